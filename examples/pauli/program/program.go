@@ -1,0 +1,92 @@
+// Package program compiles a circuit, an observable and a noise model into the
+// operations that evolve the observable backwards through the circuit.
+//
+// Compile keeps only the gates and qubits in the observable's light cone, folds
+// Clifford gates into the axes of the other rotations, marks where each whole
+// gate ends, and adds the points at which terms can be pruned. A backend then
+// needs only the five kinds of Op.
+package program
+
+import (
+	"bufio"
+	"crypto/sha256"
+	"encoding/binary"
+	"math"
+	"math/bits"
+
+	"github.com/rankwire/rankwire/examples/pauli/operator"
+)
+
+// A Program is a compiled simulation. It is read-only.
+type Program struct {
+	Words     int   // words in each half of every String
+	Start     Terms // the sum before the first operation
+	Ops       []Op
+	MaxWeight int // the weight limit that Truncate applies, or 0
+
+	qubits []int32          // the circuit's number for each qubit of a String
+	state  []operator.Bloch // by qubit of a String
+}
+
+// Expect returns the expectation value of a string in the initial state.
+func (p *Program) Expect(s String) float64 {
+	value := 1.0
+	for w := range p.Words {
+		for m := s[w] | s[p.Words+w]; m != 0; m &= m - 1 {
+			q := 64*w + bits.TrailingZeros64(m)
+			if value *= p.state[q].Expect(s.At(q)); value == 0 {
+				return 0
+			}
+		}
+	}
+	return value
+}
+
+// AppendFactors appends the factors of a string of the final sum, with the
+// circuit's qubit numbers.
+func (p *Program) AppendFactors(dst []operator.Factor, s String) []operator.Factor {
+	for w := range p.Words {
+		for m := s[w] | s[p.Words+w]; m != 0; m &= m - 1 {
+			q := 64*w + bits.TrailingZeros64(m)
+			dst = append(dst, operator.Factor{Qubit: p.qubits[q], Pauli: s.At(q)})
+		}
+	}
+	return dst
+}
+
+// Fingerprint is equal for programs that pass through the same sums.
+func (p *Program) Fingerprint() [sha256.Size]byte {
+	hash := sha256.New()
+	out := bufio.NewWriter(hash)
+	put := func(words ...uint64) {
+		for _, w := range words {
+			_, _ = out.Write(binary.LittleEndian.AppendUint64(out.AvailableBuffer(), w)) // a hash cannot fail
+		}
+	}
+	putFloats := func(values ...float64) {
+		for _, v := range values {
+			put(math.Float64bits(v))
+		}
+	}
+	put(uint64(len(p.qubits)), uint64(p.MaxWeight), uint64(p.Start.Len()), uint64(len(p.Ops)))
+	for _, q := range p.qubits {
+		put(uint64(q))
+	}
+	put(p.Start.Keys...)
+	putFloats(p.Start.Coeffs...)
+	for i := range p.Ops {
+		op := &p.Ops[i]
+		put(uint64(op.Kind))
+		put(op.Axis...)
+		putFloats(op.angle)
+		if op.Channel != nil {
+			put(uint64(len(op.Channel.Probes)))
+			for _, probe := range op.Channel.Probes {
+				put(probe...)
+			}
+			putFloats(op.Channel.Factors...)
+		}
+	}
+	_ = out.Flush()
+	return [sha256.Size]byte(hash.Sum(nil))
+}
