@@ -1,0 +1,174 @@
+package kvplan
+
+import (
+	"encoding/json"
+	"slices"
+)
+
+// A Plan is a request, or one selection of it, on an edge.
+type Plan struct {
+	edge   *Edge
+	groups []planGroup
+}
+
+type planGroup struct {
+	whole, cut Grid  // pages only: those copied whole, and those copied by token
+	positions  []int // the selected source positions
+	all        bool  // every position is selected
+}
+
+// Plan translates a request's blocks to pages. The two manifests must hold the
+// same number of tokens in each group that the edge carries. The plan keeps
+// nothing of them.
+func (e *Edge) Plan(src, dst Manifest) (*Plan, error) {
+	if err := src.check(e.src, "the source"); err != nil {
+		return nil, err
+	}
+	if err := e.checkDestination(dst); err != nil {
+		return nil, err
+	}
+	p := &Plan{e, make([]planGroup, len(e.groups))}
+	for i, g := range e.groups {
+		from, to := src[g.src.name], dst[g.dst.name]
+		if m, n := g.src.tokens(from), g.dst.tokens(to); m != n {
+			if g.src.blockTokens == 0 {
+				return nil, errorf(ErrManifest, "group %q has %d blocks at the source and %d at the destination", g.src.name, m, n)
+			}
+			return nil, errorf(ErrManifest, "group %q has %d tokens in %d blocks at the source and %d tokens in %d blocks at the destination",
+				g.src.name, m, len(from.Blocks), n, len(to.Blocks))
+		}
+		p.groups[i].all = true
+		for position, block := range from.Blocks {
+			p.groups[i].place(&g, block, position, to)
+		}
+	}
+	return p, nil
+}
+
+// PlanSelection is [Edge.Plan] for the source blocks that are ready. It plans
+// nothing for a group that the selection leaves out.
+func (e *Edge) PlanSelection(src Selection, dst Manifest) (*Plan, error) {
+	if name, found := stranger(src, e.src); found {
+		return nil, errorf(ErrManifest, "the selection lists group %q, which the source contract lacks", name)
+	}
+	if err := e.checkDestination(dst); err != nil {
+		return nil, err
+	}
+	p := &Plan{e, make([]planGroup, len(e.groups))}
+	for i, g := range e.groups {
+		ready, to := src[g.src.name], dst[g.dst.name]
+		if err := ready.check(g.src, g.src.blocksFor(g.dst.tokens(to))); err != nil {
+			return nil, err
+		}
+		p.groups[i].positions = slices.Clone(ready.Positions)
+		for k, block := range ready.Blocks {
+			p.groups[i].place(&g, block, ready.Positions[k], to)
+		}
+	}
+	return p, nil
+}
+
+func (r Ready) check(g paging, positions int) error {
+	if len(r.Blocks) != len(r.Positions) {
+		return errorf(ErrManifest, "group %q: the selection has %d blocks and %d positions", g.name, len(r.Blocks), len(r.Positions))
+	}
+	for _, p := range r.Positions {
+		if p < 0 || p >= positions {
+			return errorf(ErrPosition, "group %q: position %d is selected, and the manifest has %d", g.name, p, positions)
+		}
+	}
+	if _, p, found := repeated(r.Positions); found {
+		return errorf(ErrOverlap, "group %q: position %d is selected twice", g.name, p)
+	}
+	return g.checkBlocks(r.Blocks, "the source")
+}
+
+// place adds the pages that the source block at a position fills.
+func (p *planGroup) place(g *edgeGroup, block, position int, to Table) {
+	srcPage, carried := g.src.page(block)
+	if !carried {
+		return
+	}
+	srcSize, dstSize := g.src.unit(), g.dst.unit()
+	first := position * srcSize
+	end := min(first+srcSize, g.dst.tokens(to))
+	for token := first; token < end; {
+		w := Window{SrcRow: token - first, DstRow: token % dstSize}
+		w.Rows = min(end-token, dstSize-w.DstRow)
+		dstPage, owned := g.dst.page(to.Blocks[token/dstSize])
+		token += w.Rows
+		if !owned {
+			continue
+		}
+		grid := &p.whole
+		if g.perToken && (srcSize != dstSize || w.Rows < srcSize) {
+			grid = &p.cut
+			grid.Windows = append(grid.Windows, w)
+		}
+		grid.SrcPages, grid.DstPages = append(grid.SrcPages, srcPage), append(grid.DstPages, dstPage)
+	}
+}
+
+// All returns the step that holds every field.
+func (p *Plan) All() Step {
+	fields := make([]int, len(p.edge.fields))
+	for i := range fields {
+		fields[i] = i
+	}
+	return p.step(fields)
+}
+
+// Step returns the step for some fields, taken once each and in sorted order.
+// Fields that are not on the route add nothing; a name that neither contract has
+// is ErrUnknownField.
+func (p *Plan) Step(fields ...string) (Step, error) {
+	var chosen []int
+	for _, name := range fields {
+		i, known := p.edge.byName[name]
+		if !known {
+			return Step{}, errorf(ErrUnknownField, "neither side has a field %q", name)
+		}
+		if i != offRoute {
+			chosen = append(chosen, i)
+		}
+	}
+	slices.Sort(chosen)
+	return p.step(slices.Compact(chosen)), nil
+}
+
+func (p *Plan) step(fields []int) Step {
+	type forms struct{ spans, strided, cut []Copy }
+	copies := make([]forms, len(p.groups))
+	for _, i := range fields {
+		f := &p.edge.fields[i]
+		c, pages := &copies[f.group], &p.groups[f.group]
+		if len(pages.whole.SrcPages) > 0 {
+			c.spans, c.strided = append(c.spans, f.spans...), append(c.strided, f.strided...)
+		}
+		if len(pages.cut.SrcPages) > 0 {
+			c.cut = append(c.cut, f.cut...)
+		}
+	}
+	s := Step{plan: p, fields: fields}
+	for i, g := range p.groups {
+		add := func(list *[]Grid, pages Grid, copies []Copy) {
+			if len(copies) > 0 {
+				pages.Group, pages.Copies = p.edge.groups[i].src.name, copies
+				*list = append(*list, pages)
+			}
+		}
+		add(&s.Grids, g.whole, copies[i].spans)
+		add(&s.Strided, g.whole, copies[i].strided)
+		add(&s.Strided, g.cut, copies[i].cut)
+	}
+	return s
+}
+
+// Bytes returns how many bytes the whole plan copies.
+func (p *Plan) Bytes() int { return p.All().Bytes() }
+
+// Pieces returns in how many spans the whole plan copies them.
+func (p *Plan) Pieces() int { return p.All().Pieces() }
+
+// MarshalJSON writes the step that holds every field.
+func (p *Plan) MarshalJSON() ([]byte, error) { return json.Marshal(p.All()) }
