@@ -15,6 +15,8 @@
 // host device knows which accesses conflict.
 package device
 
+//go:generate go run ./cuda/ptxgen ..
+
 // Granule is the unit in which address ranges are reserved and backed.
 const Granule = 2 << 20
 
@@ -85,8 +87,8 @@ type Device interface {
 	// stay allocated until they have called Unimport. Export is cheap.
 	Export(b Buffer) (Handle, error)
 	// Import maps exported memory. It is slow: about one driver round trip per
-	// granule. A GPU imports only from other processes, and the host device
-	// only from its own; the other case is ErrUnsupported.
+	// granule. The host device imports only from its own process; where memory
+	// cannot be shared, the error is ErrUnsupported.
 	Import(h Handle) (Buffer, error)
 	// Unimport releases exactly what Import returned.
 	Unimport(b Buffer) error

@@ -48,6 +48,11 @@ type Mode uint8
 const (
 	Read Mode = 1 << iota
 	Write
+	// Scattered, added to Read or Write, says that only some bytes of a range
+	// are accessed, so that other work may use the rest. The host device then
+	// checks only that the range is allocated, and stays so.
+	Scattered
+
 	ReadWrite = Read | Write
 )
 
@@ -96,6 +101,8 @@ type Call struct {
 	Grid   Grid
 	Args   []Arg
 	Memory [][]byte // the bytes of each argument; nil for scalars
+
+	found int // where At last succeeded
 }
 
 // Slice returns buffer argument i as elements.
@@ -114,14 +121,17 @@ func (c *Call) Float32(i int) float32 { return math.Float32frombits(uint32(c.Arg
 func (c *Call) Float64(i int) float64 { return math.Float64frombits(c.Args[i].Bits) }
 
 // At returns the bytes of b. It panics unless one argument declares them all
-// with the given mode.
+// with the given mode. Asking in the order of the arguments takes constant time.
 func (c *Call) At(b Buffer, mode Mode) []byte {
 	if b.Len == 0 {
 		return nil
 	}
-	for i, a := range c.Args {
-		if a.Mode&mode == mode && a.Buffer().Contains(b) {
-			return c.Memory[i][b.Ptr-Ptr(a.Bits):][:b.Len:b.Len]
+	for range c.Args {
+		if a := c.Args[c.found]; a.Mode&mode == mode && a.Buffer().Contains(b) {
+			return c.Memory[c.found][b.Ptr-Ptr(a.Bits):][:b.Len:b.Len]
+		}
+		if c.found++; c.found == len(c.Args) {
+			c.found = 0
 		}
 	}
 	panic(fmt.Sprintf("device: the kernel did not declare its access to %v", b))
