@@ -19,7 +19,7 @@ const (
 	smallPage      = 8 * mib
 	minPage        = 2 * mib
 	persistentPage = 256 * mib // of addresses; a whole page has just the size asked
-	defaultSlack   = 0.04
+	defaultSlack   = 0.03
 	minSlack       = smallPage
 )
 
@@ -33,7 +33,7 @@ type Config struct {
 	LargestPage int
 	// Slack is how far reserved bytes may exceed the peak of live bytes, as a
 	// fraction of that peak, before idle granules are given up for new ones.
-	// More slack means fewer driver calls. 0 means 0.04.
+	// More slack means fewer driver calls. 0 means 0.03.
 	Slack float64
 	// WholePages makes every page one device allocation, not a range of
 	// addresses that is backed on demand. It needs far fewer driver calls and
@@ -57,6 +57,7 @@ type heap struct {
 	closed bool
 	due    bool // the next reservation has pages to release or a relocation to consider
 	stuck  bool // the last plan moved nothing
+	untidy int  // reserved bytes up to which compaction was found not to help
 	pools  [poolCount]pool
 	shut   index // free spans of pages that serve nothing new
 	total  Usage

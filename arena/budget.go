@@ -53,8 +53,9 @@ func (h *heap) room() int {
 }
 
 // allowance returns how many bytes may be reserved, once n more are live,
-// before idle granules have to make way.
-func (h *heap) allowance(n int) int {
-	peak := float64(max(h.total.PeakLive, h.total.Live+n))
-	return int(min(peak+max(peak*h.cfg.Slack, minSlack), float64(h.cfg.Budget)))
+// before idle granules have to make way, and how many of those are slack.
+func (h *heap) allowance(n int) (allowance, slack int) {
+	peak := max(h.total.PeakLive, h.total.Live+n)
+	slack = int(min(max(float64(peak)*h.cfg.Slack, minSlack), float64(h.cfg.Budget)))
+	return min(peak+slack, h.cfg.Budget), slack
 }

@@ -77,7 +77,7 @@ func (h *heap) takeWindow(first *span, l *lane, start, size int) (*span, error) 
 		s = h.take(s, lo, hi)
 		pieces = append(pieces, s)
 	}
-	err := h.makeWay(need, size)
+	err := h.makeWay(l, need, size)
 	for i, s := range pieces {
 		if err != nil {
 			break
@@ -122,11 +122,27 @@ func (h *heap) back(s *span, l *lane) error {
 }
 
 // makeWay prepares to back need bytes for a block of size bytes. It gives up as
-// many idle granules as keep the arena within its allowance.
-func (h *heap) makeWay(need, size int) error {
-	if excess := h.total.Reserved + need - h.allowance(size); excess > 0 && h.updates() == Allow {
-		if err := h.unbackIdle(excess); err != nil {
+// many idle granules as keep the arena within its allowance. If that leaves it
+// over by half its slack again, the waste is in granules that are partly used,
+// and it compacts them.
+func (h *heap) makeWay(l *lane, need, size int) error {
+	allowance, slack := h.allowance(size)
+	excess := func() int { return h.total.Reserved + need - allowance }
+	if excess() > 0 && h.updates() == Allow {
+		if err := h.unbackIdle(excess()); err != nil {
 			return err
+		}
+		for l != h.mover && excess() > slack/2 && h.total.Reserved+need > h.untidy && h.total.Live+size < allowance {
+			before := h.total.Reserved
+			if err := h.compact(excess(), false); err != nil {
+				return err
+			}
+			if err := h.unbackIdle(excess()); err != nil {
+				return err
+			}
+			if h.total.Reserved >= before {
+				h.untidy = h.total.Reserved + need + slack/2
+			}
 		}
 	}
 	if h.total.Reserved+need > h.cfg.Budget {

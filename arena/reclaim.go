@@ -100,12 +100,15 @@ func (h *heap) reclaim(p *pool, l *lane, size int) (s *span, err error) {
 			}
 		}
 	}
-	// First into the pages held, then, if a page of just this size does not
-	// fit either, into pages that are cut to fit.
-	for _, repack := range [...]bool{false, true} {
+	// Compaction gets more thorough each time that a page of just this size
+	// does not fit either.
+	for _, step := range [...]struct {
+		repack bool
+		least  int
+	}{{false, 0}, {true, 0}, {true, everything}} {
 		for h.total.Live+size <= h.total.Reserved+h.room() {
 			before := h.total.Reserved
-			if err = h.compact(h.shortfall(size), repack); err != nil || retry() || repack && squeeze() {
+			if err = h.compact(max(h.shortfall(size), step.least), step.repack); err != nil || retry() || step.repack && squeeze() {
 				return s, err
 			}
 			if h.total.Reserved >= before {

@@ -2,6 +2,7 @@ package arena
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -50,11 +51,12 @@ func (h *heap) evacuateOutdated(worth func(*cell) bool) (moved int, err error) {
 }
 
 // compact empties sparse cells of any age that waste about need bytes between
-// them. Their blocks go to the pages held; with repack, also to new pages.
+// them, into the pages held. With repack it empties well-filled cells too, and
+// also fills gaps on outdated pages and adds pages that are cut to fit.
 func (h *heap) compact(need int, repack bool) error {
 	for _, id := range [...]int{adaptivePool, smallPool} {
 		p := &h.pools[id]
-		cells := slices.DeleteFunc(p.cells(), func(c *cell) bool { return !c.movable() || !c.sparse() })
+		cells := slices.DeleteFunc(p.cells(), func(c *cell) bool { return !c.movable() || c.waste() == 0 || !c.sparse() && !repack })
 		n := 0
 		for ; need > 0 && 2*n < len(cells); n++ { // the denser half is where they go
 			need -= cells[n].waste()
@@ -68,6 +70,11 @@ func (h *heap) compact(need int, repack bool) error {
 			}
 			if !repack {
 				return nil, ErrOutOfMemory
+			}
+			for s := range h.shut.from(size) {
+				if s.page.pool == p && s.page.guards == 0 {
+					return h.takeFor(h.mover, s, size)
+				}
 			}
 			return h.fromNewPage(p, h.mover, size, c.used, true)
 		})
@@ -104,7 +111,8 @@ func (h *heap) evacuate(cells []*cell, target func(c *cell, size int) (*span, er
 	}
 	if err != nil {
 		h.abandon(moves)
-		return 0, err
+		// The copies that were queued still read the blocks.
+		return 0, errors.Join(err, h.settle(h.mover, h.tick()))
 	}
 	return h.commit(moves), nil
 }
@@ -142,7 +150,6 @@ func (h *heap) copyAll(moves []move) error {
 		if err := h.mover.stream.Copy(m.to.buffer().Slice(0, m.rec.len), m.rec.buffer()); err != nil {
 			return fmt.Errorf("arena: relocating %d bytes: %w", m.rec.len, err)
 		}
-		m.rec.guests = append(m.rec.guests, h.mover) // should the plan fail, this copy may still be reading
 	}
 	return h.settle(h.mover, h.tick())
 }

@@ -91,6 +91,11 @@ func (h *heap) fromRoom(p *pool, l *lane, size int) (*span, error) {
 			return nil, nil
 		}
 	}
+	return h.takeFor(l, s, size)
+}
+
+// takeFor takes the first size bytes of a free span of any lane for l.
+func (h *heap) takeFor(l *lane, s *span, size int) (*span, error) {
 	s = h.take(s, s.off, s.off+size)
 	if err := h.adopt(s, l); err != nil {
 		h.give(s, free)
@@ -126,8 +131,9 @@ func (h *heap) fromNewPage(p *pool, l *lane, size, pageSize int, whole bool) (*s
 	if whole {
 		s = h.take(pg.first, 0, size)
 	} else if s, err = h.takeWindow(pg.first, l, 0, size); err != nil {
-		if dropErr := h.dropPage(pg); dropErr != nil {
-			return nil, dropErr
+		// Making way may have moved blocks onto the page.
+		if err := h.releasePages(func(other *page) bool { return other == pg && pg.blocks == 0 }); err != nil {
+			return nil, err
 		}
 		return nil, err
 	}
