@@ -1,0 +1,19 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rankwire/rankwire/internal/agent"
+)
+
+func newAgentCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    "agent",
+		Short:  "Run this host's ranks for a launcher on another",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE:   func(*cobra.Command, []string) error { return agent.Serve(os.Stdin, os.Stdout) },
+	}
+}

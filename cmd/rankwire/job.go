@@ -1,0 +1,183 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+
+	"github.com/rankwire/rankwire/internal/jobenv"
+	"github.com/rankwire/rankwire/internal/machine"
+	"github.com/rankwire/rankwire/launcher"
+)
+
+// jobFlags are the flags of every command that launches ranks.
+type jobFlags struct {
+	cfg     launcher.Config
+	hosts   hostFlags
+	env     []string
+	noStdin bool
+	trace   string
+	summary string
+}
+
+func addJobFlags(cmd *cobra.Command) *jobFlags {
+	j := &jobFlags{}
+	f := cmd.Flags()
+	f.SortFlags = false
+	f.IntVarP(&j.cfg.Ranks, "ranks", "n", 0, "`number` of ranks (default: the hosts' slots, or one per GPU, or one per core)")
+	j.hosts.register(cmd)
+	f.IntVar(&j.cfg.PerHost, "npernode", 0, "`number` of ranks on each host")
+	f.StringVar(&j.cfg.BindTo, "bind-to", "", "bind each rank to a `part`: none, hwthread, core, numa or socket (default none)")
+	f.BoolVar(&j.cfg.IsolateGPUs, "isolate-gpus", false, "let each rank see only its own GPU")
+	f.StringArrayVarP(&j.env, "env", "x", nil, "give the ranks a variable: `NAME[=value]`")
+	f.StringVar(&j.cfg.Dir, "wdir", "", "working `directory` of the ranks")
+	f.BoolVar(&j.noStdin, "no-stdin", false, "do not give standard input to rank 0")
+	f.BoolVar(&j.cfg.TagOutput, "tag-output", false, "start each line of output with its rank")
+	f.StringVar(&j.cfg.OutputDir, "output-dir", "", "also keep each rank's output in this `directory`")
+	f.StringVar(&j.trace, "trace", "", "write a timeline of all ranks to this `file`, for Perfetto")
+	f.BoolVar(&j.cfg.Stats, "stats", false, "print where each rank's time went, and name the straggler")
+	f.StringVar(&j.summary, "summary-json", "", "write how the job ended to this `file`")
+	f.Var((*jobenv.Limit)(&j.cfg.Timeout), "timeout", "stop the job after this `duration`, with exit code 110")
+	f.Var((*jobenv.Limit)(&j.cfg.Grace), "grace", "`duration` from asking ranks to stop to killing them (default 10s)")
+	f.IntVar(&j.cfg.MaxRestarts, "max-restarts", 0, "start a failed job again up to this `number` of times")
+	f.AddGoFlagSet(j.cfg.Flags())
+	for _, name := range []string{"oversubscribe", "allow-run-as-root"} { // mpirun needs them
+		f.Bool(name, false, "")
+		f.Lookup(name).Hidden = true
+	}
+	for name, values := range map[string][]string{
+		"transport": jobenv.Transports, "on-failure": {"abort", "continue"}, "bind-to": append([]string{"none"}, machine.Levels...),
+	} {
+		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+	}
+	return j
+}
+
+// config returns the job that the flags and the environment describe.
+func (j *jobFlags) config(cmd *cobra.Command) (cfg launcher.Config, err error) {
+	cfg = j.cfg
+	for name, n := range map[string]int{"ranks": cfg.Ranks, "npernode": cfg.PerHost} {
+		if cmd.Flags().Changed(name) && (n < 1 || n > jobenv.MaxSize) {
+			return cfg, exitError{fmt.Errorf("--%s %d: want 1 to %d ranks", name, n, jobenv.MaxSize), 2}
+		}
+	}
+	for _, entry := range j.env {
+		if !strings.Contains(entry, "=") {
+			value, set := os.LookupEnv(entry)
+			if !set {
+				return cfg, fmt.Errorf("-x %s: that variable is not set", entry)
+			}
+			entry += "=" + value
+		}
+		cfg.Env = append(cfg.Env, entry)
+	}
+	if !nested() {
+		if cfg.Secret, err = jobenv.Secret(os.Getenv); err != nil {
+			return cfg, err
+		}
+		if err := cfg.Fill(os.Getenv); err != nil {
+			return cfg, err
+		}
+	}
+	err = j.hosts.apply(&cfg)
+	return cfg, err
+}
+
+// launchSelf runs this binary, with args, as every rank of a job.
+func (j *jobFlags) launchSelf(cmd *cobra.Command, args ...string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	return j.launch(cmd, self, args)
+}
+
+// launch runs a job on this process's standard streams and signals.
+func (j *jobFlags) launch(cmd *cobra.Command, program string, args []string) error {
+	cfg, err := j.config(cmd)
+	if err != nil {
+		return err
+	}
+	cfg.Program, cfg.Args, cfg.Stdout, cfg.Stderr = program, args, cmd.OutOrStdout(), cmd.ErrOrStderr()
+	if !j.noStdin && !inBackground() {
+		cfg.Stdin = os.Stdin
+	}
+	var files [2]*os.File // created now, so that a bad path does not waste a job
+	for i, path := range []string{j.trace, j.summary} {
+		if path != "" {
+			if files[i], err = os.Create(path); err != nil {
+				return err
+			}
+			defer files[i].Close()
+		}
+	}
+	if files[0] != nil {
+		cfg.Trace = files[0]
+	}
+	cfg.Signals = catchSignals()
+
+	result, err := launcher.Run(cmd.Context(), cfg)
+	if result == nil {
+		result = &launcher.Result{ExitCode: exitCode(err), Failures: []launcher.Failure{{Rank: -1, Kind: "startup", Cause: err.Error(), ExitCode: exitCode(err)}}}
+	}
+	if result.Stats != nil {
+		fmt.Fprintln(cfg.Stderr, result.Stats)
+	}
+	if result.ExitCode == 0 && len(result.Failures) > 0 {
+		fmt.Fprintln(cfg.Stderr, "rankwire:", result.Summary())
+	}
+	if result.ExitCode == 128+int(syscall.SIGPIPE) && result.Failures[0].Kind == "output" {
+		err = exitError{code: result.ExitCode} // `| head` has seen enough
+	}
+	if files[1] != nil {
+		err = errors.Join(err, writeJSON(files[1], result))
+	}
+	return err
+}
+
+func writeJSON[T any](w io.Writer, v T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(v)
+}
+
+// inBackground reports whether reading standard input would stop this process.
+func inBackground() bool {
+	group, err := unix.IoctlGetInt(0, unix.TIOCGPGRP)
+	return err == nil && group != unix.Getpgrp()
+}
+
+// catchSignals returns the signals to forward. Ctrl-Z stops the ranks and then
+// this process.
+func catchSignals() <-chan os.Signal {
+	caught, forwarded := make(chan os.Signal, 16), make(chan os.Signal)
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT,
+		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGTSTP, syscall.SIGCONT, syscall.SIGPIPE} {
+		if sig != syscall.SIGHUP || !signal.Ignored(sig) { // as nohup asks
+			signal.Notify(caught, sig)
+		}
+	}
+	go func() {
+		for sig := range caught {
+			switch sig {
+			case syscall.SIGPIPE: // the write that caused it fails instead
+			case syscall.SIGTSTP:
+				forwarded <- syscall.SIGSTOP
+				time.Sleep(100 * time.Millisecond) // for other hosts to hear of it
+				_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+			default:
+				forwarded <- sig
+			}
+		}
+	}()
+	return forwarded
+}

@@ -1,0 +1,92 @@
+// Rankwire starts, inspects and measures jobs of cooperating ranks.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+func main() {
+	root := newRootCommand()
+	root.SetArgs(translateMpirunFlags(root, os.Args[1:]))
+	if err := root.Execute(); err != nil {
+		if text := err.Error(); text != "" {
+			fmt.Fprintln(os.Stderr, "rankwire:", text)
+		}
+		os.Exit(exitCode(err))
+	}
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "rankwire",
+		Short: "Run jobs of cooperating ranks",
+		Example: `  rankwire run -n 4 ./examples/hello
+  rankwire run --hostfile hosts ./solver input.dat
+  rankwire doctor`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return exitError{fmt.Errorf("%w\nsee '%s --help'", err, cmd.CommandPath()), 2}
+	})
+	root.AddCommand(
+		newRunCommand(),
+		newStatusCommand(),
+		newServeCommand(),
+		newAgentCommand(),
+		newVersionCommand(),
+	)
+	return root
+}
+
+// An exitError gives an error an exit code. With no error, nothing is printed.
+type exitError struct {
+	cause error
+	code  int
+}
+
+func (e exitError) ExitCode() int { return e.code }
+
+func (e exitError) Error() string {
+	if e.cause == nil {
+		return ""
+	}
+	return e.cause.Error()
+}
+
+func exitCode(err error) int {
+	var coded interface{ ExitCode() int }
+	if errors.As(err, &coded) && coded.ExitCode() > 0 {
+		return coded.ExitCode()
+	}
+	return 1
+}
+
+// translateMpirunFlags lets a job's long flags have one dash, as in mpirun's -np
+// and -hostfile. It stops at the program, whose arguments are its own.
+func translateMpirunFlags(root *cobra.Command, args []string) []string {
+	cmd, _, err := root.Find(args[:min(1, len(args))])
+	if err != nil || cmd.Flags().Lookup("hostfile") == nil {
+		return args
+	}
+	args = slices.Clone(args)
+	for i := 1; i < len(args) && strings.HasPrefix(args[i], "-") && args[i] != "--"; i++ {
+		name, _, attached := strings.Cut(strings.TrimLeft(args[i], "-"), "=")
+		flag := cmd.Flags().Lookup(name)
+		if len(name) == 1 {
+			flag = cmd.Flags().ShorthandLookup(name)
+		} else if flag != nil && !strings.HasPrefix(args[i], "--") {
+			args[i] = "-" + args[i]
+		}
+		if flag != nil && flag.NoOptDefVal == "" && !attached {
+			i++ // its value
+		}
+	}
+	return args
+}

@@ -1,0 +1,169 @@
+package agent
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/rankwire/rankwire/internal/tail"
+)
+
+// bootstrap is the only text that a remote shell ever sees. It has no quote,
+// newline or exclamation mark, so that every login shell passes it on whole. It
+// names its system, reads which rankwire to run and how, and asks for the file
+// if the host has not got it.
+const bootstrap = `tool() { (PATH=$PATH:/usr/bin:/bin; exec "$@"); }; ` +
+	`echo; echo rankwire-host $(tool uname -sm); read -r verb size name || exit 1; p=$name; ` +
+	`if [ "$size" -gt 0 ]; then d=${XDG_CACHE_HOME:-$HOME/.cache}/rankwire/shipped/$name; p=$d/rankwire; ` +
+	`if [ -x "$p" ]; then tool touch "$d"; else tool mkdir -p "$d" && t=$(tool mktemp "$p.XXXXXX") || exit 1; echo rankwire-need; ` +
+	`tool head -c "$size" > "$t" && [ $(tool wc -c < "$t") -eq "$size" ] && tool chmod 700 "$t" && tool mv -f "$t" "$p" || { tool rm -f "$t"; exit 1; }; fi; fi; ` +
+	`exec "$p" "$verb"`
+
+// SSH returns the command that reaches host through ssh, or through a stand-in
+// that takes the same two arguments.
+func SSH(command []string, host string) []string {
+	if len(command) == 0 {
+		command = []string{"ssh", "-T", "-x", "-o", "BatchMode=yes", "-o", "ConnectTimeout=30", "-o", "ServerAliveInterval=15"}
+	}
+	return append(slices.Clone(command), host, "/bin/sh -c '"+bootstrap+"'")
+}
+
+// Srun returns the command that reaches a node of the current Slurm allocation.
+func Srun(host string) []string {
+	return []string{"srun", "--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--overlap", "--whole", "--cpu-bind=none", "--mpi=none", "--quiet",
+		"--nodelist=" + host, "/bin/sh", "-c", bootstrap}
+}
+
+// Binary says how a host gets its rankwire.
+type Binary struct {
+	Installed string // its path or name there, used when there is no Path or the platforms differ
+	Path      string // a copy here, to ship
+	Digest    string // of that copy
+}
+
+// Shell is rankwire running on another host.
+type Shell struct {
+	In  io.WriteCloser
+	Out *bufio.Reader
+
+	cmd    *exec.Cmd
+	stdout *os.File
+	stderr tail.Buffer
+	exited chan struct{}
+	close  sync.Once
+}
+
+// Open runs `rankwire verb` on the host that command reaches. When ctx ends, so does the shell.
+func Open(ctx context.Context, command []string, binary Binary, verb string) (*Shell, error) {
+	s := &Shell{cmd: exec.CommandContext(ctx, command[0], command[1:]...), exited: make(chan struct{})}
+	// A session of its own keeps Ctrl-C from it, and it from asking for a password.
+	s.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	s.cmd.Cancel = func() error { return errors.Join(s.In.Close(), s.stdout.Close()) }
+	s.cmd.Stderr, s.cmd.WaitDelay = &s.stderr, time.Second
+	stdout, theirs, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	s.stdout, s.Out, s.cmd.Stdout = stdout, bufio.NewReaderSize(stdout, 64<<10), theirs
+	if s.In, err = s.cmd.StdinPipe(); err == nil {
+		err = s.cmd.Start()
+	}
+	if theirs.Close(); err != nil {
+		stdout.Close()
+		return nil, err
+	}
+	go func() {
+		_ = s.cmd.Wait() // Explain reports how it ended
+		close(s.exited)
+	}()
+	if err := s.boot(binary, verb); err != nil {
+		return nil, s.Explain(err)
+	}
+	return s, nil
+}
+
+func (s *Shell) boot(binary Binary, verb string) error {
+	system, err := s.expect("rankwire-host ")
+	if err != nil {
+		return err
+	}
+	if binary.Path == "" || !runsHere(system) {
+		_, err := fmt.Fprintln(s.In, verb, 0, binary.Installed)
+		return err
+	}
+	file, err := os.Open(binary.Path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintln(s.In, verb, strconv.FormatInt(info.Size(), 10), binary.Digest); err != nil {
+		return err
+	}
+	const need = "rankwire-need\n"
+	if next, _ := s.Out.Peek(len(need)); string(next) != need {
+		return nil
+	}
+	_, _ = s.Out.Discard(len(need)) // just peeked
+	_, err = io.Copy(s.In, file)
+	return err
+}
+
+// runsHere reports whether the output of `uname -sm` names this platform.
+func runsHere(system string) bool {
+	return strings.NewReplacer("x86_64", "amd64", "aarch64", "arm64").Replace(strings.ToLower(system)) == runtime.GOOS+" "+runtime.GOARCH
+}
+
+// expect skips login banners, and returns the rest of the line that starts with prefix.
+func (s *Shell) expect(prefix string) (string, error) {
+	for skipped := 0; skipped < 1<<20; {
+		line, err := s.Out.ReadSlice('\n')
+		if rest, found := strings.CutPrefix(string(line), prefix); found {
+			return strings.TrimSpace(rest), nil
+		}
+		if skipped += len(line); err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return "", err
+		}
+	}
+	return "", errors.New("the remote shell prints without end")
+}
+
+// Close ends the remote command by ending its input, and the shell soon after.
+func (s *Shell) Close() {
+	s.close.Do(func() {
+		s.In.Close()
+		select {
+		case <-s.exited:
+		case <-time.After(time.Second):
+			_ = syscall.Kill(-s.cmd.Process.Pid, syscall.SIGKILL) // it may have just ended
+			<-s.exited
+		}
+		s.stdout.Close()
+	})
+}
+
+// Explain closes the shell, and adds to err how it ended and what it said.
+func (s *Shell) Explain(err error) error {
+	s.Close()
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.EPIPE) || errors.Is(err, os.ErrClosed) {
+		err = fmt.Errorf("%s ended (%v)", s.cmd.Args[0], s.cmd.ProcessState)
+	}
+	if lines := s.stderr.Lines(); len(lines) > 0 {
+		err = fmt.Errorf("%w: %s", err, strings.Join(lines, "\n"))
+	}
+	return err
+}

@@ -1,0 +1,173 @@
+// Package jobenv carries a job's description to its ranks in environment
+// variables, and reads those that schedulers set.
+package jobenv
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rankwire/rankwire/internal/rendezvous"
+)
+
+// Options are the settings of a whole job. The zero value is the default. In
+// each duration zero means the default, and a negative value never.
+type Options struct {
+	Transport   string // auto, shm, tcp or nats
+	Strict      bool   // buffer no sends, so that a send cycle is an error at any size
+	BufferBytes int    // each rank's budget for messages that arrive before their receive
+	Plaintext   bool   // do not encrypt data between hosts
+	Ports       string // "MIN-MAX", the range for every listener
+
+	OnFailure        string        // abort or continue
+	JoinTimeout      time.Duration // from the first rank's arrival to the last one's
+	HeartbeatTimeout time.Duration // silence that makes a rank unresponsive
+	StallWarning     time.Duration // wait in one call that earns a report
+	StallTimeout     time.Duration // wait in one call that ends the job
+
+	NATS            string // URLs of the server or cluster to meet at, joined by commas
+	NATSCredentials string // .creds file
+	NATSCA          string // PEM file
+	NATSCert        string // PEM file
+	NATSKey         string // PEM file
+}
+
+// Transports are the values of Options.Transport.
+var Transports = []string{"auto", "shm", "tcp", "nats"}
+
+// Flags returns a flag for each option, bound to o. An option's environment
+// variable is its flag in capitals after RANKWIRE_.
+func (o *Options) Flags() *flag.FlagSet {
+	f := flag.NewFlagSet("options", flag.ContinueOnError)
+	text := func(p *string, name, usage string) { f.StringVar(p, name, *p, usage) }
+	text(&o.Transport, "transport", "`kind` of link between ranks: auto, shm, tcp or nats (default auto)")
+	f.BoolVar(&o.Strict, "strict", o.Strict, "buffer no sends, so that a send cycle is an error at any size")
+	f.IntVar(&o.BufferBytes, "buffer-bytes", o.BufferBytes, "each rank's budget for messages that arrive before their receive (default 32 MiB)")
+	f.BoolVar(&o.Plaintext, "plaintext", o.Plaintext, "do not encrypt data between hosts; for trusted networks")
+	text(&o.Ports, "ports", "keep every listener in this `range`, such as 20000-20100")
+	text(&o.OnFailure, "on-failure", "`action` when a rank fails: abort or continue (default abort)")
+	f.Var((*Limit)(&o.JoinTimeout), "join-timeout", "fail if a rank joins more than this `duration` after the first (default 5m)")
+	f.Var((*Limit)(&o.HeartbeatTimeout), "heartbeat-timeout", "fail a rank that is silent for this `duration`; 0 for never (default 30s)")
+	f.Var((*Limit)(&o.StallWarning), "stall-warning", "report a call that waits for this `duration`; 0 for never (default 1m)")
+	f.Var((*Limit)(&o.StallTimeout), "stall-timeout", "fail the job when a call waits for this `duration` (default never)")
+	text(&o.NATS, "nats", "meet at this NATS server or cluster: `URLs` joined by commas")
+	text(&o.NATSCredentials, "nats-creds", "NATS credentials `file`")
+	text(&o.NATSCA, "nats-ca", "PEM `file` of the authority that signed the NATS server")
+	text(&o.NATSCert, "nats-cert", "PEM `file` of the NATS client certificate")
+	text(&o.NATSKey, "nats-key", "PEM `file` of the NATS client key")
+	return f
+}
+
+func variable(f *flag.Flag) string {
+	return "RANKWIRE_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+}
+
+func unset(f *flag.Flag) bool { return slices.Contains([]string{"", "0", "false"}, f.Value.String()) }
+
+// Fill takes each option that is still zero from the environment.
+func (o *Options) Fill(getenv func(string) string) (err error) {
+	o.Flags().VisitAll(func(f *flag.Flag) {
+		if text := strings.TrimSpace(getenv(variable(f))); text != "" && unset(f) {
+			if cause := f.Value.Set(text); cause != nil {
+				err = fmt.Errorf("%s=%q: %w", variable(f), text, cause)
+			}
+		}
+	})
+	return err
+}
+
+// Environ returns the variables of the options that are set.
+func (o Options) Environ() (env []string) {
+	o.Flags().VisitAll(func(f *flag.Flag) {
+		if !unset(f) {
+			env = append(env, variable(f)+"="+f.Value.String())
+		}
+	})
+	return env
+}
+
+// Normalize checks the options and spells out the default choices.
+func (o *Options) Normalize() error {
+	o.Transport, o.OnFailure = strings.ToLower(cmp.Or(o.Transport, "auto")), strings.ToLower(cmp.Or(o.OnFailure, "abort"))
+	switch {
+	case !slices.Contains(Transports, o.Transport):
+		return fmt.Errorf("transport %q: want auto, shm, tcp or nats", o.Transport)
+	case o.OnFailure != "abort" && o.OnFailure != "continue":
+		return fmt.Errorf("on-failure %q: want abort or continue", o.OnFailure)
+	case o.BufferBytes < 0:
+		return fmt.Errorf("buffer-bytes %d: want a size in bytes", o.BufferBytes)
+	}
+	_, _, err := o.PortRange()
+	return err
+}
+
+// PortRange parses Ports. Both results are zero when any port will do.
+func (o Options) PortRange() (low, high int, err error) {
+	if o.Ports == "" {
+		return 0, 0, nil
+	}
+	first, last, isRange := strings.Cut(o.Ports, "-")
+	if !isRange {
+		last = first
+	}
+	low, _ = strconv.Atoi(strings.TrimSpace(first))
+	high, _ = strconv.Atoi(strings.TrimSpace(last))
+	if low < 1 || high < low || high > 65535 {
+		return 0, 0, fmt.Errorf("ports %q: want MIN-MAX between 1 and 65535", o.Ports)
+	}
+	return low, high, nil
+}
+
+// Policy returns the options that the coordinator applies.
+func (o Options) Policy() rendezvous.Policy {
+	return rendezvous.Policy{
+		Continue:    o.OnFailure == "continue",
+		JoinTimeout: o.JoinTimeout, HeartbeatTimeout: o.HeartbeatTimeout,
+		StallWarning: o.StallWarning, StallTimeout: o.StallTimeout,
+	}.WithDefaults()
+}
+
+// Server returns the options that say how to reach NATS.
+func (o Options) Server() rendezvous.Server {
+	return rendezvous.Server{URL: o.NATS, Credentials: o.NATSCredentials, CA: o.NATSCA, Cert: o.NATSCert, Key: o.NATSKey}
+}
+
+// Limit is a duration as people type it: "90s", "1h30m", or bare seconds as
+// mpirun takes them. "0" and "never" become a negative value, because zero
+// stands for the default.
+type Limit time.Duration
+
+// Set implements [flag.Value].
+func (l *Limit) Set(text string) error {
+	d, err := time.ParseDuration(text)
+	if _, bare := strconv.ParseFloat(text, 64); bare == nil {
+		d, err = time.ParseDuration(text + "s")
+	}
+	switch {
+	case text == "never" || err == nil && d == 0:
+		*l = -1
+	case err != nil || d < 0:
+		return errors.New("want seconds, or a duration such as 90s or 1h30m")
+	default:
+		*l = Limit(d)
+	}
+	return nil
+}
+
+func (l *Limit) String() string {
+	switch {
+	case l == nil || *l == 0:
+		return ""
+	case *l < 0:
+		return "never"
+	}
+	return time.Duration(*l).String()
+}
+
+// Type names the value in help.
+func (*Limit) Type() string { return "duration" }

@@ -1,0 +1,44 @@
+package machine
+
+import (
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// GPUs lists the NVIDIA GPUs that the process may use, in the order of their
+// CUDA ordinals, as entries for CUDA_VISIBLE_DEVICES. It makes no driver call,
+// which would take longer than starting a job.
+func GPUs() []string {
+	root := os.DirFS("/")
+	if _, err := fs.Stat(root, "dev/nvidiactl"); err != nil {
+		return nil
+	}
+	nodes, _ := fs.Glob(root, "dev/nvidia[0-9]*") // the pattern is valid
+	list, restricted := os.LookupEnv("CUDA_VISIBLE_DEVICES")
+	return visibleGPUs(len(nodes), list, restricted)
+}
+
+// visibleGPUs applies the driver's rules: entries are indices or opaque
+// identifiers, and an invalid one hides itself and all that follow.
+func visibleGPUs(present int, list string, restricted bool) []string {
+	var gpus []string
+	if !restricted {
+		for i := range present {
+			gpus = append(gpus, strconv.Itoa(i))
+		}
+		return gpus
+	}
+	for entry := range strings.SplitSeq(list, ",") {
+		entry = strings.TrimSpace(entry)
+		index, err := strconv.Atoi(entry)
+		valid := err == nil && index >= 0 && index < present || strings.HasPrefix(entry, "GPU-") || strings.HasPrefix(entry, "MIG-")
+		if !valid || slices.Contains(gpus, entry) {
+			break
+		}
+		gpus = append(gpus, entry)
+	}
+	return gpus
+}

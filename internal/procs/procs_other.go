@@ -1,0 +1,20 @@
+//go:build !linux
+
+package procs
+
+import (
+	"errors"
+	"syscall"
+)
+
+func groupAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+// armLifeline does nothing here: ranks exit when they lose the launcher's NATS server.
+func armLifeline(uintptr, int) {}
+
+func bindThread(cpus []int) error {
+	if cpus != nil {
+		return errors.New("binding ranks to CPUs needs Linux")
+	}
+	return nil
+}

@@ -1,0 +1,339 @@
+package rendezvous
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// Policy says how patient a job is. In each duration zero means the default,
+// and a negative value never.
+type Policy struct {
+	Continue         bool          // a rank's failure does not end the job
+	JoinTimeout      time.Duration // from the first rank's arrival to the last one's
+	HeartbeatTimeout time.Duration // silence that makes a rank unresponsive
+	StallWarning     time.Duration // wait in one call that earns a report
+	StallTimeout     time.Duration // wait in one call that ends the job; never by default
+}
+
+// The defaults of a [Policy].
+const (
+	DefaultJoinTimeout      = 5 * time.Minute
+	DefaultHeartbeatTimeout = 30 * time.Second
+	DefaultStallWarning     = time.Minute
+)
+
+// WithDefaults fills in the zero durations.
+func (p Policy) WithDefaults() Policy {
+	p.JoinTimeout = cmp.Or(p.JoinTimeout, DefaultJoinTimeout)
+	p.HeartbeatTimeout = cmp.Or(p.HeartbeatTimeout, DefaultHeartbeatTimeout)
+	p.StallWarning = cmp.Or(p.StallWarning, DefaultStallWarning)
+	return p
+}
+
+// CoordinatorConfig describes the job to coordinate.
+type CoordinatorConfig struct {
+	Job    Job
+	Size   int
+	Policy Policy
+	Hosts  []string // by rank, where known in advance
+
+	OnStall func(*Report)                // called on a goroutine of its own
+	OnSpans func(rank int, spans []Span) // called on the goroutine that handles messages
+}
+
+// Coordinator holds the one true state of a job.
+type Coordinator struct {
+	cfg     CoordinatorConfig
+	post    *post
+	ctx     context.Context // ends at Close
+	stop    context.CancelFunc
+	changed chan struct{}
+
+	mu        sync.Mutex
+	ranks     []rankState
+	instances map[uint64]int // the rank of each member
+	owner     uint64         // the member that hosts the coordinator, if one does
+	first     *Identity      // of the first member, with which the others must agree
+	refused   string         // why the latest duplicate was refused
+	roster    *Roster        // nil until all have joined
+	failures  []Failure      // in the order in which they became known
+	announced state
+	gathers   map[string]*gather
+	surveys   map[uint64]*survey
+	rounds    uint64
+	joining   time.Duration // since the first member joined
+	stall     stallWatch
+}
+
+type rankState struct {
+	Identity
+	instance uint64 // zero until it joins
+	floor    uint64
+	spans    uint64 // the request that brought its latest spans
+	silence  time.Duration
+	waited   time.Duration
+	gathers  []*gather // whose result it may still ask for
+	stats    *Stats    // set once it has left
+	failure  *Failure
+	exited   bool
+}
+
+func (r *rankState) active() bool { return r.instance != 0 && r.stats == nil && r.failure == nil }
+
+// NewCoordinator starts coordinating on conn, which stays the caller's.
+func NewCoordinator(conn *nats.Conn, cfg CoordinatorConfig) (*Coordinator, error) {
+	c, err := newCoordinator(conn, cfg, 0)
+	if err != nil {
+		return nil, err
+	}
+	c.post.watch(func(err error) {
+		if c.ctx.Err() == nil {
+			c.Fail(Failure{Rank: NoRank, Kind: Lost, Code: 1, Cause: "lost the NATS server: " + err.Error()})
+		}
+	})
+	return c, nil
+}
+
+func newCoordinator(conn *nats.Conn, cfg CoordinatorConfig, owner uint64) (*Coordinator, error) {
+	p, err := newPost(conn, cfg.Job)
+	if err != nil {
+		return nil, err
+	}
+	cfg.Policy = cfg.Policy.WithDefaults()
+	c := &Coordinator{
+		cfg: cfg, post: p, owner: owner,
+		changed:   make(chan struct{}, 1),
+		ranks:     make([]rankState, cfg.Size),
+		instances: map[uint64]int{},
+		gathers:   map[string]*gather{},
+		surveys:   map[uint64]*survey{},
+		announced: state{Timeout: cfg.Policy.HeartbeatTimeout},
+	}
+	for rank, host := range cfg.Hosts {
+		c.ranks[rank].Host = host
+	}
+	c.ctx, c.stop = context.WithCancel(context.Background())
+	if err := p.listen(toCoordinator, c.handle); err != nil {
+		return nil, err
+	}
+	go c.tick()
+	return c, nil
+}
+
+// Close stops the coordinator.
+func (c *Coordinator) Close() {
+	c.stop()
+	c.post.close()
+}
+
+// Changed is signalled when a rank fails or leaves.
+func (c *Coordinator) Changed() <-chan struct{} { return c.changed }
+
+// Failures returns what has gone wrong so far, in the order in which it became
+// known and without the first skip, and whether that has ended the job.
+func (c *Coordinator) Failures(skip int) (failures []Failure, over bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.failures[skip:]), c.announced.Over
+}
+
+// Joined reports whether the rank has ever joined.
+func (c *Coordinator) Joined(rank int) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.ranks[rank].instance != 0
+}
+
+// Stats returns what the rank said when it left, or nil if it has not.
+func (c *Coordinator) Stats(rank int) *Stats {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.ranks[rank].stats
+}
+
+// Fail records a failure seen from outside the ranks. Only the first failure of
+// each rank counts.
+func (c *Coordinator) Fail(f Failure) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.fail(f)
+}
+
+// Exited records that a rank's process exited with code 0. That is a failure
+// if the others still need it. It is none for a program that does not use
+// rankwire, so for a rank that never joined it counts only once another has.
+func (c *Coordinator) Exited(rank int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ranks[rank].exited = true
+	c.checkExited(rank)
+}
+
+func (c *Coordinator) checkExited(rank int) {
+	r := &c.ranks[rank]
+	if !r.exited || r.stats != nil || c.first == nil {
+		return
+	}
+	cause := "exited with code 0 before Close"
+	if r.instance == 0 {
+		cause = "exited with code 0 and never joined the job"
+	}
+	c.fail(Failure{Rank: rank, Kind: Exited, Code: 1, Cause: cause, KnockOn: c.announced.Over})
+}
+
+func (c *Coordinator) fail(f Failure) {
+	if f.Rank != NoRank {
+		r := &c.ranks[f.Rank]
+		if r.failure != nil {
+			return
+		}
+		f.Host, r.failure = r.Host, &f
+	} else if c.announced.Over {
+		return
+	}
+	c.failures = append(c.failures, f)
+	defer c.notify()
+	if c.announced.Over {
+		return // nobody needs to hear of each rank that follows
+	}
+	brief := f
+	brief.Cause, _, _ = strings.Cut(f.Cause[:min(len(f.Cause), 2048)], "\n")
+	c.announced.Failures = append(c.announced.Failures, brief)
+	c.announced.Over = !c.cfg.Policy.Continue || f.Rank == NoRank || f.Kind == Aborted || c.roster == nil ||
+		c.owner != 0 && f.Rank == 0
+	c.tell(toAll, &message{State: &c.announced})
+	if !c.announced.Over {
+		for _, g := range c.gathers {
+			c.settle(g)
+		}
+		c.release(f.Rank)
+	}
+}
+
+func (c *Coordinator) notify() {
+	select {
+	case c.changed <- struct{}{}:
+	default:
+	}
+}
+
+// tell sends a message that the job cannot do without.
+func (c *Coordinator) tell(to address, m *message) {
+	if err := c.post.send(to, m); err != nil {
+		c.fail(Failure{Rank: NoRank, Kind: Errored, Code: 1, Cause: err.Error()})
+	}
+}
+
+func (c *Coordinator) handle(from uint64, m *message) {
+	if m.Status {
+		go func() { _ = c.post.send(toInstance(from), &message{Report: c.Survey(c.ctx)}) }() // the asker times out
+		return
+	}
+	if rank, fresh := c.update(from, m); fresh && c.cfg.OnSpans != nil {
+		c.cfg.OnSpans(rank, m.Spans)
+	}
+}
+
+// update applies a member's message, and reports whether it brought new spans.
+func (c *Coordinator) update(from uint64, m *message) (rank int, spans bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if m.Hello != nil {
+		c.admit(from, m.Hello)
+		return 0, false
+	}
+	rank, known := c.instances[from]
+	if !known {
+		return 0, false
+	}
+	r := &c.ranks[rank]
+	r.silence = 0
+	if m.Floor > r.floor {
+		r.floor = m.Floor
+		c.release(rank)
+	}
+	switch {
+	case m.Request != 0 && m.Request < r.floor: // a late copy
+		return rank, false
+	case m.Give != nil:
+		c.give(rank, m.Request, m.Give)
+		return rank, false
+	case m.Beat != nil:
+		r.waited = m.Beat.Waited
+	case m.Snapshot != nil:
+		c.collect(rank, m.Snapshot)
+	case m.Failure != nil:
+		m.Failure.Rank = rank
+		c.fail(*m.Failure)
+	case m.Leave != nil:
+		r.stats = m.Leave
+		c.notify()
+	case m.Spans != nil && m.Request > r.spans:
+		r.spans, spans = m.Request, true
+	}
+	if m.Request != 0 {
+		c.tell(toInstance(from), &message{Request: m.Request, Clock: time.Now().UnixNano()})
+	}
+	return rank, spans
+}
+
+// tick announces the state and checks every deadline. Deadlines count ticks and
+// not time, so a coordinator that was itself paused accuses nobody.
+func (c *Coordinator) tick() {
+	p := c.cfg.Policy
+	interval := time.Second
+	for _, limit := range []time.Duration{p.JoinTimeout, p.HeartbeatTimeout, p.StallWarning, p.StallTimeout} {
+		if limit > 0 {
+			interval = min(interval, max(limit/8, 5*time.Millisecond))
+		}
+	}
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-c.ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		c.mu.Lock()
+		if c.first != nil {
+			announcement := c.announced
+			announcement.Tick = true
+			c.tell(toAll, &message{State: &announcement})
+			if !c.announced.Over {
+				c.checkJoin(interval)
+				c.checkSilence(interval)
+				c.checkStall()
+			}
+		}
+		c.mu.Unlock()
+	}
+}
+
+func (c *Coordinator) checkSilence(passed time.Duration) {
+	limit := c.cfg.Policy.HeartbeatTimeout
+	for rank := range c.ranks {
+		if r := &c.ranks[rank]; r.active() && limit > 0 {
+			if r.silence += passed; r.silence > limit {
+				c.fail(Failure{Rank: rank, Kind: Unresponsive, Code: 1, KnockOn: c.announced.Over, Cause: c.silent(limit)})
+			}
+		}
+	}
+}
+
+func (c *Coordinator) silent(limit time.Duration) string {
+	switch {
+	case !c.post.conn.IsConnected():
+		return fmt.Sprintf("unresponsive: no heartbeat for %v, and the coordinator cannot reach NATS", limit)
+	case c.owner != 0: // nobody watches the processes
+		return fmt.Sprintf("unresponsive: no heartbeat for %v; it is dead, frozen or cut off", limit)
+	}
+	return fmt.Sprintf("unresponsive: no heartbeat for %v; its process has not exited, so it is frozen or cut off", limit)
+}

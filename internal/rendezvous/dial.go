@@ -1,0 +1,170 @@
+package rendezvous
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"math/big"
+	mathrand "math/rand/v2"
+	"net"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// PinnedScheme opens the URL of a server that rankwire runs with TLS. Its
+// certificate is derived from the secret, so each side proves the secret to the
+// other and no file is distributed.
+const PinnedScheme = "rankwire://"
+
+const (
+	pinnedName     = "rankwire"
+	connectTimeout = 30 * time.Second // hundreds of ranks may start at once on busy CPUs
+)
+
+// Server says how to reach NATS.
+type Server struct {
+	URL         string // one URL, or several joined by commas
+	Credentials string // a NATS .creds file
+	CA          string // PEM file of the authority that signed the server
+	Cert, Key   string // PEM files of the client's certificate
+
+	// Embedded says that the server lives and dies with the launcher, so a
+	// refused or closed connection is final.
+	Embedded bool
+
+	Options []nats.Option // applied last
+}
+
+// Token is the NATS token of a server that rankwire runs for this secret.
+func Token(secret string) string {
+	return hex.EncodeToString(derive(secret, "server token"))
+}
+
+// PinnedTLS returns the TLS settings of both ends of a [PinnedScheme] connection.
+func PinnedTLS(secret string) (*tls.Config, error) {
+	key := ed25519.NewKeyFromSeed(derive(secret, "server certificate"))
+	template := &x509.Certificate{
+		SerialNumber: big.NewInt(1),
+		DNSNames:     []string{pinnedName},
+		NotBefore:    time.Unix(0, 0),
+		NotAfter:     time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC),
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return nil, err
+	}
+	leaf, err := x509.ParseCertificate(der)
+	if err != nil {
+		return nil, err
+	}
+	pool := x509.NewCertPool()
+	pool.AddCert(leaf)
+	return &tls.Config{
+		Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}},
+		RootCAs:      pool,
+		ClientCAs:    pool,
+		ClientAuth:   tls.RequireAndVerifyClientCert,
+		ServerName:   pinnedName,
+		MinVersion:   tls.VersionTLS13,
+	}, nil
+}
+
+// Redacted returns the server's URLs without passwords and tokens.
+func (s Server) Redacted() string {
+	urls := strings.Split(s.URL, ",")
+	for i, text := range urls {
+		if at := strings.LastIndexByte(text, '@'); at >= 0 {
+			scheme, _, found := strings.Cut(text[:at], "://")
+			if urls[i] = text[at+1:]; found {
+				urls[i] = scheme + "://" + urls[i]
+			}
+		}
+	}
+	return strings.Join(urls, ",")
+}
+
+// Dial connects to the server. Unless it is embedded, Dial keeps trying until
+// ctx ends, because a scheduler may start ranks before their server, and the
+// connection moves to another server of the cluster when one is lost.
+func (s Server) Dial(ctx context.Context, secret string) (*nats.Conn, error) {
+	address, options, err := s.options(secret)
+	if err != nil {
+		return nil, err
+	}
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		timeout := connectTimeout
+		if deadline, ok := ctx.Deadline(); ok {
+			timeout = max(min(timeout, time.Until(deadline)), time.Second)
+		}
+		conn, err := nats.Connect(address, append([]nats.Option{nats.Timeout(timeout)}, options...)...)
+		if err == nil {
+			return conn, nil
+		}
+		if !s.Embedded && transient(err) {
+			select {
+			case <-time.After(pause/2 + mathrand.N(pause)):
+				continue
+			case <-ctx.Done():
+			}
+		}
+		if _, quotesURL := errors.AsType[*url.Error](err); quotesURL {
+			err = errors.New("not a valid URL")
+		}
+		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted && strings.HasPrefix(s.URL, PinnedScheme) {
+			err = errors.New("the server does not have this job's secret")
+		}
+		return nil, fmt.Errorf("connect to NATS at %s: %w", s.Redacted(), err)
+	}
+}
+
+func (s Server) options(secret string) (address string, options []nats.Option, err error) {
+	options = []nats.Option{
+		nats.Name("rankwire"),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // the default prints
+	}
+	if s.Embedded {
+		options = append(options, nats.NoReconnect(), nats.PingInterval(0))
+	} else {
+		options = append(options, nats.MaxReconnects(-1), nats.ReconnectWait(200*time.Millisecond),
+			nats.PingInterval(2*time.Second), nats.MaxPingsOutstanding(3))
+	}
+	address = s.URL
+	if rest, pinned := strings.CutPrefix(address, PinnedScheme); pinned {
+		config, err := PinnedTLS(secret)
+		if err != nil {
+			return "", nil, err
+		}
+		address = "tls://" + rest
+		options = append(options, nats.Secure(config), nats.TLSHandshakeFirst())
+	}
+	switch {
+	case s.Credentials != "":
+		options = append(options, nats.UserCredentials(s.Credentials))
+	case !strings.Contains(address, "@"):
+		options = append(options, nats.Token(Token(secret)))
+	}
+	if s.CA != "" {
+		options = append(options, nats.RootCAs(s.CA))
+	}
+	if s.Cert != "" || s.Key != "" {
+		options = append(options, nats.ClientCert(s.Cert, s.Key))
+	}
+	return address, append(options, s.Options...), nil
+}
+
+// transient reports whether the network or a server that is not up yet can explain err.
+func transient(err error) bool {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Op != "remote error" // a TLS alert
+	}
+	return errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF)
+}

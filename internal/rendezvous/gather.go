@@ -1,0 +1,115 @@
+package rendezvous
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"slices"
+)
+
+// A gather collects one value from each of its members. Its result is decided
+// once, and kept until no member can ask for it again.
+type gather struct {
+	id       string
+	key      string
+	members  []int
+	values   map[int][]byte
+	requests map[int]uint64 // the request of each member that may ask again
+	bytes    int
+	next     int // members before this one have given or are dead
+	result   *message
+}
+
+// gatherID tells apart gathers that have one key and different members.
+func gatherID(key string, members []int) string {
+	if members == nil {
+		return key
+	}
+	var list []byte
+	for _, rank := range members {
+		list = binary.AppendVarint(list, int64(rank))
+	}
+	return fmt.Sprintf("%s/%x", key, sha256.Sum256(list))
+}
+
+func (c *Coordinator) give(rank int, request uint64, m *give) {
+	r := &c.ranks[rank]
+	if r.failure != nil || c.announced.Over || checkMembers(m.Members, rank, len(c.ranks)) != nil {
+		c.tell(toInstance(r.instance), &message{State: &c.announced})
+		return
+	}
+	id := gatherID(m.Key, m.Members)
+	g := c.gathers[id]
+	if g == nil {
+		g = &gather{id: id, key: m.Key, members: m.Members, values: map[int][]byte{}, requests: map[int]uint64{}}
+		for rank := 0; m.Members == nil && rank < len(c.ranks); rank++ {
+			g.members = append(g.members, rank)
+		}
+		c.gathers[id] = g
+	}
+	if _, holds := g.requests[rank]; !holds {
+		r.gathers = append(r.gathers, g)
+	}
+	g.requests[rank] = max(request, g.requests[rank])
+	if g.result != nil {
+		c.tell(toInstance(r.instance), g.result)
+		return
+	}
+	if g.values[rank] == nil {
+		g.values[rank] = m.Value
+		if g.bytes += len(m.Value); g.bytes > maxMessage {
+			c.fail(Failure{Rank: NoRank, Kind: Errored, Code: 1,
+				Cause: fmt.Sprintf("the values of meeting %q exceed the limit of %d bytes together", m.Key, maxMessage)})
+			return
+		}
+		c.settle(g)
+	}
+}
+
+func checkMembers(members []int, self, size int) error {
+	if members != nil && (!slices.Contains(members, self) || slices.Min(members) < 0 || slices.Max(members) >= size) {
+		return fmt.Errorf("the members %v must include rank %d and be below %d", members, self, size)
+	}
+	return nil
+}
+
+// settle publishes the result once every member has given a value or is dead.
+func (c *Coordinator) settle(g *gather) {
+	if g.result != nil {
+		return
+	}
+	for ; g.next < len(g.members); g.next++ {
+		if rank := g.members[g.next]; g.values[rank] == nil && c.ranks[rank].failure == nil {
+			return
+		}
+	}
+	values := make([][]byte, len(g.members))
+	for i, rank := range g.members {
+		if c.ranks[rank].failure == nil {
+			values[i] = g.values[rank]
+		}
+	}
+	// The state goes along, so that whoever sees a gap also knows its cause.
+	g.result, g.values = &message{Result: &result{ID: g.id, Values: values}, State: &c.announced}, nil
+	if len(g.members) == len(c.ranks) {
+		c.tell(toAll, g.result)
+		return
+	}
+	for rank := range g.requests {
+		c.tell(toInstance(c.ranks[rank].instance), g.result)
+	}
+}
+
+// release forgets the results that a rank can no longer ask for.
+func (c *Coordinator) release(rank int) {
+	r := &c.ranks[rank]
+	r.gathers = slices.DeleteFunc(r.gathers, func(g *gather) bool {
+		if g.result == nil || g.requests[rank] >= r.floor && r.failure == nil {
+			return false
+		}
+		if delete(g.requests, rank); len(g.requests) == 0 {
+			delete(c.gathers, g.id)
+		}
+		return true
+	})
+}

@@ -1,0 +1,110 @@
+package rendezvous
+
+import (
+	"time"
+
+	"github.com/rankwire/rankwire/internal/machine"
+)
+
+// Protocol numbers everything that two rankwire processes say to each other.
+// The sealing of fragments, hello.Protocol and message.Refusal never change, so
+// that any two versions can tell each other that they differ.
+const Protocol = 1
+
+// A message sets one of its parts. A request has a number, which its answer repeats.
+type message struct {
+	Request uint64 `msgpack:"request,omitempty"`
+	Floor   uint64 `msgpack:"floor,omitempty"` // every request of the sender below this one is settled
+
+	// From members.
+	Hello    *hello    `msgpack:"hello,omitempty"`
+	Give     *give     `msgpack:"give,omitempty"`
+	Beat     *beat     `msgpack:"beat,omitempty"`
+	Failure  *Failure  `msgpack:"failure,omitempty"`
+	Leave    *Stats    `msgpack:"leave,omitempty"`
+	Spans    []Span    `msgpack:"spans,omitempty"`
+	Snapshot *Snapshot `msgpack:"snapshot,omitempty"`
+	Status   bool      `msgpack:"status,omitempty"` // from anyone who has the secret
+
+	// From the coordinator.
+	State   *state  `msgpack:"state,omitempty"`
+	Roster  *Roster `msgpack:"roster,omitempty"`
+	Result  *result `msgpack:"result,omitempty"`
+	Probe   *probe  `msgpack:"probe,omitempty"`
+	Report  *Report `msgpack:"report,omitempty"`
+	Refusal string  `msgpack:"refusal,omitempty"`
+	Clock   int64   `msgpack:"clock,omitempty"` // Unix ns
+}
+
+type hello struct {
+	Protocol int64    `msgpack:"protocol"`
+	Identity Identity `msgpack:"identity"`
+}
+
+// Identity is what a rank says of itself when it joins.
+type Identity struct {
+	Rank     int             `msgpack:"rank"`
+	Size     int             `msgpack:"size"`
+	Host     string          `msgpack:"host"`
+	PID      int             `msgpack:"pid"`
+	Machine  machine.Machine `msgpack:"machine"`
+	Settings string          `msgpack:"settings"` // must be the same on all ranks
+}
+
+// Roster is the membership of a job that every rank has joined.
+type Roster struct {
+	Hosts     []string `msgpack:"hosts"`
+	Instances []uint64 `msgpack:"instances"`
+	Cores     []int    `msgpack:"cores"`   // each rank's share of its machine, at least 1
+	Crowded   bool     `msgpack:"crowded"` // ranks outnumber cores somewhere
+	Local     bool     `msgpack:"local"`   // all ranks share one loopback interface
+}
+
+type give struct {
+	Key     string `msgpack:"key"`
+	Members []int  `msgpack:"members"`
+	Value   []byte `msgpack:"value"`
+}
+
+type result struct {
+	ID     string   `msgpack:"id"`
+	Values [][]byte `msgpack:"values"`
+}
+
+type beat struct {
+	Waited time.Duration `msgpack:"waited"` // by the rank's oldest blocked call
+}
+
+// A state only grows, so a late or repeated one does no harm.
+type state struct {
+	Timeout  time.Duration `msgpack:"timeout"`
+	Failures []Failure     `msgpack:"failures,omitempty"`
+	Over     bool          `msgpack:"over,omitempty"` // the last failure ended the job
+	Tick     bool          `msgpack:"tick,omitempty"` // members answer with a beat
+}
+
+type probe struct {
+	Round  uint64   `msgpack:"round"`
+	Comms  []uint64 `msgpack:"comms"`  // say how far you are in these
+	Stacks []int    `msgpack:"stacks"` // these ranks add their stacks
+}
+
+// Stats is a rank's account of itself when it leaves.
+type Stats struct {
+	Calls         int64         `msgpack:"calls"`
+	BytesSent     int64         `msgpack:"sent"`
+	BytesReceived int64         `msgpack:"received"`
+	Elapsed       time.Duration `msgpack:"elapsed"`
+	InCalls       time.Duration `msgpack:"inCalls"`
+	Waiting       time.Duration `msgpack:"waiting"`
+}
+
+// Span is an interval of a rank's trace, in Unix nanoseconds.
+type Span struct {
+	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // read by the encoder
+
+	Name       string
+	Start, End int64
+	Peer       int
+	Bytes      int64
+}

@@ -1,0 +1,241 @@
+package rendezvous
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+const (
+	probeTimeout = 2 * time.Second // a live rank answers well within this
+	maxStack     = 64 << 10
+	maxStacks    = 8 // ranks whose stacks one report holds
+)
+
+// Call is a call that a rank is blocked in.
+type Call struct {
+	Op         string        `msgpack:"op"`
+	Comm       uint64        `msgpack:"comm"`
+	Seq        uint64        `msgpack:"seq"`
+	Collective bool          `msgpack:"collective"`
+	Members    []int         `msgpack:"members"`
+	Awaiting   []int         `msgpack:"awaiting"`
+	Tag        int           `msgpack:"tag"`
+	Site       string        `msgpack:"site"`
+	Waited     time.Duration `msgpack:"waited"`
+}
+
+// Snapshot is a rank's answer to a probe.
+type Snapshot struct {
+	Round     uint64   `msgpack:"round"`
+	Calls     []Call   `msgpack:"calls"`
+	Positions []uint64 `msgpack:"positions"` // in the probe's communicators
+	Stack     string   `msgpack:"stack"`
+}
+
+func (m *Member) answerProbe(o Observer, p *probe) {
+	s := &Snapshot{Round: p.Round, Positions: make([]uint64, len(p.Comms))}
+	if o != nil {
+		s.Calls = o.Calls()
+		slices.SortFunc(s.Calls, func(a, b Call) int { return int(b.Waited - a.Waited) })
+		s.Calls = s.Calls[:min(len(s.Calls), 16)]
+		for i, comm := range p.Comms {
+			s.Positions[i] = o.Position(comm)
+		}
+	}
+	if slices.Contains(p.Stacks, m.Rank()) {
+		buf := make([]byte, 4*maxStack)
+		s.Stack = programStacks(string(buf[:runtime.Stack(buf, true)]))
+	}
+	_ = m.post.send(toCoordinator, &message{Snapshot: s}) // the rank then counts as silent
+}
+
+// A survey collects the answers to one probe.
+type survey struct {
+	asked   map[int]bool
+	answers map[int]*Snapshot
+	done    chan struct{}
+}
+
+func (c *Coordinator) collect(rank int, s *Snapshot) {
+	if round := c.surveys[s.Round]; round != nil && round.asked[rank] {
+		delete(round.asked, rank)
+		if round.answers[rank] = s; len(round.asked) == 0 {
+			close(round.done)
+		}
+	}
+}
+
+// ask probes the active ranks that the filter accepts, and returns the answers that come in time.
+func (c *Coordinator) ask(ctx context.Context, p *probe, filter func(rank int) bool) map[int]*Snapshot {
+	round := &survey{asked: map[int]bool{}, answers: map[int]*Snapshot{}, done: make(chan struct{})}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for rank := range c.ranks {
+		if c.ranks[rank].active() && filter(rank) {
+			round.asked[rank] = true
+		}
+	}
+	c.rounds++
+	p.Round = c.rounds
+	c.surveys[p.Round] = round
+	defer delete(c.surveys, p.Round)
+	const tries = 4
+	for try := 0; try < tries && len(round.asked) > 0 && ctx.Err() == nil; try++ {
+		for rank := range round.asked {
+			c.tell(toInstance(c.ranks[rank].instance), &message{Probe: p})
+		}
+		c.mu.Unlock()
+		select {
+		case <-round.done:
+		case <-ctx.Done():
+		case <-time.After(probeTimeout / tries):
+		}
+		c.mu.Lock()
+	}
+	return round.answers
+}
+
+// Survey asks every rank what it is doing. It takes two probes: the first finds
+// the blocked calls, and the second asks who has reached them and fetches the
+// stacks of those who hold them up.
+func (c *Coordinator) Survey(ctx context.Context) *Report {
+	first := c.ask(ctx, &probe{}, func(int) bool { return true })
+	var comms []uint64
+	for _, s := range first {
+		for _, call := range s.Calls {
+			if call.Collective && !slices.Contains(comms, call.Comm) {
+				comms = append(comms, call.Comm)
+			}
+		}
+	}
+	second := c.ask(ctx, &probe{Comms: comms, Stacks: idle(first)}, func(rank int) bool { return first[rank] != nil })
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	report := &Report{}
+	for rank := range c.ranks {
+		r := &c.ranks[rank]
+		status := RankStatus{Rank: rank, Host: r.Host, PID: r.PID, State: Running}
+		switch s := first[rank]; {
+		case r.failure != nil:
+			status.State, status.Detail = Dead, r.failure.Cause
+		case r.stats != nil || r.exited:
+			status.State = Finished
+		case r.instance == 0:
+			status.State = Absent
+		case s == nil:
+			status.State = Frozen
+		case c.roster == nil:
+			status.State = Joining
+		case len(s.Calls) > 0:
+			status.State, status.Detail = Waiting, "in "+s.Calls[0].Op+at(s.Calls[0].Site)
+		case slices.ContainsFunc(r.gathers, func(g *gather) bool { return g.result == nil && g.key == "close" }):
+			status.State, status.Detail = Waiting, "in Close"
+		}
+		if s := second[rank]; s != nil {
+			status.Stack = s.Stack
+		}
+		report.Ranks = append(report.Ranks, status)
+	}
+	report.explain(first, func(rank int, comm uint64) (uint64, bool) {
+		s, i := second[rank], slices.Index(comms, comm)
+		if s == nil || i >= len(s.Positions) {
+			return 0, false
+		}
+		return s.Positions[i], true
+	})
+	return report
+}
+
+// idle returns the first few ranks that are in no call, starting with those
+// that somebody awaits.
+func idle(snapshots map[int]*Snapshot) []int {
+	awaited := map[int]bool{}
+	var ranks []int
+	for rank, s := range snapshots {
+		if len(s.Calls) == 0 {
+			ranks = append(ranks, rank)
+		}
+		for _, call := range s.Calls {
+			for _, other := range call.Awaiting {
+				awaited[other] = true
+			}
+		}
+	}
+	slices.Sort(ranks)
+	ranks = append(slices.DeleteFunc(slices.Clone(ranks), func(rank int) bool { return !awaited[rank] }),
+		slices.DeleteFunc(ranks, func(rank int) bool { return awaited[rank] })...)
+	return ranks[:min(len(ranks), maxStacks)]
+}
+
+// stallWatch spaces out the reports on one stall.
+type stallWatch struct {
+	next time.Duration // the wait that earns the next report
+	busy bool
+}
+
+func (c *Coordinator) checkStall() {
+	p := c.cfg.Policy
+	var longest time.Duration
+	if c.roster == nil {
+		longest = c.joining
+	}
+	for rank := range c.ranks {
+		if r := &c.ranks[rank]; r.active() {
+			longest = max(longest, r.waited)
+		}
+	}
+	if longest < p.StallWarning || c.stall.next == 0 {
+		c.stall.next = p.StallWarning
+	}
+	fatal := p.StallTimeout > 0 && longest >= p.StallTimeout && c.roster != nil
+	warn := p.StallWarning > 0 && longest >= c.stall.next && c.cfg.OnStall != nil
+	if c.stall.busy || !fatal && !warn {
+		return
+	}
+	c.stall = stallWatch{next: 4 * longest, busy: true}
+	go func() {
+		report := c.Survey(c.ctx)
+		switch {
+		case c.ctx.Err() != nil || !report.Stalled():
+		case fatal:
+			c.Fail(Failure{Rank: NoRank, Kind: Stalled, Code: 1, Cause: fmt.Sprintf("stalled for %v\n%v", p.StallTimeout, report)})
+		default:
+			c.cfg.OnStall(report)
+		}
+		c.mu.Lock()
+		c.stall.busy = false
+		c.mu.Unlock()
+	}()
+}
+
+// Status asks a job's coordinator for a report, from outside the job.
+func Status(ctx context.Context, conn *nats.Conn, job Job) (*Report, error) {
+	p, err := newPost(conn, job)
+	if err != nil {
+		return nil, err
+	}
+	defer p.close()
+	reports := make(chan *Report, 1)
+	err = p.listen(toInstance(p.instance), func(_ uint64, m *message) {
+		if m.Report != nil && len(reports) == 0 {
+			reports <- m.Report
+		}
+	})
+	for err == nil {
+		err = p.send(toCoordinator, &message{Status: true})
+		select {
+		case report := <-reports:
+			return report, nil
+		case <-ctx.Done():
+			return nil, fmt.Errorf("job %q did not answer; is it running, with this server and secret?", job.ID)
+		case <-time.After(2 * probeTimeout):
+		}
+	}
+	return nil, err
+}

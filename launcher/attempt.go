@@ -1,0 +1,208 @@
+package launcher
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rankwire/rankwire/internal/agent"
+	"github.com/rankwire/rankwire/internal/jobenv"
+	"github.com/rankwire/rankwire/internal/procs"
+	"github.com/rankwire/rankwire/internal/rendezvous"
+)
+
+// maxConnecting is how many hosts are prepared at once.
+const maxConnecting = 32
+
+// A host runs some of the ranks: a [procs.Group] here, an [agent.Session] elsewhere.
+type host interface {
+	Signal(sig syscall.Signal, ranks ...int)
+}
+
+// attempt runs the job once.
+func (j *job) attempt(ctx context.Context, restarts int) (*Result, error) {
+	m, err := openMeeting(ctx, j.cfg, j.spansHosts())
+	if err != nil {
+		return nil, err
+	}
+	defer m.close()
+	coordinator, err := rendezvous.NewCoordinator(m.conn, rendezvous.CoordinatorConfig{
+		Job: m.job, Size: len(j.hosts), Policy: j.cfg.Policy(), Hosts: j.hosts,
+		OnStall: func(r *rendezvous.Report) { j.out.notice("the job is stalled, or slow:\n%v", r) },
+		OnSpans: j.trace.add,
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer coordinator.Close()
+	if m.broker == nil { // or the first hellos would be lost, and repeated a second later
+		if err := m.conn.Flush(); err != nil {
+			return nil, fmt.Errorf("NATS at %s: %w", j.cfg.Server().Redacted(), err)
+		}
+	}
+	j.status.show(coordinator)
+
+	sessions, disconnect, err := j.connect(ctx, m)
+	if err != nil {
+		return nil, err
+	}
+	defer disconnect()
+	s := newSupervisor(j, coordinator)
+	local := "" // ranks here use an address that another host has proved, which they then advertise
+	if i := slices.IndexFunc(sessions, func(s *agent.Session) bool { return s != nil }); i >= 0 {
+		local = sessions[i].Server
+	} else if m.broker != nil {
+		local = m.urls[0]
+	}
+	for i, n := range j.nodes {
+		var stdin io.Reader
+		if i == 0 {
+			stdin = j.cfg.Stdin
+		}
+		if session := sessions[i]; session != nil {
+			spec := j.spec(n, m, session.Ready, restarts)
+			s.runners = append(s.runners, session)
+			go func() {
+				if err := session.Run(spec, stdin, s); err != nil {
+					s.events <- event{lost: &lostHost{n, err}}
+				}
+			}()
+			continue
+		}
+		file, release, err := asFile(stdin)
+		if err != nil {
+			return nil, err // on the first node, before any rank has started
+		}
+		defer release()
+		ready := agent.Ready{Path: j.program.Path, Dir: j.cfg.Dir, Server: local}
+		s.runners = append(s.runners, procs.Start(j.spec(n, m, ready, restarts), file, s))
+	}
+	result := s.supervise(ctx)
+	result.Restarts = restarts
+	return result, nil
+}
+
+// connect prepares every other host, so that no rank starts unless all can.
+func (j *job) connect(ctx context.Context, m *meeting) (sessions []*agent.Session, disconnect func(), err error) {
+	sessions = make([]*agent.Session, len(j.nodes))
+	if !j.spansHosts() {
+		return sessions, func() {}, nil
+	}
+	// The sessions outlive ctx, which only starts the job's orderly end.
+	life, end := context.WithCancelCause(context.WithoutCancel(ctx))
+	disconnect = func() {
+		var closing errgroup.Group
+		for _, s := range sessions {
+			if s != nil {
+				closing.Go(func() error { s.Close(); return nil })
+			}
+		}
+		_ = closing.Wait() // no errors
+		end(nil)
+	}
+	cwd, _ := os.Getwd() // without one, ranks start in their home
+	preparation := agent.Preparation{
+		Program: j.program, Dir: cmp.Or(j.cfg.Dir, cwd), DirRequired: j.cfg.Dir != "",
+		Servers: m.urls, Secret: m.job.Secret,
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		var connecting errgroup.Group
+		connecting.SetLimit(maxConnecting)
+		for i, n := range j.nodes {
+			if !n.local && life.Err() == nil {
+				connecting.Go(func() (err error) {
+					if sessions[i], err = agent.Connect(life, j.cfg.shell(n.Host), j.binary, preparation); err != nil {
+						end(fmt.Errorf("host %s: %w", n.Name, err))
+					} else if sessions[i].Differs {
+						j.out.notice("%s on %s differs from the one here", j.program.Name, n.Name)
+					}
+					return nil
+				})
+			}
+		}
+		_ = connecting.Wait() // errors are in life
+	}()
+	for waiting := true; waiting; {
+		select {
+		case <-done:
+			waiting = false
+		case <-ctx.Done():
+			end(startError{context.Cause(ctx), interruption(ctx).Code})
+			<-done
+		case sig := <-j.cfg.Signals:
+			if number, _ := sig.(syscall.Signal); procs.Terminates(number) {
+				f := signalFailure(number)
+				end(startError{f, f.Code})
+			}
+		}
+	}
+	if err := context.Cause(life); err != nil {
+		disconnect()
+		return nil, nil, err
+	}
+	return sessions, disconnect, nil
+}
+
+// shell returns the command that reaches a host.
+func (c *Config) shell(h Host) []string {
+	switch {
+	case c.Srun:
+		return agent.Srun(h.Name)
+	case h.User != "":
+		return agent.SSH(c.SSH, h.User+"@"+h.Name)
+	}
+	return agent.SSH(c.SSH, h.Name)
+}
+
+func (j *job) spec(n node, m *meeting, ready agent.Ready, restarts int) procs.Spec {
+	options := j.cfg.Options
+	options.NATS = cmp.Or(options.NATS, ready.Server)
+	launcher := jobenv.Launcher{Present: true, Embedded: m.broker != nil, Terminal: j.out.terminal, Trace: j.cfg.Trace != nil, Stats: j.cfg.Stats}
+	var forwarded []string
+	if !n.local {
+		forwarded = slices.DeleteFunc(os.Environ(), func(entry string) bool {
+			// NCCL's settings must agree on all hosts, except the one that names a host.
+			return !strings.HasPrefix(entry, "GOMAXPROCS=") && (!strings.HasPrefix(entry, "NCCL_") || strings.HasPrefix(entry, "NCCL_HOSTID="))
+		})
+	}
+	return procs.Spec{
+		Path: ready.Path, Args: append([]string{j.cfg.Program}, j.cfg.Args...), Dir: ready.Dir,
+		Ranks: n.ranks, BindTo: j.cfg.BindTo, IsolateGPUs: j.cfg.IsolateGPUs,
+		Env: slices.Concat(forwarded, j.cfg.Env, options.Environ(), []string{
+			jobenv.SizeVar + "=" + strconv.Itoa(len(j.hosts)),
+			jobenv.HostVar + "=" + n.Name,
+			jobenv.JobVar + "=" + m.job.ID,
+			jobenv.SecretVar + "=" + m.job.Secret,
+			jobenv.RestartsVar + "=" + strconv.Itoa(restarts),
+			jobenv.LauncherVar + "=" + launcher.String(),
+		}),
+	}
+}
+
+// asFile makes r fit to be a rank's standard input. A file is passed as it is,
+// so that what the rank does not read stays for the next reader. A terminal is
+// not, since it would stop a rank that reads from outside the foreground group.
+func asFile(r io.Reader) (file *os.File, release func(), err error) {
+	if file, isFile := r.(*os.File); r == nil || isFile && !isTerminal(file) {
+		return file, func() {}, nil
+	}
+	file, feed, err := os.Pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	go func() {
+		defer feed.Close()
+		_, _ = io.Copy(feed, r) // the rank may not want it all
+	}()
+	return file, func() { file.Close() }, nil
+}

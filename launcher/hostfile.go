@@ -1,0 +1,192 @@
+package launcher
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/rankwire/rankwire/internal/jobenv"
+)
+
+// Host is a machine that can take ranks.
+type Host struct {
+	Name     string // a host name or an IP address, without brackets
+	User     string // for ssh; optional
+	Slots    int    // ranks that it takes before any host is oversubscribed
+	MaxSlots int    // ranks that it takes at most; zero is no limit
+}
+
+// ParseHostfile reads a host file in Open MPI's or MPICH's spelling. Each line is
+// [user@]host with an optional count, as host:4, host slots=4 or host cpu=4,
+// and optionally max_slots=8 and user=name. A bare host has one slot, a
+// repeated host adds up, and # starts a comment. name is for errors.
+func ParseHostfile(name string, r io.Reader) ([]Host, error) {
+	var list hostList
+	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	number := 0
+	for lines.Scan() {
+		for line := range strings.SplitSeq(lines.Text(), "\r") { // old Macs end lines so
+			number++
+			entry, _, _ := strings.Cut(line, "#")
+			if err := list.parse(entry); err != nil {
+				return nil, fmt.Errorf("%s:%d: %q: %w", name, number, strings.TrimSpace(line), err)
+			}
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return nil, fmt.Errorf("%s:%d: %w", name, number+1, err)
+	}
+	if len(list.hosts) == 0 {
+		return nil, fmt.Errorf("%s: no hosts", name)
+	}
+	return list.hosts, nil
+}
+
+// ParseHosts reads a list such as "a:4,b:4" or "a,a,b".
+func ParseHosts(text string) ([]Host, error) {
+	var list hostList
+	for entry := range strings.SplitSeq(text, ",") {
+		if err := list.parse(entry); err != nil {
+			return nil, fmt.Errorf("host %q: %w", entry, err)
+		}
+	}
+	if len(list.hosts) == 0 {
+		return nil, fmt.Errorf("host list %q: no hosts", text)
+	}
+	return list.hosts, nil
+}
+
+// A hostList merges repeated hosts, in the order of their first mention.
+type hostList struct {
+	hosts []Host
+	index map[string]int
+}
+
+func (l *hostList) add(h Host) error {
+	if err := h.check(); err != nil {
+		return err
+	}
+	if l.index == nil {
+		l.index = map[string]int{}
+	}
+	key := strings.ToLower(h.Name)
+	i, seen := l.index[key]
+	if !seen {
+		l.index[key], l.hosts = len(l.hosts), append(l.hosts, h)
+		return nil
+	}
+	old := &l.hosts[i]
+	if h.User != "" && old.User != "" && h.User != old.User {
+		return fmt.Errorf("the host is already listed with user %s", old.User)
+	}
+	old.User, old.Slots = max(old.User, h.User), old.Slots+h.Slots
+	if old.MaxSlots += h.MaxSlots; old.MaxSlots > 0 && old.MaxSlots < old.Slots {
+		return fmt.Errorf("the host now has %d slots, but max_slots is %d", old.Slots, old.MaxSlots)
+	}
+	return nil
+}
+
+var spacedSign = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\s*=\s*|\s+:\s*|:\s+`) })
+
+func (l *hostList) parse(entry string) error {
+	entry = strings.Join(strings.Fields(strings.TrimPrefix(entry, "\ufeff")), " ") // joined files repeat their byte order mark
+	if entry == "" {
+		return nil
+	}
+	if _, err := netip.ParseAddr(strings.Fields(entry)[0]); err != nil || !strings.HasSuffix(strings.Fields(entry)[0], ":") {
+		entry = spacedSign().ReplaceAllStringFunc(entry, strings.TrimSpace)
+	}
+	fields := strings.Fields(entry)
+	var h Host
+	name, count, err := splitCount(fields[0], &h.User)
+	if h.Name = name; err == nil && count != nil {
+		h.Slots, err = parseCount(*count)
+	}
+	for _, field := range fields[1:] {
+		if err != nil {
+			break
+		}
+		switch key, value, _ := strings.Cut(field, "="); strings.ToLower(key) {
+		case "slots", "slot", "cpu", "count":
+			if h.Slots != 0 {
+				return errors.New("the slots are given twice")
+			}
+			h.Slots, err = parseCount(value)
+		case "max_slots", "max-slots", "maxslots":
+			h.MaxSlots, err = parseCount(value)
+		case "user", "username":
+			h.User = value
+		case "binding", "ifhn": // MPICH's; --bind-to and the routes decide here
+		default:
+			err = fmt.Errorf("unknown setting %q; want slots=N, max_slots=N or user=NAME", field)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if h.Slots == 0 {
+		h.Slots = max(1, h.MaxSlots) // as in Open MPI
+	}
+	return l.add(h)
+}
+
+// splitCount takes apart [user@]host[:count], where host may be an IPv6 address.
+func splitCount(field string, user *string) (name string, count *string, err error) {
+	if at := strings.LastIndexByte(field, '@'); at >= 0 {
+		*user, field = field[:at], field[at+1:]
+	}
+	if inner, bracketed := strings.CutPrefix(field, "["); bracketed {
+		name, rest, closed := strings.Cut(inner, "]")
+		after, counted := strings.CutPrefix(rest, ":")
+		if _, err := netip.ParseAddr(name); err != nil || !closed || !counted && rest != "" {
+			return "", nil, errors.New("want [IPv6 address] or [IPv6 address]:count")
+		}
+		if counted {
+			count = &after
+		}
+		return name, count, nil
+	}
+	if strings.Count(field, ":") != 1 {
+		return field, nil, nil
+	}
+	name, after, _ := strings.Cut(field, ":")
+	return name, &after, nil
+}
+
+func parseCount(text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 || n > jobenv.MaxSize {
+		return 0, fmt.Errorf("count %q: want a number from 1 to %d", text, jobenv.MaxSize)
+	}
+	return n, nil
+}
+
+// check refuses names that ssh could take for an option or a shell for syntax.
+func (h Host) check() error {
+	plain := func(text, extra string) bool {
+		return !strings.HasPrefix(text, "-") && !strings.ContainsFunc(text, func(r rune) bool {
+			return (r|0x20 < 'a' || r|0x20 > 'z') && (r < '0' || r > '9') && !strings.ContainsRune("._-"+extra, r)
+		})
+	}
+	_, err := netip.ParseAddr(h.Name)
+	switch {
+	case h.Name == "" || !plain(h.Name, ":%") || err != nil && !plain(h.Name, ""):
+		return fmt.Errorf("%q is not a host name or an IP address", h.Name)
+	case !plain(h.User, "@"):
+		return fmt.Errorf("%q is not a user name", h.User)
+	case h.Slots < 1:
+		return errors.New("a host needs at least one slot")
+	case h.MaxSlots != 0 && h.MaxSlots < h.Slots:
+		return fmt.Errorf("max_slots=%d is less than its %d slots", h.MaxSlots, h.Slots)
+	}
+	return nil
+}
