@@ -98,7 +98,7 @@ type Kernel func(dst, a, b []byte)
 
 type table [typeCount][opCount]Kernel
 
-var kernels = genericKernels()
+var kernels = accelerate(genericKernels())
 
 // Lookup returns the kernel for op on t, or nil where that is undefined.
 func Lookup(t Type, op Op) Kernel {
