@@ -1,0 +1,103 @@
+package operator_test
+
+import (
+	"fmt"
+	"log"
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/rankwire/rankwire/examples/pauli/operator"
+)
+
+func ExampleParse() {
+	sum, err := operator.Parse("0.5*X0 Y2 - IZZ", 3, operator.Right)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(sum)
+	// Output: [0.5*X0 Y2 -1*Z0 Z1]
+}
+
+func TestParseSpellings(t *testing.T) {
+	const want = "[0.05*X0 Y2 -2*Z1]"
+	for _, text := range []string{
+		"0.05*X0 Y2 + -2*Z1", "5e-2 X0Y2-2Z1", " +.05 * x0 * y2\t- 2. * z1 ", "0.05*XIY \u2212 2*IZI",
+		"\ufeff# title\r\n\r\n0.05\u00a0X0 Y2 +\r\n-2 Z1 # last\r\n", "0.05 xiy\r-2 izi",
+	} {
+		sum, err := operator.ParseFile("f", []byte(text), 3, operator.Left)
+		if got := fmt.Sprint(sum); err != nil || got != want {
+			t.Errorf("%q gives %s, %v", text, got, err)
+		}
+	}
+}
+
+func TestParseNamesTheFault(t *testing.T) {
+	for text, want := range map[string]string{
+		"":               "no terms",
+		"Z0 Q1":          `"Q1"`,
+		"Z0 X":           `"X"`,
+		"X1 Z3":          `"Z3" is outside`,
+		"X1 Z1":          `"Z1" repeats`,
+		"Z99999999999":   `"Z99999999999"`,
+		"Z0 +":           "ends with a sign",
+		"0,5*Z0":         `",5"`,
+		"ZZZ -0.5":       "no factors",
+		"Z0 0.5":         `"0.5"`,
+		"1e999*Z0":       "out of range",
+		"1e200*Z0":       "out of range",
+		"2j*Z0":          `"j"`,
+		"XZ":             "length 2",
+		"XZI":            "qubit order",
+		"Z0\n\nX0 Y7 Z1": `"Y7"`,
+	} {
+		if _, err := operator.Parse(text, 3, operator.Unstated); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", text, err, want)
+		}
+	}
+	if _, err := operator.ParseFile("h.txt", []byte("Z0\n\nW1\n"), 3, operator.Left); err == nil || !strings.HasPrefix(err.Error(), "h.txt:3: ") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestParseState(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                "[{0 0 1} {0 0 1} {0 0 1}]",
+		"1":               "[{0 0 -1} {0 0 -1} {0 0 -1}]",
+		"R-1":             "[{0 0 -1} {-1 0 0} {0 1 0}]",
+		"+, 1-2=l 2=0:0 ": "[{1 0 0} {0 -1 0} {0 0 1}]",
+	} {
+		if state, err := operator.ParseState(text, 3, operator.Right); err != nil || fmt.Sprint(state) != want {
+			t.Errorf("%q gives %v, %v", text, state, err)
+		}
+	}
+	state, err := operator.ParseState("1=1:2", 3, operator.Unstated)
+	if err != nil || math.Abs(state[1].Y-math.Sin(1)*math.Sin(2)) > 1e-15 {
+		t.Errorf("got %v, %v", state, err)
+	}
+	for _, text := range []string{"011", "01", "2", "3=1", "2-1=1", "-1=1", "0=x", "0=inf:0", "0=1:", "0 1 1"} {
+		if _, err := operator.ParseState(text, 3, operator.Unstated); err == nil {
+			t.Errorf("%q is accepted", text)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add("0.5*X0 Y2 - 1e-3 IZZI + I")
+	f.Add("+ 1-2=0.3:1")
+	f.Fuzz(func(t *testing.T, text string) {
+		if state, err := operator.ParseState(text, 4, operator.Left); err == nil && len(state) != 4 {
+			t.Fatalf("a state of %d qubits", len(state))
+		}
+		sum, err := operator.Parse(text, 4, operator.Left)
+		if err != nil {
+			return
+		}
+		for _, term := range sum {
+			again, err := operator.Parse(term.String(), 4, operator.Left)
+			if err != nil || len(again) != 1 || again[0].String() != term.String() {
+				t.Fatalf("%v reads back as %v, %v", term, again, err)
+			}
+		}
+	})
+}
