@@ -23,3 +23,8 @@ go test -tags nativecrash ./nativetrace
 echo "Every GPU test passes on the emulated driver, which runs the kernels' sources"
 device/cuda/emulator/build.sh "$cache/emulator"
 LD_LIBRARY_PATH=$cache/emulator RANKWIRE_REQUIRE_GPU=1 go test -count=1 -short $(scripts/gpu-packages)
+
+echo "gorgonia.org/cu builds against the same headers, and works on that driver"
+export CGO_ENABLED=1 CGO_CFLAGS="-I$toolkit/include -Wno-deprecated-declarations" CGO_LDFLAGS=-L$toolkit/lib/stubs
+go vet -tags gorgonia ./device/gorgonia
+LD_LIBRARY_PATH=$cache/emulator go test -count=1 -tags gorgonia ./device/gorgonia

@@ -13,6 +13,7 @@ import (
 
 type stream struct {
 	device  *Device
+	adopted bool // the handle is another library's
 	closed  atomic.Bool
 	capture atomic.Pointer[capture] // the latest that it was part of
 
@@ -37,6 +38,21 @@ func (d *Device) NewStream() (device.Stream, error) {
 	if err := d.call(cuStreamCreate, uintptr(unsafe.Pointer(&s.handle)), streamNonBlocking); err != nil {
 		return nil, err
 	}
+	enrol(d, d.streams, s)
+	return s, nil
+}
+
+// AdoptStream returns a Stream for a CUstream of this context that another
+// library made. Closing it leaves the CUstream to that library, which must keep
+// it until then.
+func (d *Device) AdoptStream(handle uintptr) (device.Stream, error) {
+	if handle == 0 {
+		return nil, rules.Invalid("the default stream cannot be adopted")
+	}
+	if _, err := d.invoke(cuStreamQuery, handle); err != nil {
+		return nil, err
+	}
+	s := &stream{device: d, handle: handle, adopted: true}
 	enrol(d, d.streams, s)
 	return s, nil
 }
@@ -133,6 +149,9 @@ func (s *stream) Close() error {
 
 // retire destroys a closed stream unless Device.Sync must still wait for it.
 func (s *stream) retire() error {
+	if s.adopted {
+		return s.destroy()
+	}
 	if s.Capturing() {
 		return nil
 	}
@@ -150,5 +169,8 @@ func (s *stream) destroy() error {
 	defer s.life.Unlock()
 	s.closed.Store(true)
 	defer func() { s.handle = 0 }()
+	if s.adopted {
+		return nil
+	}
 	return s.device.release(cuStreamDestroy, s.handle)
 }

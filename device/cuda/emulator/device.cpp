@@ -58,3 +58,4 @@ CUresult cuCtxSetCurrent(CUcontext context) {
   if (context && context != &primary) return CUDA_ERROR_INVALID_CONTEXT;
   return current = context, CUDA_SUCCESS;
 }
+CUresult cuCtxGetCurrent(CUcontext *context) { return *context = current, CUDA_SUCCESS; }

@@ -123,6 +123,7 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned n, CUj
   snprintf((char *)values[0], size_t(values[1]), "error: the emulator was not built with the source of this PTX");
   return CUDA_ERROR_INVALID_PTX;
 }
+CUresult cuModuleLoadData(CUmodule *module, const void *image) { return cuModuleLoadDataEx(module, image, 0, nullptr, nullptr); }
 CUresult cuModuleUnload(CUmodule) { ENTER; return CUDA_SUCCESS; }
 
 CUresult cuModuleGetFunction(CUfunction *f, CUmodule module, const char *name) {
