@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -95,15 +93,14 @@ func (l *hostList) add(h Host) error {
 	return nil
 }
 
-var spacedSign = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\s*=\s*|\s+:\s*|:\s+`) })
-
 func (l *hostList) parse(entry string) error {
 	entry = strings.Join(strings.Fields(strings.TrimPrefix(entry, "\ufeff")), " ") // joined files repeat their byte order mark
 	if entry == "" {
 		return nil
 	}
-	if _, err := netip.ParseAddr(strings.Fields(entry)[0]); err != nil || !strings.HasSuffix(strings.Fields(entry)[0], ":") {
-		entry = spacedSign().ReplaceAllStringFunc(entry, strings.TrimSpace)
+	entry = strings.ReplaceAll(strings.ReplaceAll(entry, " =", "="), "= ", "=")
+	if before, after, found := strings.Cut(entry, ":"); found && !strings.Contains(strings.TrimSpace(before), " ") {
+		entry = strings.TrimSpace(before) + ":" + strings.TrimSpace(after)
 	}
 	fields := strings.Fields(entry)
 	var h Host

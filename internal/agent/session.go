@@ -21,7 +21,7 @@ import (
 type Session struct {
 	Ready
 
-	shell   *Shell
+	shell   *shell
 	link    *link
 	signals chan *frame
 }
@@ -29,13 +29,13 @@ type Session struct {
 // Connect starts an agent on the host that command reaches, and has it prepare.
 // When ctx ends, so does the session.
 func Connect(ctx context.Context, command []string, binary Binary, p Preparation) (*Session, error) {
-	shell, err := Open(ctx, command, binary, "agent")
+	sh, err := openShell(ctx, command, binary)
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{shell: shell, link: &link{in: shell.Out, out: shell.In}, signals: make(chan *frame, 1024)}
+	s := &Session{shell: sh, link: &link{in: sh.out, out: sh.in}, signals: make(chan *frame, 1024)}
 	if err := s.prepare(p); err != nil {
-		return nil, shell.Explain(err)
+		return nil, sh.explain(err)
 	}
 	return s, nil
 }
@@ -88,7 +88,7 @@ func (s *Session) sendChunk(r io.Reader, buf []byte) (more bool, err error) {
 // An error means that the host is lost, with the ranks not yet drained.
 func (s *Session) Run(spec procs.Spec, stdin io.Reader, sink procs.Sink) error {
 	if err := s.link.send(&frame{Start: &spec}); err != nil {
-		return s.shell.Explain(err)
+		return s.shell.explain(err)
 	}
 	done := make(chan struct{})
 	defer close(done)
@@ -109,7 +109,7 @@ func (s *Session) Run(spec procs.Spec, stdin io.Reader, sink procs.Sink) error {
 	for len(running) > 0 {
 		switch f, err := s.link.receive(); {
 		case err != nil:
-			return s.shell.Explain(err)
+			return s.shell.explain(err)
 		case f.Need:
 			go s.sendChunk(stdin, make([]byte, 64<<10)) //nolint:errcheck // as for signals
 		case f.Output != nil && running[f.Output.Rank]:

@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -21,14 +20,14 @@ import (
 
 // bootstrap is the only text that a remote shell ever sees. It has no quote,
 // newline or exclamation mark, so that every login shell passes it on whole. It
-// names its system, reads which rankwire to run and how, and asks for the file
+// names its system, reads which rankwire to run, and asks for the file
 // if the host has not got it.
 const bootstrap = `tool() { (PATH=$PATH:/usr/bin:/bin; exec "$@"); }; ` +
-	`echo; echo rankwire-host $(tool uname -sm); read -r verb size name || exit 1; p=$name; ` +
+	`echo; echo rankwire-host $(tool uname -sm); read -r size name || exit 1; p=$name; ` +
 	`if [ "$size" -gt 0 ]; then d=${XDG_CACHE_HOME:-$HOME/.cache}/rankwire/shipped/$name; p=$d/rankwire; ` +
 	`if [ -x "$p" ]; then tool touch "$d"; else tool mkdir -p "$d" && t=$(tool mktemp "$p.XXXXXX") || exit 1; echo rankwire-need; ` +
 	`tool head -c "$size" > "$t" && [ $(tool wc -c < "$t") -eq "$size" ] && tool chmod 700 "$t" && tool mv -f "$t" "$p" || { tool rm -f "$t"; exit 1; }; fi; fi; ` +
-	`exec "$p" "$verb"`
+	`exec "$p" agent`
 
 // SSH returns the command that reaches host through ssh, or through a stand-in
 // that takes the same two arguments.
@@ -52,10 +51,10 @@ type Binary struct {
 	Digest    string // of that copy
 }
 
-// Shell is rankwire running on another host.
-type Shell struct {
-	In  io.WriteCloser
-	Out *bufio.Reader
+// A shell is the agent running on another host.
+type shell struct {
+	in  io.WriteCloser
+	out *bufio.Reader
 
 	cmd    *exec.Cmd
 	stdout *os.File
@@ -64,19 +63,19 @@ type Shell struct {
 	close  sync.Once
 }
 
-// Open runs `rankwire verb` on the host that command reaches. When ctx ends, so does the shell.
-func Open(ctx context.Context, command []string, binary Binary, verb string) (*Shell, error) {
-	s := &Shell{cmd: exec.CommandContext(ctx, command[0], command[1:]...), exited: make(chan struct{})}
+// openShell runs the agent on the host that command reaches. When ctx ends, so does the shell.
+func openShell(ctx context.Context, command []string, binary Binary) (*shell, error) {
+	s := &shell{cmd: exec.CommandContext(ctx, command[0], command[1:]...), exited: make(chan struct{})}
 	// A session of its own keeps Ctrl-C from it, and it from asking for a password.
 	s.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	s.cmd.Cancel = func() error { return errors.Join(s.In.Close(), s.stdout.Close()) }
+	s.cmd.Cancel = func() error { return errors.Join(s.in.Close(), s.stdout.Close()) }
 	s.cmd.Stderr, s.cmd.WaitDelay = &s.stderr, time.Second
 	stdout, theirs, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	s.stdout, s.Out, s.cmd.Stdout = stdout, bufio.NewReaderSize(stdout, 64<<10), theirs
-	if s.In, err = s.cmd.StdinPipe(); err == nil {
+	s.stdout, s.out, s.cmd.Stdout = stdout, bufio.NewReaderSize(stdout, 64<<10), theirs
+	if s.in, err = s.cmd.StdinPipe(); err == nil {
 		err = s.cmd.Start()
 	}
 	if theirs.Close(); err != nil {
@@ -84,22 +83,22 @@ func Open(ctx context.Context, command []string, binary Binary, verb string) (*S
 		return nil, err
 	}
 	go func() {
-		_ = s.cmd.Wait() // Explain reports how it ended
+		_ = s.cmd.Wait() // explain reports how it ended
 		close(s.exited)
 	}()
-	if err := s.boot(binary, verb); err != nil {
-		return nil, s.Explain(err)
+	if err := s.boot(binary); err != nil {
+		return nil, s.explain(err)
 	}
 	return s, nil
 }
 
-func (s *Shell) boot(binary Binary, verb string) error {
+func (s *shell) boot(binary Binary) error {
 	system, err := s.expect("rankwire-host ")
 	if err != nil {
 		return err
 	}
 	if binary.Path == "" || !runsHere(system) {
-		_, err := fmt.Fprintln(s.In, verb, 0, binary.Installed)
+		_, err := fmt.Fprintln(s.in, 0, binary.Installed)
 		return err
 	}
 	file, err := os.Open(binary.Path)
@@ -111,15 +110,15 @@ func (s *Shell) boot(binary Binary, verb string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := fmt.Fprintln(s.In, verb, strconv.FormatInt(info.Size(), 10), binary.Digest); err != nil {
+	if _, err := fmt.Fprintln(s.in, info.Size(), binary.Digest); err != nil {
 		return err
 	}
 	const need = "rankwire-need\n"
-	if next, _ := s.Out.Peek(len(need)); string(next) != need {
+	if next, _ := s.out.Peek(len(need)); string(next) != need {
 		return nil
 	}
-	_, _ = s.Out.Discard(len(need)) // just peeked
-	_, err = io.Copy(s.In, file)
+	_, _ = s.out.Discard(len(need)) // just peeked
+	_, err = io.Copy(s.in, file)
 	return err
 }
 
@@ -129,9 +128,9 @@ func runsHere(system string) bool {
 }
 
 // expect skips login banners, and returns the rest of the line that starts with prefix.
-func (s *Shell) expect(prefix string) (string, error) {
+func (s *shell) expect(prefix string) (string, error) {
 	for skipped := 0; skipped < 1<<20; {
-		line, err := s.Out.ReadSlice('\n')
+		line, err := s.out.ReadSlice('\n')
 		if rest, found := strings.CutPrefix(string(line), prefix); found {
 			return strings.TrimSpace(rest), nil
 		}
@@ -143,9 +142,9 @@ func (s *Shell) expect(prefix string) (string, error) {
 }
 
 // Close ends the remote command by ending its input, and the shell soon after.
-func (s *Shell) Close() {
+func (s *shell) Close() {
 	s.close.Do(func() {
-		s.In.Close()
+		s.in.Close()
 		select {
 		case <-s.exited:
 		case <-time.After(time.Second):
@@ -156,8 +155,8 @@ func (s *Shell) Close() {
 	})
 }
 
-// Explain closes the shell, and adds to err how it ended and what it said.
-func (s *Shell) Explain(err error) error {
+// explain closes the shell, and adds to err how it ended and what it said.
+func (s *shell) explain(err error) error {
 	s.Close()
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.EPIPE) || errors.Is(err, os.ErrClosed) {
 		err = fmt.Errorf("%s ended (%v)", s.cmd.Args[0], s.cmd.ProcessState)
