@@ -14,6 +14,10 @@ const (
 	// headStart is how long an address is tried before the next joins the race.
 	headStart = 150 * time.Millisecond
 
+	// connectTime limits the wait for a host. That can be much shorter than
+	// Config.Timeout, because the kernel answers even for a paused rank.
+	connectTime = 10 * time.Second
+
 	// rounds is how often the race is run. A peer drops a connection that is
 	// slow to prove itself, which a paused rank's can be.
 	rounds     = 3

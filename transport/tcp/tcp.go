@@ -73,7 +73,7 @@ type Transport struct {
 func Open(ctx context.Context, m transport.Meeting, cfg Config) (*Transport, error) {
 	cfg.Timeout = cmp.Or(cfg.Timeout, 2*time.Minute)
 	if cfg.Dial == nil {
-		cfg.Dial = new(net.Dialer).DialContext
+		cfg.Dial = (&net.Dialer{Timeout: connectTime}).DialContext
 	}
 	t := &Transport{links: make([]*link, m.Size())}
 	listener, addresses, listenErr := listen(ctx, cfg, m.Rank())
