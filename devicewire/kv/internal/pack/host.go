@@ -1,0 +1,44 @@
+package pack
+
+import "hash/crc32"
+
+// streamBytes is the size of a step from which its destination is written past
+// the CPU's caches: it would not stay in them, and fetching it first would halve
+// the rate.
+const streamBytes = 1 << 20
+
+// A Host copies on the CPU. It is for one goroutine at a time.
+type Host struct {
+	Buffers [][]byte // the cache
+	scratch [batchLen]int
+}
+
+// Copy moves the bytes of t's packed form that start at from and fill packed.
+func (h *Host) Copy(t *Table, from int, packed []byte) {
+	for b := range t.batches(from, from+len(packed), &h.scratch) {
+		n := b.width * len(b.offsets)
+		if t.direction == Gather {
+			gather(packed[:n], h.Buffers[b.buffer], b.offsets, b.width)
+		} else {
+			scatter(h.Buffers[b.buffer], packed[:n], b.offsets, b.width, t.bytes >= streamBytes)
+		}
+		packed = packed[n:]
+	}
+}
+
+// Sum returns a checksum of packed.
+func (*Host) Sum(packed []byte) uint64 {
+	return uint64(crc32.Checksum(packed, crc32.MakeTable(crc32.Castagnoli)))
+}
+
+func gatherPortable(packed, cache []byte, offsets []int, width int) {
+	for i, at := range offsets {
+		copy(packed[i*width:][:width], cache[at:at+width:len(cache)])
+	}
+}
+
+func scatterPortable(cache, packed []byte, offsets []int, width int) {
+	for i, at := range offsets {
+		copy(cache[at:at+width:len(cache)], packed[i*width:][:width])
+	}
+}
