@@ -12,10 +12,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/rankwire/rankwire/transport"
+	"github.com/rankwire/rankwire/transport/internal/stream"
 	"github.com/rankwire/rankwire/transport/transporttest"
 )
 
@@ -71,6 +73,7 @@ func TestTheRealAddressWinsTheRace(t *testing.T) {
 }
 
 func TestFailureListsEveryAddress(t *testing.T) {
+	t.Parallel()
 	const timeout = 2 * time.Second
 	silent, refusing := listenOnLoopback(t).Addr().String(), "127.0.0.1:1"
 	all := openJob(t, 2, func(_ int, cfg *Config) {
@@ -296,5 +299,20 @@ func TestAdvertisedAddresses(t *testing.T) {
 		if got := candidates(netip.MustParseAddr(c.via), parse(c.table)); !slices.Equal(got, parse(c.want)) {
 			t.Errorf("via %s among %s: got %v, want %s", c.via, c.table, got, c.want)
 		}
+	}
+}
+
+// exhausted is the listener of a process that has no descriptor to spare.
+type exhausted struct{ net.Listener }
+
+func (exhausted) Accept() (net.Conn, error) { return nil, syscall.EMFILE }
+
+func TestRunningOutOfDescriptorsIsReported(t *testing.T) {
+	t.Parallel()
+	c := newConnector(Config{}, 0, make([][]string, 2), stream.Key{}, exhausted{listenOnLoopback(t)}, new(stream.Bell))
+	defer c.close()
+	eventually(t, "the rank gives up", c.hasNews.Load)
+	if o := c.news()[0]; o.peer != 1 || !errors.Is(o.err, syscall.EMFILE) || !strings.Contains(o.err.Error(), "ulimit -n") {
+		t.Errorf("got %+v", o)
 	}
 }
