@@ -1,0 +1,242 @@
+// Package mailbox carries frames through queues in memory that several ranks
+// see. The shm transport runs it on a mapping, and inproc on the Go heap, where
+// the race detector can watch it.
+package mailbox
+
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/rankwire/rankwire/transport"
+)
+
+// Space is the memory of a group of ranks, numbered from 0. All of it starts
+// zeroed.
+type Space interface {
+	// Door returns a rank's DoorBytes.
+	Door(rank int) []byte
+	// Head and Bulk return the two parts of a queue, backed by memory.
+	Head(from, to int) ([]byte, error)
+	Bulk(from, to int) ([]byte, error)
+	// Wake wakes a rank whose Sleeping word was just cleared.
+	Wake(rank int)
+}
+
+// DoorBytes is the size of the door of one of n ranks: a word that says whether
+// it sleeps, then the count and list of the ranks that have opened a queue to it.
+func DoorBytes(n int) int { return (Line + 4*(n+2) + Line - 1) / Line * Line }
+
+// Word is the aligned word at an offset of shared memory.
+func Word(b []byte, at int) *atomic.Uint32 { return (*atomic.Uint32)(unsafe.Pointer(&b[at])) }
+
+type end struct {
+	cursor
+	peer, rank int            // the other end, in the group and in the world
+	sleeping   *atomic.Uint32 // its door
+	left       int            // bytes of the reader's open frame
+	failed     bool
+}
+
+// Mailbox is one rank's queues. It has the data path of a transport.
+type Mailbox struct {
+	writers []*end // by world rank
+	readers []*end
+	knock   *atomic.Uint32 // where the next sender will name itself
+	broken  []failure
+
+	// Sleeping is set by a rank that wants to be woken, and cleared by its waker.
+	Sleeping *atomic.Uint32
+
+	space    Space
+	geometry Geometry
+	me       int
+	members  []int // world ranks
+	index    []int // their inverse
+}
+
+type failure struct {
+	rank  int
+	cause error
+}
+
+// New returns the mailbox of members[me], in a world of some size.
+func New(space Space, g Geometry, members []int, me, world int) Mailbox {
+	door := space.Door(me)
+	m := Mailbox{
+		writers: make([]*end, world), knock: Word(door, Line+4), Sleeping: Word(door, 0),
+		space: space, geometry: g, me: me, members: members, index: make([]int, world),
+	}
+	for i, rank := range members {
+		m.index[rank] = i
+	}
+	return m
+}
+
+// Empty returns the mailbox of a rank that has no peers.
+func Empty() Mailbox { return Mailbox{knock: new(atomic.Uint32), Sleeping: new(atomic.Uint32)} }
+
+// Index is a member's number in the group.
+func (m *Mailbox) Index(rank int) int { return m.index[rank] }
+
+func (m *Mailbox) newEnd(peer, from, to int) *end {
+	e := &end{peer: peer, rank: m.members[peer], sleeping: Word(m.space.Door(peer), 0)}
+	if head, err := m.space.Head(from, to); m.check(e, err) {
+		e.cursor = newCursor(m.geometry, head)
+	}
+	return e
+}
+
+// check ends the link if its memory could not be had.
+func (m *Mailbox) check(e *end, err error) bool {
+	if err != nil {
+		e.failed = true
+		m.broken = append(m.broken, failure{e.rank, err})
+	}
+	return err == nil
+}
+
+func (m *Mailbox) openBulk(e *end, from, to int) (ok bool) {
+	var err error
+	e.bulk, err = m.space.Bulk(from, to)
+	return m.check(e, err)
+}
+
+func (m *Mailbox) openWriter(to int) *end {
+	w := m.newEnd(m.index[to], m.me, m.index[to])
+	m.writers[to] = w
+	if !w.failed {
+		door := m.space.Door(w.peer)
+		Word(door, Line+4*int(Word(door, Line).Add(1))).Store(uint32(m.me) + 1)
+	}
+	return w
+}
+
+// wake follows a store that the peer may be waiting for. The load can pass a
+// memory.Publish, so a sleeper looks again after a short first nap.
+func (m *Mailbox) wake(e *end) {
+	if e.sleeping.Load() != 0 && e.sleeping.Swap(0) != 0 {
+		m.space.Wake(e.peer)
+	}
+}
+
+// Begin implements transport.Transport.
+func (m *Mailbox) Begin(to int, h *transport.Header, payload []byte) (n int, ok bool) {
+	w := m.writers[to]
+	if w == nil {
+		w = m.openWriter(to)
+	}
+	if w.failed || len(payload) > inlineBytes && w.bulk == nil && !m.openBulk(w, m.me, w.peer) {
+		return len(payload), true
+	}
+	n = min(len(payload), w.piece)
+	if !w.put(h, payload[:n]) {
+		return 0, false
+	}
+	m.wake(w)
+	if n < len(payload) {
+		n += m.Continue(to, payload[n:])
+	}
+	return n, true
+}
+
+// Continue implements transport.Transport.
+func (m *Mailbox) Continue(to int, rest []byte) (n int) {
+	w := m.writers[to]
+	for n < len(rest) {
+		piece := rest[n:min(len(rest), n+w.piece)]
+		if !w.put(nil, piece) {
+			break
+		}
+		n += len(piece)
+		m.wake(w)
+	}
+	return n
+}
+
+// Flush implements transport.Transport. Nothing is ever held back.
+func (m *Mailbox) Flush() bool { return true }
+
+// Poll implements transport.Transport. It takes one piece from each queue, so
+// that a caller who then has what it wants leaves the rest uncopied.
+func (m *Mailbox) Poll(sink transport.Sink) (busy bool) {
+	for _, r := range m.readers {
+		if s := r.at(r.slot); atomic.LoadUint32(&s.stamp) == r.slot+1 {
+			m.take(r, s, sink)
+			busy = true
+		}
+	}
+	if m.knock.Load() != 0 || m.broken != nil {
+		m.housekeep(sink)
+		return true
+	}
+	return busy
+}
+
+func (m *Mailbox) take(r *end, s *slot, sink transport.Sink) {
+	first := r.left == 0
+	if first {
+		r.left = int(s.len)
+	}
+	n := min(r.left, r.piece)
+	r.left -= n
+	var piece []byte
+	if n <= inlineBytes {
+		piece = s.inline[:n]
+	} else {
+		if r.bulk == nil && !m.openBulk(r, r.peer, m.me) {
+			r.cursor = cursor{slots: make([]slot, 1)}
+			return
+		}
+		var off uint32
+		off, r.bytes = r.locate(n)
+		piece = r.bulk[off:][:n]
+	}
+	if first {
+		sink.Begin(r.rank, (*transport.Header)(unsafe.Pointer(s)), piece)
+	} else {
+		sink.Continue(r.rank, piece)
+	}
+	if r.free() {
+		m.wake(r)
+	}
+}
+
+// housekeep admits new senders and reports failed links.
+func (m *Mailbox) housekeep(sink transport.Sink) {
+	for m.knock.Load() != 0 {
+		from := int(m.knock.Load()) - 1
+		if r := m.newEnd(from, from, m.me); !r.failed {
+			m.readers = append(m.readers, r)
+		}
+		m.knock = (*atomic.Uint32)(unsafe.Add(unsafe.Pointer(m.knock), 4))
+	}
+	broken := m.broken
+	m.broken = nil
+	for _, f := range broken {
+		sink.Broken(f.rank, f.cause)
+	}
+}
+
+// Disarm implements transport.Transport.
+func (m *Mailbox) Disarm() {
+	if m.Sleeping.Load() != 0 {
+		m.Sleeping.Store(0)
+	}
+}
+
+// Bell is where a sleeping rank wants to be rung.
+type Bell struct {
+	to atomic.Value // of chan<- struct{}
+}
+
+// Set directs the bell.
+func (b *Bell) Set(to chan<- struct{}) { b.to.Store(to) }
+
+// Ring rings it without blocking.
+func (b *Bell) Ring() {
+	to, _ := b.to.Load().(chan<- struct{})
+	select {
+	case to <- struct{}{}:
+	default:
+	}
+}

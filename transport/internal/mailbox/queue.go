@@ -1,0 +1,136 @@
+package mailbox
+
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/rankwire/rankwire/internal/memory"
+	"github.com/rankwire/rankwire/transport"
+)
+
+const (
+	slotBytes   = 64
+	inlineBytes = 32
+	// Line is the distance that keeps two words from sharing a cache line, or a
+	// pair that the processor fetches together.
+	Line = 128
+)
+
+// slot is one cache line: a header, the stamp that publishes it, and a small
+// piece. Larger pieces lie in the queue's bulk ring, so that no payload can ever
+// be taken for a stamp. It starts like a transport.Header.
+type slot struct {
+	context, check uint64
+	tag, len, kind uint32
+	stamp          uint32 // the slot's number in the stream, from 1
+	inline         [inlineBytes]byte
+}
+
+// Geometry is the size of a queue. Both figures are powers of two.
+type Geometry struct{ Slots, Bulk uint32 }
+
+// GeometryFor keeps the queues into one of n ranks near 2 MiB in all.
+func GeometryFor(n int) Geometry {
+	bulk := uint32(256 << 10)
+	for bulk > 8<<10 && int(bulk)*(n-1) > 2<<20 {
+		bulk /= 2
+	}
+	return Geometry{Slots: max(bulk>>10, 32), Bulk: bulk}
+}
+
+// HeadBytes is the size of the part of a queue that small frames need: the
+// reader's position, then the slots.
+func (g Geometry) HeadBytes() int { return Line + int(g.Slots)*slotBytes }
+
+// cursor is one end of a single-producer, single-consumer queue. Both ends
+// derive where each piece lies from the lengths alone.
+type cursor struct {
+	freed *atomic.Uint64 // the reader's position, a little late
+	slots []slot
+	bulk  []byte
+	piece int    // the largest
+	slot  uint32 // slots passed
+	bytes uint32 // bulk bytes passed
+	// seenSlot and seenBytes are freed as this end last read or wrote it.
+	seenSlot, seenBytes uint32
+}
+
+func newCursor(g Geometry, head []byte) cursor {
+	return cursor{
+		freed: (*atomic.Uint64)(unsafe.Pointer(&head[0])),
+		slots: unsafe.Slice((*slot)(unsafe.Pointer(&head[Line])), g.Slots),
+		piece: min(int(g.Bulk)/4, 8<<10),
+	}
+}
+
+func (c *cursor) at(n uint32) *slot { return &c.slots[n&uint32(len(c.slots)-1)] }
+
+// locate finds the next n bytes of the bulk ring, and the position after them.
+// A piece never wraps.
+func (c *cursor) locate(n int) (off, next uint32) {
+	size, padded := uint32(len(c.bulk)), uint32(n+63)&^63
+	off = c.bytes & (size - 1)
+	if off+padded > size {
+		return 0, c.bytes + size - off + padded
+	}
+	return off, c.bytes + padded
+}
+
+// room reports whether the writer may fill one more slot, and bulk up to next.
+func (c *cursor) room(next uint32) bool {
+	if c.slot-c.seenSlot < uint32(len(c.slots)) && next-c.seenBytes <= uint32(len(c.bulk)) {
+		return true
+	}
+	freed := c.freed.Load()
+	c.seenSlot, c.seenBytes = uint32(freed), uint32(freed>>32)
+	return c.slot-c.seenSlot < uint32(len(c.slots)) && next-c.seenBytes <= uint32(len(c.bulk))
+}
+
+// put writes one piece, with the header if it is a frame's first.
+func (c *cursor) put(h *transport.Header, piece []byte) bool {
+	s := c.at(c.slot)
+	off, next := uint32(0), c.bytes
+	if len(piece) > inlineBytes {
+		off, next = c.locate(len(piece))
+	}
+	if !c.room(next) {
+		return false
+	}
+	switch {
+	case len(piece) > inlineBytes:
+		memory.Copy(c.bulk[off:], piece)
+	case len(piece) == 8:
+		*(*[8]byte)(s.inline[:]) = [8]byte(piece)
+	case len(piece) > 0:
+		copy(s.inline[:], piece)
+	}
+	if h != nil {
+		s.context, s.check, s.tag, s.len, s.kind = h.Context, h.Check, h.Tag, h.Len, h.Kind
+	}
+	c.slot++
+	memory.Publish(&s.stamp, c.slot)
+
+	// The reader holds the lines of the last lap. Taking them back now spares
+	// the next pieces that wait.
+	memory.Claim(unsafe.Pointer(c.at(c.slot+4)), slotBytes)
+	if len(piece) > inlineBytes {
+		c.bytes = next
+		if off, next = c.locate(len(piece)); len(piece) <= 4<<10 && next-c.seenBytes <= uint32(len(c.bulk)) {
+			memory.Claim(unsafe.Pointer(&c.bulk[off]), len(piece))
+		}
+	}
+	return true
+}
+
+// free ends the reader's use of a slot. It tells the writer only once a quarter
+// of the queue is free, which always leaves room for one more piece, and reports
+// whether it did.
+func (c *cursor) free() bool {
+	c.slot++
+	if c.slot-c.seenSlot < uint32(len(c.slots))/4 && c.bytes-c.seenBytes <= uint32(len(c.bulk))/4 {
+		return false
+	}
+	c.seenSlot, c.seenBytes = c.slot, c.bytes
+	c.freed.Store(uint64(c.bytes)<<32 | uint64(c.slot))
+	return true
+}

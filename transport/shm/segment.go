@@ -1,0 +1,73 @@
+package shm
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rankwire/rankwire/transport/internal/mailbox"
+)
+
+// regionBytes is the stretch of the sparse file for the queues, and then for
+// each rank's shared buffers.
+const regionBytes = 1 << 40
+
+func fileBytes(ranks int) int64 { return int64(ranks+1) * regionBytes }
+
+// segment is the first region: a door and a desk for each rank, then a queue for
+// each pair. Pages are reserved before they are touched, so that a lack of memory
+// is an error and not a SIGBUS. It is a mailbox.Space.
+type segment struct {
+	file     *os.File
+	memory   []byte
+	geometry mailbox.Geometry
+	ranks    int
+	door     int // bytes, of which a desk has two lines more
+	head     int
+	queues   int // where they start
+}
+
+func pages(bytes int) int { return (bytes + os.Getpagesize() - 1) &^ (os.Getpagesize() - 1) }
+
+func mapSegment(file *os.File, ranks int) (*segment, error) {
+	s := &segment{file: file, geometry: mailbox.GeometryFor(ranks), ranks: ranks, door: mailbox.DoorBytes(ranks)}
+	s.head = pages(s.geometry.HeadBytes())
+	s.queues = pages(s.frontAt(ranks))
+	err := reserve(file, 0, s.queues)
+	if err == nil {
+		s.memory, err = mapFile(file, 0, s.queueAt(0, ranks))
+	}
+	return s, err
+}
+
+func mapFile(file *os.File, at, n int) ([]byte, error) {
+	return unix.Mmap(int(file.Fd()), int64(at), n, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+}
+
+func (s *segment) frontAt(rank int) int { return rank * 2 * (s.door + mailbox.Line) }
+
+func (s *segment) queueAt(from, to int) int {
+	return s.queues + (to*s.ranks+from)*(s.head+pages(int(s.geometry.Bulk)))
+}
+
+func (s *segment) Door(rank int) []byte { return s.memory[s.frontAt(rank):][:s.door] }
+func (s *segment) Wake(rank int)        { futexWake(mailbox.Word(s.Door(rank), 0)) }
+
+func (s *segment) desk(rank int) desk {
+	return newDesk(s.memory[s.frontAt(rank)+s.door : s.frontAt(rank+1)])
+}
+
+func (s *segment) Head(from, to int) ([]byte, error) {
+	return s.backed(s.queueAt(from, to), s.geometry.HeadBytes())
+}
+
+func (s *segment) Bulk(from, to int) ([]byte, error) {
+	return s.backed(s.queueAt(from, to)+s.head, int(s.geometry.Bulk))
+}
+
+func (s *segment) backed(at, n int) ([]byte, error) {
+	return s.memory[at:][:n], reserve(s.file, at, n)
+}
+
+func (s *segment) close() error { return errors.Join(unix.Munmap(s.memory), s.file.Close()) }
