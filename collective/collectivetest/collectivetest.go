@@ -1,0 +1,115 @@
+// Package collectivetest runs ranks as goroutines, with no launcher, broker or
+// socket. It is for testing packages that build on [collective.Comm]; tests of
+// whole programs use package ranktest.
+package collectivetest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"testing"
+
+	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/transport"
+	"github.com/rankwire/rankwire/transport/inproc"
+)
+
+// Body is what each rank runs.
+type Body func(ctx context.Context, c *collective.Comm) error
+
+// Run runs body on n ranks and closes them. The first error fails the test and
+// ends the other ranks' calls.
+func Run(t testing.TB, n int, body Body) {
+	t.Helper()
+	NewWorld(t, n, nil).Run(body)
+}
+
+// World is the ranks of one job.
+type World struct {
+	// Endpoints has each rank's.
+	Endpoints []*collective.Endpoint
+
+	t       testing.TB
+	control *control
+}
+
+// NewWorld wires n ranks together in memory. Adjust, if not nil, may change each
+// rank's configuration first.
+func NewWorld(t testing.TB, n int, adjust func(*collective.Config)) *World {
+	t.Helper()
+	w := &World{t: t, control: newControl(n)}
+	hosts := make([]string, n)
+	for rank := range hosts {
+		hosts[rank] = "localhost"
+	}
+	for rank, link := range inproc.New(n) {
+		cfg := collective.Config{
+			Rank: rank, Hosts: hosts, Routes: make([]transport.Transport, n), Nodes: make([]int, n),
+			Crowded: n > runtime.GOMAXPROCS(0), Control: member{w.control, rank},
+		}
+		for peer := range cfg.Routes {
+			if peer != rank {
+				cfg.Routes[peer] = link
+			}
+		}
+		if adjust != nil {
+			adjust(&cfg)
+		}
+		e, err := collective.NewEndpoint(cfg)
+		if err != nil {
+			t.Fatal(err)
+		}
+		w.Endpoints = append(w.Endpoints, e)
+	}
+	return w
+}
+
+// ErrKilled is the error of a killed rank's calls, and the cause that others see.
+var ErrKilled = errors.New("killed by the test")
+
+// Kill fails a rank's calls and tells the others that it is dead. What its body
+// then returns is ignored.
+func (w *World) Kill(rank int) {
+	w.control.kill(rank)
+	w.Endpoints[rank].Abort(ErrKilled)
+	for _, e := range w.Endpoints {
+		e.RankFailed(rank, ErrKilled)
+	}
+}
+
+// Run runs body on every rank and closes them, as the function [Run] does.
+func (w *World) Run(body Body) {
+	w.t.Helper()
+	if err := w.Try(body); err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+// Try is Run that returns the first error.
+func (w *World) Try(body Body) error {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
+	var ranks sync.WaitGroup
+	for rank, e := range w.Endpoints {
+		fail := func(err error) {
+			if err != nil && !w.control.isDead(rank) {
+				cancel(fmt.Errorf("rank %d: %w", rank, err))
+				for _, e := range w.Endpoints {
+					e.Abort(context.Cause(ctx))
+				}
+			}
+		}
+		ranks.Go(func() {
+			err := errors.New("its goroutine exited")
+			defer func() {
+				fail(err)
+				fail(e.Close(ctx))
+			}()
+			err = body(ctx, e.World())
+		})
+	}
+	ranks.Wait()
+	return context.Cause(ctx)
+}

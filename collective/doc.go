@@ -1,0 +1,46 @@
+// Package collective moves data between the ranks of a job.
+//
+// A [Comm] is a group of ranks with its own stream of messages. The calls are
+// generic functions on slices of any type without pointers, destination first,
+// with counts taken from the slices:
+//
+//	sum := make([]float64, len(x))
+//	err := collective.Allreduce(ctx, c, sum, x, collective.Sum)
+//
+// # Collectives
+//
+// Every rank of a Comm starts the same collectives in the same order, with the
+// same type, count, operator and root. Every message carries those, so a
+// disagreement is a [MismatchError] that shows both calls and their source lines.
+// A rank that only sends in a collective may learn of it in a later call, or when
+// it closes. Only one goroutine at a time may be in a Comm's blocking
+// collectives; give others a [Comm.Dup].
+//
+// Destination and source may be the same slice or overlap in any way.
+// Floating-point results have the same bits on every rank, and on every run with
+// the same placement; those of [ExactSum] on any number of ranks.
+//
+// # Sends and receives
+//
+// [Send] and [Recv] match by rank and tag, in the order sent, and are safe from
+// many goroutines. A small message is buffered by its receiver, within a budget;
+// otherwise Send waits for the receive. Ranks that all wait to send are noticed
+// and freed by buffering more, after a pause.
+//
+// # Non-blocking calls
+//
+// A call whose name starts with I returns a [Request] at once, and goes on while
+// the caller computes. Its errors come from [Request.Wait].
+//
+// # Buffers and errors
+//
+// When a call or a Wait returns, with or without an error, neither this rank nor
+// a peer touches its slices again. After an error the destination's contents are
+// undefined.
+//
+// Half a collective cannot be undone. So a bad argument to one, or a context that
+// ends during one or during a transfer, revokes the Comm: every call on it fails
+// on every rank, with a [RevokedError] that has the cause. The death of a member
+// does the same, with a [RankFailedError]. Other Comms go on, and [Comm.Agree],
+// [Comm.Shrink] and [Comm.Meet] still work.
+package collective

@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/rankwire/rankwire/transport"
+)
+
+// Close leaves the job. Once peers have seen everything that this rank sent, it
+// calls meet, which returns when all live ranks have got that far; until then it
+// still answers them. It reports what no call could: requests left unfinished,
+// and a mismatch that came to light late.
+func (e *Engine) Close(ctx context.Context, meet func(context.Context) error) error {
+	e.enter()
+	defer e.mu.Unlock()
+	if e.closing {
+		return nil
+	}
+	var err error
+	if e.closing = true; e.ended == nil {
+		err = e.depart(ctx, meet)
+	}
+	e.end(errLeft)
+	e.background.stop(e)
+	links := e.links
+	e.closed, e.links, e.backlog, e.dirty, e.idle, e.direct = true, nil, nil, false, false, nil
+	for _, link := range links {
+		err = errors.Join(err, link.Close())
+	}
+	if err != nil {
+		return &OpError{Op: "Close", Peer: -1, Err: err}
+	}
+	return nil
+}
+
+func (e *Engine) depart(ctx context.Context, meet func(context.Context) error) error {
+	until := func(done func() bool) bool {
+		return done() || e.awaitCondition(ctx, func() bool { return e.ended != nil || done() })
+	}
+	unfinished := e.stopCalls(until)
+	if !until(e.ping()) {
+		return cancellation(ctx)
+	}
+	e.catchUp()
+	if meet != nil && e.ended == nil {
+		e.background.hurry()
+		e.mu.Unlock()
+		err := meet(ctx)
+		e.enter()
+		if err != nil {
+			return cmp.Or(e.lateMismatch(), err)
+		}
+	}
+	e.catchUp()
+	for _, g := range e.groups {
+		if g.mail == 0 || g.lost != nil {
+			continue
+		}
+		if strays := e.strays(g); len(strays) > 0 {
+			first := slices.MinFunc(strays, func(a, b *message) int { return a.envelope().tag - b.envelope().tag })
+			e.dispute(g, first.from, first.envelope().tag, "")
+		}
+	}
+	until(func() bool { return len(e.disputed) == 0 })
+	for len(e.disputed) > 0 {
+		e.settle(e.disputed[0], testimony{})
+	}
+	return cmp.Or(e.lateMismatch(), unfinished)
+}
+
+// stopCalls lets queued messages go out, and ends every other op.
+func (e *Engine) stopCalls(until func(func() bool) bool) (err error) {
+	e.catchUp()
+	if e.unfinished == 0 {
+		return nil
+	}
+	until(func() bool {
+		return !slices.ContainsFunc(e.backlog, func(p *peer) bool { return p.broken == nil && p.err == nil })
+	})
+	e.abandon(func(o *op) bool { return o.state == unmatched && o.parent == nil && o.kind != sendOp }, errLeft)
+	for _, g := range e.groups {
+		if g.ops > 0 {
+			err = errUnfinished
+			e.revoke(g, err)
+		}
+	}
+	return err
+}
+
+// catchUp handles what has arrived.
+func (e *Engine) catchUp() {
+	for turns := 0; turns < 1<<16 && e.progress(); {
+		turns++
+	}
+}
+
+// ping returns a test of whether peers have all frames sent so far. Frames in
+// shared memory have arrived once they are written.
+func (e *Engine) ping() (answered func() bool) {
+	for _, p := range e.peers {
+		if p != nil && p.sent {
+			p.pinged = true
+			e.signal(p, transport.Header{Kind: pingFrame})
+		}
+	}
+	return func() bool {
+		return !slices.ContainsFunc(e.peers, func(p *peer) bool {
+			return p != nil && (p.pinged || p.waiting) && p.broken == nil && p.err == nil
+		})
+	}
+}
+
+func (e *Engine) lateMismatch() error {
+	for _, g := range e.groups {
+		if _, mismatch := errors.AsType[*MismatchError](g.err); mismatch && !g.reported {
+			return g.err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rankwire/rankwire/internal/codec"
+	"github.com/rankwire/rankwire/transport"
+)
+
+// dispute is a mismatch for which the other rank's side has been asked. No
+// collective of the group ends until it has become the group's error.
+type dispute struct {
+	peer   *peer
+	tag    int
+	detail string
+	since  time.Duration
+}
+
+// testimony is what a rank did as one collective.
+type testimony struct {
+	Over  bool   `msgpack:"over"` // it will send nothing more for it
+	Check uint64 `msgpack:"check"`
+	Call  string `msgpack:"call"`
+	Site  string `msgpack:"site"`
+}
+
+const controlLimit = transport.MaxPayload
+
+// begun reports whether this rank has started the collective with a tag.
+func (g *Group) begun(tag int) bool { return g.seqOf(tag) <= g.seq }
+
+// plausible reports whether a collective's message may yet find its receive.
+func (e *Engine) plausible(m *message) bool {
+	k := m.envelope()
+	if !k.group.begun(k.tag) {
+		return true
+	}
+	o := k.group.running(k.tag)
+	return o != nil && o.check == m.check
+}
+
+// vetMail compares a new collective with the messages that came ahead of it.
+func (e *Engine) vetMail(o *op) {
+	for n := e.unexpected.first(&o.entry.envelope); n != nil; n = e.unexpected.after(n) {
+		if n.item.check != o.check {
+			e.dispute(o.group(), n.item.from, o.entry.tag, "")
+		}
+	}
+}
+
+func (e *Engine) dispute(g *Group, p *peer, tag int, detail string) {
+	if g.dispute != nil {
+		return
+	}
+	g.dispute = &dispute{p, tag, detail, now()}
+	e.disputed = append(e.disputed, g)
+	var h transport.Header
+	g.address(&h, askFrame, tag)
+	e.signal(p, h)
+	e.background.hurry()
+}
+
+func (e *Engine) testify(g *Group, tag int) testimony {
+	if g == nil || !g.begun(tag) {
+		return testimony{Over: true, Call: "Close"}
+	}
+	t := testimony{Over: g.running(tag) == nil}
+	if r := e.history.find(g, tag); r != nil {
+		t.Check, t.Call, t.Site = r.check(), r.Signature.String(), r.site.String()
+	}
+	return t
+}
+
+// asked answers a question, unless the answer would be no news.
+func (e *Engine) asked(p *peer, h *transport.Header) {
+	answer := transport.Header{Kind: tellFrame | h.Kind&collectiveBit, Context: h.Context, Tag: h.Tag}
+	g, tag := e.groups[h.Context], tagOf(h)
+	begun := tag >= collectiveTag && g != nil && g.begun(tag)
+	if !begun && !e.closing || g != nil && (g.err != nil || g.lost != nil) {
+		return
+	}
+	if t := e.testify(g, tag); t.Over || t.Check != h.Check {
+		emitValue(e, p, answer, t)
+	}
+}
+
+// told acts on an answer. It comes after every frame that its sender had sent.
+func (e *Engine) told(p *peer, h *transport.Header, payload []byte) {
+	tag := tagOf(h)
+	awaits := func(o *op) bool {
+		return o.state == unmatched && o.entry.source != AnySource && o.group().members[o.entry.source] == p.rank
+	}
+	if tag < collectiveTag {
+		e.abandon(func(o *op) bool { return o.parent == nil && awaits(o) }, errPeerLeft)
+		return
+	}
+	g := e.groups[h.Context]
+	t, err := codec.Unmarshal[testimony](payload, controlLimit)
+	if g == nil || err != nil {
+		return
+	}
+	if run := g.running(tag); run != nil && g.dispute == nil {
+		stranded := t.Over && slices.ContainsFunc(e.ops, func(o *op) bool { return o.parent == run && awaits(o) })
+		if stranded || t.Check != 0 && t.Check != run.check {
+			e.dispute(g, p, tag, "")
+		}
+	}
+	if d := g.dispute; d != nil && d.peer == p && d.tag == tag {
+		e.settle(g, t)
+	}
+}
+
+// settle ends a dispute by revoking its group.
+func (e *Engine) settle(g *Group, theirs testimony) {
+	d := g.dispute
+	side := func(rank int, t testimony) Side {
+		if t.Call == "" {
+			t.Call = "something else"
+		}
+		return Side{Rank: rank, Host: e.Hosts[rank], Call: t.Call, Site: t.Site}
+	}
+	m := &MismatchError{
+		Seq:    g.seqOf(d.tag),
+		Calls:  [2]Side{side(e.Rank, e.testify(g, d.tag)), side(d.peer.rank, theirs)},
+		Detail: d.detail,
+	}
+	if d.peer.rank < e.Rank {
+		slices.Reverse(m.Calls[:])
+	}
+	e.revoke(g, m)
+}

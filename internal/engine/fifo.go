@@ -1,0 +1,32 @@
+package engine
+
+// fifo is a queue in a ring that grows and is reused.
+type fifo[T any] struct {
+	items      []T // a power of two
+	head, tail uint
+}
+
+func (q *fifo[T]) len() int { return int(q.tail - q.head) }
+
+func (q *fifo[T]) at(i int) *T { return &q.items[(q.head+uint(i))&uint(len(q.items)-1)] }
+
+func (q *fifo[T]) push(item T) *T {
+	if n := q.len(); n == len(q.items) {
+		larger := make([]T, max(2*n, 4))
+		for i := range n {
+			larger[i] = *q.at(i)
+		}
+		q.items, q.head, q.tail = larger, 0, uint(n)
+	}
+	q.tail++
+	last := q.at(q.len() - 1)
+	*last = item
+	return last
+}
+
+func (q *fifo[T]) pop() (item T) {
+	first := q.at(0)
+	item, *first = *first, item
+	q.head++
+	return item
+}

@@ -1,0 +1,169 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"math"
+)
+
+// Transfer is one rank's arguments to a send or a receive.
+type Transfer struct {
+	Buf  []byte
+	Type Type // zero if the elements hold pointers
+	Peer int
+	Tag  int
+}
+
+// Status describes a message.
+type Status struct {
+	Source int // the sender's rank in the communicator
+	Tag    int
+	Count  int // elements
+	Bytes  int
+}
+
+// ErrPointers is the argument error of a Transfer with no Type.
+var ErrPointers = Argumentf("elements must have a size and no pointers; SendValue and its kin take any value")
+
+// admit checks a transfer.
+func (g *Group) admit(t *Transfer, kind opKind) error {
+	if uint(t.Peer) < uint(len(g.members)) && uint(t.Tag) <= math.MaxInt32 && t.Type != 0 && g.err == nil && g.lost == nil {
+		return nil
+	}
+	wild := kind != sendOp
+	var err error
+	switch {
+	case g.err != nil:
+		err = g.err
+	case t.Type == 0:
+		err = ErrPointers
+	case uint(t.Peer) >= uint(len(g.members)) && (!wild || t.Peer != AnySource):
+		err = Argumentf("rank %d is not among the communicator's %d", t.Peer, len(g.members))
+	case uint(t.Tag) > math.MaxInt32 && (!wild || t.Tag != AnyTag):
+		err = Argumentf("tag %d is not between 0 and %d", t.Tag, math.MaxInt32)
+	case t.Peer == AnySource:
+		return nil
+	default:
+		p := g.e.peers[g.members[t.Peer]]
+		if p == nil || p.err == nil {
+			return nil
+		}
+		// What a rank sent before it died can still be read.
+		if m := g.e.findMail(&envelope{g, t.Peer, t.Tag}); wild && m != nil && !m.offered {
+			return nil
+		}
+		err = p.err
+	}
+	return g.opError(kind.String(), t.Peer, err)
+}
+
+func (k opKind) String() string { return [...]string{"Send", "Recv", "Probe", "collective"}[k] }
+
+func (g *Group) startSend(t *Transfer) (*op, error) {
+	if err := g.admit(t, sendOp); err != nil {
+		return nil, err
+	}
+	return g.e.send(g, t.Peer, t.Tag, uint64(t.Type), t.Buf), nil
+}
+
+func (g *Group) startRecv(t *Transfer, alloc func(int) []byte) (*op, error) {
+	if err := g.admit(t, recvOp); err != nil {
+		return nil, err
+	}
+	o := g.e.newOp(recvOp, g, t.Peer, t.Tag)
+	o.buf, o.check = t.Buf, uint64(t.Type)
+	if alloc != nil {
+		o.rare, o.alloc = true, alloc
+	}
+	g.e.post(o)
+	return o, nil
+}
+
+// Send returns when the buffer is free again.
+func (g *Group) Send(ctx context.Context, t *Transfer) error {
+	if ctx.Err() != nil {
+		return &OpError{Op: "Send", Peer: -1, Err: cancellation(ctx)}
+	}
+	e := g.e
+	began := e.enter()
+	o, err := g.startSend(t)
+	if o != nil {
+		e.complete(ctx, o)
+		_, err = e.reap(o)
+	}
+	e.conclude("Send", began, t.Peer, len(t.Buf))
+	return err
+}
+
+// Recv returns when a message has come. Alloc, if not nil, makes its buffer.
+func (g *Group) Recv(ctx context.Context, t *Transfer, alloc func(bytes int) []byte) (s Status, err error) {
+	e := g.e
+	began := e.enter()
+	o, err := g.startRecv(t, alloc)
+	if o != nil {
+		e.complete(ctx, o)
+		s, err = e.reap(o)
+	}
+	e.conclude("Recv", began, s.Source, s.Bytes)
+	return s, err
+}
+
+// Sendrecv runs a send and a receive together.
+func (g *Group) Sendrecv(ctx context.Context, out, in *Transfer) (s Status, err error) {
+	e := g.e
+	began := e.enter()
+	if err = cmp.Or(g.admit(out, sendOp), g.admit(in, recvOp)); err == nil {
+		sending, _ := g.startSend(out)
+		receiving, _ := g.startRecv(in, nil)
+		e.complete(ctx, receiving)
+		s, err = e.reap(receiving)
+		if sending != nil {
+			e.complete(ctx, sending)
+			_, sendErr := e.reap(sending)
+			err = cmp.Or(err, sendErr)
+		}
+	}
+	e.conclude("Sendrecv", began, out.Peer, len(out.Buf))
+	return s, err
+}
+
+// Isend starts a send.
+func (g *Group) Isend(t *Transfer) Request {
+	began := g.e.enter()
+	o, err := g.startSend(t)
+	return g.e.handOut(o, err, "Isend", began, t.Peer, len(t.Buf))
+}
+
+// Irecv starts a receive.
+func (g *Group) Irecv(t *Transfer) Request {
+	began := g.e.enter()
+	o, err := g.startRecv(t, nil)
+	return g.e.handOut(o, err, "Irecv", began, t.Peer, len(t.Buf))
+}
+
+// Probe describes the message that a receive would get, without taking it. Unless
+// it may wait, it reports whether there is one.
+func (g *Group) Probe(ctx context.Context, from, tag int, wait bool) (s Status, found bool, err error) {
+	e := g.e
+	began := e.enter()
+	defer e.conclude("Probe", began, from, 0)
+	if !wait {
+		e.glance()
+	}
+	if err := g.admit(&Transfer{Type: Bytes, Peer: from, Tag: tag}, probeOp); err != nil {
+		return s, false, err
+	}
+	m := e.findMail(&envelope{g, from, tag})
+	if m == nil && !wait {
+		return s, false, nil
+	}
+	o := e.newOp(probeOp, g, from, tag)
+	if m != nil {
+		e.sighted(o, m)
+	} else {
+		e.probes = append(e.probes, o)
+		e.complete(ctx, o)
+	}
+	s, err = e.reap(o)
+	return s, err == nil, err
+}

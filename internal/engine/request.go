@@ -1,0 +1,183 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+)
+
+// Request is a non-blocking call in progress. Until Wait returns or Test reports
+// that it is done, the call owns its buffers. Every request must be finished
+// once, by one goroutine. The zero Request is finished.
+type Request struct {
+	e   *Engine
+	op  *op // nil if it ended as it started
+	id  opID
+	err error
+}
+
+// handOut ends a non-blocking call.
+func (e *Engine) handOut(o *op, err error, name string, began time.Duration, peer, bytes int) Request {
+	r := Request{e: e, op: o, err: err}
+	if o != nil {
+		if r.id = o.id; o.state != finished {
+			e.background.hurry()
+		}
+	}
+	if began != 0 {
+		e.account(name, began, peer, bytes)
+	}
+	e.leave()
+	return r
+}
+
+// conclude ends a blocking call.
+func (e *Engine) conclude(name string, began time.Duration, peer, bytes int) {
+	if e.dirty {
+		e.flush()
+	}
+	if e.idle {
+		e.idle = false
+		e.direct.SetIdle(false)
+	}
+	if began != 0 {
+		e.account(name, began, peer, bytes)
+	}
+	e.leave()
+}
+
+// complete waits for an op, and ends it if ctx ends first.
+func (e *Engine) complete(ctx context.Context, o *op) {
+	if o.state == finished || e.await(ctx, o) {
+		return
+	}
+	if o.state == unmatched && o.kind != sendOp {
+		e.withdraw(o)
+		e.finish(o, cancellation(ctx))
+		return
+	}
+	e.revoke(o.group(), fmt.Errorf("in %s: %w", o.name(), cancellation(ctx)))
+}
+
+func (o *op) name() string {
+	if o.kind == runOp {
+		return o.run.name.Text
+	}
+	return o.kind.String()
+}
+
+// reap frees a finished op and returns its outcome.
+func (e *Engine) reap(o *op) (s Status, err error) {
+	if o.kind == recvOp || o.kind == probeOp {
+		s = Status{Source: o.entry.source, Tag: o.entry.tag, Count: Type(o.check).count(o.size), Bytes: o.size}
+	}
+	if o.err != nil {
+		err = o.group().opError(o.name(), o.entry.source, o.err)
+	}
+	e.release(o)
+	return s, err
+}
+
+// pending reports whether the request has yet to end.
+func (r *Request) pending() bool { return r.op != nil && r.op.id == r.id && r.op.state != finished }
+
+// outcome reaps a request that is not pending.
+func (r *Request) outcome() (Status, error) {
+	switch {
+	case r.op == nil:
+		return Status{}, r.err
+	case r.op.id != r.id:
+		return Status{}, &OpError{Op: "Wait", Peer: -1, Err: errSpent}
+	}
+	return r.e.reap(r.op)
+}
+
+// Wait blocks until the call has ended, and gives its buffers back whatever the
+// error. If ctx ends first, a receive that has matched no message is withdrawn;
+// anything else revokes the communicator. The Status is that of a receive.
+func (r Request) Wait(ctx context.Context) (Status, error) {
+	e := r.e
+	if e == nil {
+		return Status{}, nil
+	}
+	began := e.enter()
+	if r.pending() {
+		e.complete(ctx, r.op)
+	}
+	s, err := r.outcome()
+	e.conclude("Wait", began, -1, s.Bytes)
+	return s, err
+}
+
+// Test makes some progress without blocking. If the call has ended, Test reports
+// so and finishes the request as Wait does.
+func (r Request) Test() (s Status, done bool, err error) {
+	e := r.e
+	if e == nil {
+		return s, true, nil
+	}
+	e.enter()
+	if r.pending() {
+		e.glance()
+	}
+	if done = !r.pending(); done {
+		s, err = r.outcome()
+	}
+	e.conclude("Test", 0, -1, 0)
+	return s, done, err
+}
+
+// WaitAll finishes and zeroes every request, and returns the first error.
+func WaitAll(ctx context.Context, requests []Request) (first error) {
+	for i := 0; i < len(requests); {
+		e := requests[i].e
+		if e == nil {
+			i++
+			continue
+		}
+		began := e.enter()
+		for ; i < len(requests) && (requests[i].e == e || requests[i].e == nil); i++ {
+			r := &requests[i]
+			if r.pending() {
+				e.complete(ctx, r.op)
+			}
+			_, err := r.outcome()
+			first, *r = cmp.Or(first, err), Request{}
+		}
+		e.conclude("WaitAll", began, -1, 0)
+	}
+	return first
+}
+
+// WaitAny finishes and zeroes one request. It returns -1 if all are zero, or with
+// an error if ctx ends first, which leaves them all in progress.
+func WaitAny(ctx context.Context, requests []Request) (index int, s Status, err error) {
+	var e *Engine
+	for i := range requests {
+		if e = requests[i].e; e != nil {
+			break
+		}
+	}
+	if e == nil {
+		return -1, s, nil
+	}
+	began := e.enter()
+	defer e.conclude("WaitAny", began, -1, 0)
+	for {
+		for i := range requests {
+			switch r := &requests[i]; {
+			case r.e == nil:
+			case r.e != e:
+				return -1, s, &OpError{Op: "WaitAny", Peer: -1, Err: Argumentf("the requests belong to different ranks")}
+			case !r.pending():
+				s, err = r.outcome()
+				*r = Request{}
+				return i, s, err
+			}
+		}
+		if !e.awaitAny(ctx, requests) {
+			return -1, s, &OpError{Op: "WaitAny", Peer: -1, Err: cancellation(ctx)}
+		}
+	}
+}

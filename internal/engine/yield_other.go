@@ -1,0 +1,8 @@
+//go:build !linux
+
+package engine
+
+import "time"
+
+// yieldCore lets another process run.
+func yieldCore() { time.Sleep(time.Microsecond) }
