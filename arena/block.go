@@ -1,6 +1,7 @@
 package arena
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -242,7 +243,11 @@ func (b Block) Free() error {
 	}
 	if r.span != nil {
 		for _, guest := range r.guests {
-			if err := h.order(guest, r.span.lane, h.tick()); err != nil {
+			err := h.order(guest, r.span.lane, h.tick())
+			if err != nil && !errors.Is(err, ErrForbidden) {
+				err = h.settleAll() // slow, but better than a block that cannot be freed
+			}
+			if err != nil {
 				return err
 			}
 		}

@@ -43,6 +43,15 @@ func (a *Arena) SetBudget(bytes int) error {
 	return a.releaseIdle(a.mover)
 }
 
+// Available returns how many more bytes could be live if none were lost to
+// fragmentation: what is idle in the arena, and what the budget and the device
+// would still give.
+func (a *Arena) Available() int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.total.Reserved - a.total.Live + a.room()
+}
+
 // room returns how many more bytes the budget and the device would give.
 func (h *heap) room() int {
 	room := max(h.cfg.Budget-h.total.Reserved, 0)

@@ -118,14 +118,21 @@ func (h *heap) settle(l *lane, tick uint64) error {
 // stream still runs, and only the device as a whole can wait for it.
 func (h *heap) orSync(err error) error {
 	if errors.Is(err, device.ErrClosed) {
-		if err = h.dev.Sync(); err == nil {
-			for _, l := range h.laneOrder {
-				l.done = h.clock
-			}
-		}
+		return h.settleAll()
 	}
 	if err != nil {
 		return fmt.Errorf("arena: waiting for a stream: %w", err)
+	}
+	return nil
+}
+
+// settleAll blocks until all work on the device is done.
+func (h *heap) settleAll() error {
+	if err := h.dev.Sync(); err != nil {
+		return fmt.Errorf("arena: waiting for the device: %w", err)
+	}
+	for _, l := range h.laneOrder {
+		l.done = h.clock
 	}
 	return nil
 }

@@ -146,6 +146,9 @@ func TestMemoryThatOthersTookIsRespected(t *testing.T) {
 		check(t, r.get(12*mib).Free())
 		foreign := devicetest.Alloc(t, r.host, 16*mib)
 		r.get(14 * mib)
+		if got := r.Available(); got != 2*mib {
+			t.Errorf("%d bytes are available", got)
+		}
 		_, err := r.Alloc(r.s, 4*mib)
 		wantErr(t, err, ErrOutOfMemory)
 		check(t, r.host.Free(foreign))
