@@ -170,7 +170,9 @@ func (s *stream) write(data []byte) {
 	}
 	whole := len(data)
 	if !s.direct {
-		whole = bytes.LastIndexByte(data, '\n') + 1
+		if whole = 0; bytes.IndexByte(data, '\n') >= 0 { // many times faster than searching backwards in vain
+			whole = bytes.LastIndexByte(data, '\n') + 1
+		}
 	}
 	if whole > 0 {
 		s.emit(s.held, data[:whole])

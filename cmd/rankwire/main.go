@@ -39,6 +39,7 @@ func newRootCommand() *cobra.Command {
 		newRunCommand(),
 		newStatusCommand(),
 		newServeCommand(),
+		newDoctorCommand(),
 		newAgentCommand(),
 		newVersionCommand(),
 	)

@@ -1,0 +1,112 @@
+package rankwire
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/internal/jobenv"
+	"github.com/rankwire/rankwire/internal/rendezvous"
+	"github.com/rankwire/rankwire/transport"
+	"github.com/rankwire/rankwire/transport/nats"
+	"github.com/rankwire/rankwire/transport/shm"
+	"github.com/rankwire/rankwire/transport/tcp"
+)
+
+// link opens the transports, and fills in the route to each rank.
+func (r *Rank) link(ctx context.Context, cfg *collective.Config, roster *rendezvous.Roster, harness jobenv.Harness) error {
+	self, size, choice := r.env.Rank, r.env.Size, r.env.Options.Transport
+	cfg.Routes, r.routes = make([]transport.Transport, size), make([]string, size)
+	r.routes[self] = "self"
+	if size == 1 {
+		return nil
+	}
+	cfg.Control = r.member
+
+	var near *shm.Transport // reaches the ranks that share this one's memory
+	far := harness.Links    // reaches the rest
+	var err error
+	if far == nil && (choice == "auto" || choice == "shm") {
+		if near, err = shm.Open(ctx, r.member, shm.Config{Host: r.Host}); err != nil {
+			return err
+		}
+		cfg.Nodes = near.Nodes()
+	}
+	if far == nil && (near == nil || slices.Min(cfg.Nodes) != slices.Max(cfg.Nodes)) {
+		if far, err = r.openFar(ctx, roster, near); err != nil {
+			if near != nil {
+				near.Close()
+			}
+			return err
+		}
+		if harness.Wrap != nil {
+			far = harness.Wrap(far)
+		}
+	}
+	for peer := range size {
+		if peer == self {
+			continue
+		}
+		if cfg.Routes[peer] = far; near != nil && cfg.Nodes[peer] == cfg.Nodes[self] {
+			cfg.Routes[peer] = near
+		}
+		r.routes[peer] = cfg.Routes[peer].Name()
+	}
+	if near != nil && !slices.Contains(r.routes, near.Name()) {
+		return near.Close() // the endpoint closes only what it uses
+	}
+	return nil
+}
+
+// openFar opens the transport for ranks that share no memory with this one.
+func (r *Rank) openFar(ctx context.Context, roster *rendezvous.Roster, near *shm.Transport) (transport.Transport, error) {
+	options, job := r.env.Options, r.job()
+	// A transport must not give up on a peer that the heartbeats still allow.
+	patience := 24 * time.Hour
+	if limit := options.Policy().HeartbeatTimeout; limit > 0 {
+		patience = max(2*limit, 2*time.Minute)
+	}
+	switch options.Transport {
+	case "nats":
+		return nats.Open(ctx, r.member, nats.Config{Conn: r.conn, Prefix: job.Prefix(), Secret: job.Key("data"), Timeout: patience})
+	case "shm":
+		nodes := near.Nodes()
+		peer := slices.IndexFunc(nodes, func(node int) bool { return node != nodes[r.env.Rank] })
+		err := fmt.Errorf("transport shm: rank %d on %s shares no memory with rank %d on %s", r.env.Rank, r.Host, peer, roster.Hosts[peer])
+		if reason := near.Reason(); reason != nil {
+			err = fmt.Errorf("%w: %w", err, reason)
+		}
+		return nil, err
+	case "auto":
+		if firstStray(roster.Hosts, near.Nodes()) == r.env.Rank {
+			reason := "they cannot open each other's segments"
+			if err := near.Reason(); err != nil {
+				reason = err.Error()
+			}
+			fmt.Fprintf(r.log, "rankwire: some ranks on %s use TCP in place of shared memory: %s\n", r.Host, reason)
+		}
+	}
+	cfg := tcp.Config{Secret: job.Key("data"), Loopback: roster.Local, Plaintext: options.Plaintext, Timeout: patience}
+	cfg.PortMin, cfg.PortMax, _ = options.PortRange() // checked with the other options
+	if host, _, err := net.SplitHostPort(r.conn.LocalAddr()); err == nil {
+		cfg.Via = net.ParseIP(host)
+	}
+	return tcp.Open(ctx, r.member, cfg)
+}
+
+// firstStray returns the lowest rank that does not share memory with the first
+// rank of its host, or -1. It speaks for all the others.
+func firstStray(hosts []string, nodes []int) int {
+	first := map[string]int{}
+	for rank, host := range hosts {
+		if node, seen := first[host]; !seen {
+			first[host] = nodes[rank]
+		} else if node != nodes[rank] {
+			return rank
+		}
+	}
+	return -1
+}
