@@ -82,12 +82,11 @@ func (op Op) Builtin() reduce.Op {
 	return op.code
 }
 
-// Scalar identifies T to the same packages. It is zero unless T is a number or a bool.
-func Scalar[T any]() reduce.Type {
-	if t := typeOf[T](); t.Plain() {
-		return t.Scalar()
-	}
-	return reduce.Invalid
+// Scalar identifies T to the same packages: the number or bool that it is, or that
+// it holds if it is a [Located], and its size. Both are zero if T cannot travel as bytes.
+func Scalar[T any]() (scalar reduce.Type, size int) {
+	t := typeOf[T]()
+	return t.Scalar(), t.Size()
 }
 
 // apply gives a call the operator's kernel for its type.

@@ -1,0 +1,309 @@
+// A stand-in for libnccl.so.2, compiled against the real nccl.h. It moves
+// memory that the CPU can reach, over Unix sockets, and ignores streams.
+//
+// It is as unforgiving as NCCL: a launch runs on its own thread and reports "in
+// progress", a call before that has ended is an error, and work whose peer has
+// died or disagrees hangs until it is aborted.
+//
+// FAKE_NCCL_FAULT=KIND:RANK makes one rank misbehave; see fault's callers.
+#define _GNU_SOURCE
+#include <nccl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum { MAX_RANKS = 16, MAX_MESSAGES = 8192 };
+
+struct message { bool send; int peer; char *data; size_t bytes, done; };
+
+// A reduction combines parts, one from each rank, once they have arrived.
+struct reduction { char *parts, *result; size_t count; ncclDataType_t type; ncclRedOp_t op; };
+
+struct ncclComm {
+  int rank, size, sockets[MAX_RANKS], count;
+  bool blocking, running, finalized;
+  ncclUniqueId id;
+  pthread_t thread;
+  atomic_int state, aborted;
+  struct message messages[MAX_MESSAGES];
+  struct reduction reduction;
+};
+
+static atomic_int live, inits, launches, collectives, aborts, misuses, released;
+static __thread int depth;
+static __thread ncclComm_t grouped;
+
+int fakeLive(void) { return live; }
+int fakeInits(void) { return inits; }
+int fakeLaunches(void) { return launches; }
+int fakeCollectives(void) { return collectives; }
+int fakeAborts(void) { return aborts; }
+int fakeMisuses(void) { return misuses; }
+int fakeRelease(void) { return released = 1; }
+
+static bool fault(const char *kind, int rank) {
+  char wanted[64];
+  snprintf(wanted, sizeof wanted, "%s:%d", kind, rank);
+  const char *set = getenv("FAKE_NCCL_FAULT");
+  return set && !strcmp(set, wanted);
+}
+
+#define REQUIRE(condition) \
+  if (!(condition)) return misuses++, fprintf(stderr, "fake NCCL: %s: %s is false\n", __func__, #condition), ncclInvalidUsage
+
+static void *end(ncclComm_t c, ncclResult_t state) {
+  c->state = state;
+  return NULL;
+}
+
+static void *hang(ncclComm_t c) {
+  while (!c->aborted) usleep(200);
+  return end(c, ncclInternalError);
+}
+
+static ncclResult_t start(ncclComm_t c, void *(*work)(void *)) {
+  if (c->running) pthread_join(c->thread, NULL);
+  c->state = ncclInProgress;
+  c->running = !c->blocking;
+  if (c->blocking) return work(c), c->state;
+  pthread_create(&c->thread, NULL, work, c);
+  return ncclInProgress;
+}
+
+ncclResult_t ncclGetVersion(int *version) { return *version = NCCL_VERSION_CODE, ncclSuccess; }
+const char *ncclGetErrorString(ncclResult_t r) { return r == ncclRemoteError ? "remote process exited" : "fake failure"; }
+const char *ncclGetLastError(ncclComm_t comm) { return "fake detail"; }
+
+ncclResult_t ncclGetUniqueId(ncclUniqueId *id) {
+  if (fault("id-error", 0)) return ncclSystemError;
+  return getrandom(id, sizeof *id, 0) == sizeof *id ? ncclSuccess : ncclSystemError;
+}
+
+// The address depends on every byte of the id, so a damaged id meets nobody.
+static struct sockaddr_un address(ncclComm_t c, int rank) {
+  struct sockaddr_un a = {.sun_family = AF_UNIX};
+  unsigned long h = 0;
+  for (int i = 0; i < NCCL_UNIQUE_ID_BYTES; i++) h = h * 1099511628211ul + (unsigned char)c->id.internal[i];
+  snprintf(a.sun_path + 1, sizeof a.sun_path - 1, "fake-nccl-%lx-%d", h, rank);
+  return a;
+}
+
+static void *meet(void *comm) {
+  ncclComm_t c = comm;
+  if (fault("init-hang", c->rank)) return hang(c);
+  if (fault("init-die", c->rank)) kill(getpid(), SIGKILL);
+  if (fault("init-error", c->rank)) return end(c, ncclSystemError);
+  struct sockaddr_un a = address(c, c->rank);
+  int listener = c->sockets[c->rank] = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  if (bind(listener, (void *)&a, sizeof a) || listen(listener, MAX_RANKS)) return end(c, ncclSystemError);
+  for (int peer = 0; peer < c->rank; peer++) {
+    a = address(c, peer);
+    c->sockets[peer] = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    for (; connect(c->sockets[peer], (void *)&a, sizeof a); usleep(200))
+      if (c->aborted) return hang(c);
+    send(c->sockets[peer], &c->rank, sizeof c->rank, MSG_NOSIGNAL);
+  }
+  for (int missing = c->size - c->rank - 1, peer; missing > 0;) {
+    if (c->aborted) return hang(c);
+    if (poll(&(struct pollfd){listener, POLLIN}, 1, 1) < 1) continue;
+    int s = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    if (recv(s, &peer, sizeof peer, MSG_WAITALL) != sizeof peer) return close(s), hang(c);
+    c->sockets[peer] = s, missing--;
+  }
+  return end(c, ncclSuccess);
+}
+
+ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int nranks, ncclUniqueId id, int rank, ncclConfig_t *config) {
+  REQUIRE(config->magic == NCCL_API_MAGIC && config->size <= sizeof *config && config->version <= NCCL_VERSION_CODE);
+  REQUIRE(config->maxCTAs == NCCL_CONFIG_UNDEF_INT && config->minCTAs == NCCL_CONFIG_UNDEF_INT && !config->netName);
+  REQUIRE(0 <= rank && rank < nranks && nranks <= MAX_RANKS);
+  ncclComm_t c = *comm = calloc(1, sizeof *c);
+  c->rank = rank, c->size = nranks, c->id = id;
+  c->blocking = getenv("NCCL_COMM_BLOCKING") ? atoi(getenv("NCCL_COMM_BLOCKING")) : config->blocking;
+  memset(c->sockets, -1, sizeof c->sockets);
+  live++, inits++;
+  return start(c, meet);
+}
+
+ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueId id, int rank) {
+  ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+  return ncclCommInitRankConfig(comm, nranks, id, rank, &config);
+}
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t c, ncclResult_t *state) {
+  REQUIRE(!c->aborted);
+  return *state = c->state == ncclSuccess && fault("async-error", c->rank) ? ncclRemoteError : c->state, ncclSuccess;
+}
+
+static size_t size_of(ncclDataType_t t) {
+  if (t == ncclInt8 || t == ncclUint8) return 1;
+  if (t == ncclFloat16 || t == ncclBfloat16) return 2;
+  return t == ncclInt32 || t == ncclUint32 || t == ncclFloat32 ? 4 : 8;
+}
+
+#define APPLY(op, x, y) (op == ncclSum ? x + y : op == ncclProd ? x * y : (op == ncclMax) == (x > y) ? x : y)
+#define CASE(name, T) \
+  case name: ((T *)r->parts)[i] = APPLY(r->op, ((T *)r->parts)[i], ((T *)r->parts)[j]); break
+
+static void combine(struct reduction *r, size_t i, size_t j) {
+  switch (r->type) {
+    CASE(ncclInt8, int8_t); CASE(ncclUint8, uint8_t); CASE(ncclInt32, int32_t); CASE(ncclUint32, uint32_t);
+    CASE(ncclInt64, int64_t); CASE(ncclUint64, uint64_t);
+    CASE(ncclFloat16, _Float16); CASE(ncclFloat32, float); CASE(ncclFloat64, double);
+  case ncclBfloat16: {
+    uint16_t *halves = (uint16_t *)r->parts;
+    union { uint32_t bits; float value; } x = {halves[i] << 16}, y = {halves[j] << 16};
+    x.value = APPLY(r->op, x.value, y.value);
+    halves[i] = (x.bits + 0x7fff + (x.bits >> 16 & 1)) >> 16;
+    break;
+  }
+  default: abort();
+  }
+}
+
+static void *carry(void *comm) {
+  ncclComm_t c = comm;
+  if (fault("launch-hang", c->rank)) return hang(c);
+  if (fault("launch-error", c->rank)) return end(c, ncclRemoteError);
+  if (fault("launch-die", c->rank)) kill(getpid(), SIGKILL);
+  for (;;) {
+    struct pollfd waits[2 * MAX_RANKS];
+    bool busy[MAX_RANKS][2] = {0};
+    int waiting = 0;
+    for (struct message *m = c->messages; m < c->messages + c->count; m++) {
+      if (m->done == m->bytes || busy[m->peer][m->send]) continue;
+      int s = c->sockets[m->peer];
+      ssize_t n = m->send ? send(s, m->data + m->done, m->bytes - m->done, MSG_DONTWAIT | MSG_NOSIGNAL)
+                          : recv(s, m->data + m->done, m->bytes - m->done, MSG_DONTWAIT);
+      if (n == 0 || c->aborted) return hang(c);
+      if ((m->done += n > 0 ? n : 0) < m->bytes) busy[m->peer][m->send] = true, waits[waiting++] = (struct pollfd){s, m->send ? POLLOUT : POLLIN};
+    }
+    if (!waiting) break;
+    poll(waits, waiting, 1);
+  }
+  struct reduction *r = &c->reduction;
+  if (r->parts) {
+    for (size_t j = r->count; j < r->count * c->size; j++) combine(r, j % r->count, j);
+    memcpy(r->result, r->parts, r->count * size_of(r->type));
+    free(r->parts), r->parts = NULL;
+  }
+  c->count = 0;
+  return end(c, ncclSuccess);
+}
+
+static ncclResult_t post(ncclComm_t c, bool send, const void *data, size_t bytes, int peer) {
+  REQUIRE(c->state == ncclSuccess && !c->finalized && c->count < MAX_MESSAGES);
+  REQUIRE(0 <= peer && peer < c->size && peer != c->rank && data && bytes > 0);
+  c->messages[c->count++] = (struct message){send, peer, (char *)data, bytes};
+  return ncclSuccess;
+}
+
+ncclResult_t ncclGroupStart(void) { return depth++, ncclSuccess; }
+
+ncclResult_t ncclGroupEnd(void) {
+  REQUIRE(depth == 1);
+  ncclComm_t c = grouped;
+  depth = 0, grouped = NULL;
+  return c ? launches++, start(c, carry) : ncclSuccess;
+}
+
+// Sends and receives outside a group can deadlock, so here they are refused.
+ncclResult_t ncclSend(const void *src, size_t count, ncclDataType_t type, int peer, ncclComm_t c, cudaStream_t s) {
+  REQUIRE(depth == 1 && s);
+  if (fault("send-error", c->rank)) return ncclInvalidArgument;
+  return post(grouped = c, true, src, count * size_of(type), peer);
+}
+
+ncclResult_t ncclRecv(void *dst, size_t count, ncclDataType_t type, int peer, ncclComm_t c, cudaStream_t s) {
+  REQUIRE(depth == 1 && s);
+  return post(grouped = c, false, dst, count * size_of(type), peer);
+}
+
+enum { ALL = -1 };
+
+// collect moves blocks from some ranks to some ranks. A step of 0 uses one block for all peers.
+static ncclResult_t collect(ncclComm_t c, cudaStream_t s, size_t bytes, const char *src, size_t src_step, int from, char *dst, size_t dst_step, int to) {
+  REQUIRE(depth == 0 && s && c->state == ncclSuccess);
+  for (int peer = 0; peer < c->size; peer++) {
+    bool sends = (from == ALL || from == c->rank) && (to == ALL || to == peer);
+    bool receives = (from == ALL || from == peer) && (to == ALL || to == c->rank);
+    if (peer == c->rank) {
+      if (sends) memmove(dst + peer * dst_step, src + peer * src_step, bytes);
+      continue;
+    }
+    REQUIRE(!sends || !post(c, true, src + peer * src_step, bytes, peer));
+    REQUIRE(!receives || !post(c, false, dst + peer * dst_step, bytes, peer));
+  }
+  return launches++, collectives++, start(c, carry);
+}
+
+static ncclResult_t reduce(const void *src, bool scatter, void *dst, size_t count, ncclDataType_t type, ncclRedOp_t op, int root, ncclComm_t c, cudaStream_t s) {
+  REQUIRE(op <= ncclMin && type <= ncclBfloat16 && c->state == ncclSuccess);
+  size_t bytes = count * size_of(type);
+  if (root == ALL || root == c->rank) c->reduction = (struct reduction){malloc(bytes * c->size), dst, count, type, op};
+  return collect(c, s, bytes, src, scatter * bytes, ALL, c->reduction.parts, bytes, root);
+}
+
+ncclResult_t ncclAllReduce(const void *src, void *dst, size_t count, ncclDataType_t type, ncclRedOp_t op, ncclComm_t c, cudaStream_t s) {
+  return reduce(src, false, dst, count, type, op, ALL, c, s);
+}
+
+ncclResult_t ncclReduce(const void *src, void *dst, size_t count, ncclDataType_t type, ncclRedOp_t op, int root, ncclComm_t c, cudaStream_t s) {
+  return reduce(src, false, dst, count, type, op, root, c, s);
+}
+
+ncclResult_t ncclReduceScatter(const void *src, void *dst, size_t count, ncclDataType_t type, ncclRedOp_t op, ncclComm_t c, cudaStream_t s) {
+  return reduce(src, true, dst, count, type, op, ALL, c, s);
+}
+
+ncclResult_t ncclBroadcast(const void *src, void *dst, size_t count, ncclDataType_t type, int root, ncclComm_t c, cudaStream_t s) {
+  return collect(c, s, count * size_of(type), src, 0, root, dst, 0, ALL);
+}
+
+ncclResult_t ncclAllGather(const void *src, void *dst, size_t count, ncclDataType_t type, ncclComm_t c, cudaStream_t s) {
+  return collect(c, s, count * size_of(type), src, 0, ALL, dst, count * size_of(type), ALL);
+}
+
+#ifndef WITHOUT_ALLTOALL
+ncclResult_t ncclAlltoAll(const void *src, void *dst, size_t count, ncclDataType_t type, ncclComm_t c, cudaStream_t s) {
+  size_t bytes = count * size_of(type);
+  return collect(c, s, bytes, src, bytes, ALL, dst, bytes, ALL);
+}
+#endif
+
+static void *flush(void *comm) { return usleep(1000), end(comm, ncclSuccess); }
+
+ncclResult_t ncclCommFinalize(ncclComm_t c) {
+  REQUIRE(c->state == ncclSuccess && !c->finalized && !c->aborted);
+  return c->finalized = true, start(c, flush);
+}
+
+// The communicator is never freed, so that a later use is seen as a misuse.
+static ncclResult_t release(ncclComm_t c) {
+  c->aborted = 1;
+  if (c->running) pthread_join(c->thread, NULL);
+  while (c->state == ncclInProgress) usleep(200);
+  for (int peer = 0; peer < c->size; peer++) close(c->sockets[peer]);
+  c->state = ncclInvalidUsage;
+  return live--, ncclSuccess;
+}
+
+ncclResult_t ncclCommDestroy(ncclComm_t c) {
+  REQUIRE(c->finalized && c->state == ncclSuccess && !c->aborted);
+  return release(c);
+}
+
+ncclResult_t ncclCommAbort(ncclComm_t c) {
+  REQUIRE(!c->aborted);
+  while (fault("abort-hang", c->rank) && !atomic_exchange(&released, 0)) usleep(200);
+  return aborts++, release(c);
+}

@@ -1,0 +1,86 @@
+package devicewire
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/rankwire/rankwire/arena"
+	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/device"
+)
+
+// A Member is one rank of a group.
+type Member struct {
+	Host string
+	Kind device.Kind // empty for a rank without a device
+	UUID string      // equal for ranks that share a device
+}
+
+// Roll returns every rank's host and device. It is collective, and comes first
+// in setting up both device wires and host exchanges, whose ranks give a nil
+// dev. It fails on all ranks if only some have a device ([ErrMixed]), or if one
+// gives the error that kept it from opening its own ([device.ErrUnavailable]).
+func Roll(ctx context.Context, c *collective.Comm, dev device.Device, devErr error) ([]Member, error) {
+	type answer struct {
+		Kind    string `msgpack:"kind"`
+		UUID    string `msgpack:"uuid"`
+		Problem string `msgpack:"problem"`
+	}
+	var own answer
+	if devErr != nil {
+		own.Problem = reasonOf(devErr)
+	} else if dev != nil {
+		own.Kind, own.UUID = string(dev.Info().Kind), dev.Info().UUID
+	}
+	answers, err := collective.AllgatherValue(ctx, c, own)
+	if err != nil {
+		return nil, fmt.Errorf("devicewire: listing the ranks' devices: %w", err)
+	}
+	members := make([]Member, len(answers))
+	for rank, a := range answers {
+		if a.Problem != "" {
+			return nil, &noDeviceError{rank, c.Host(rank), a.Problem}
+		}
+		members[rank] = Member{c.Host(rank), device.Kind(a.Kind), a.UUID}
+	}
+	without := slices.IndexFunc(members, func(m Member) bool { return m.Kind == "" })
+	with := slices.IndexFunc(members, func(m Member) bool { return m.Kind != "" })
+	if without >= 0 && with >= 0 {
+		return nil, fmt.Errorf("%w: rank %d on %s has a %s device, and rank %d on %s has none",
+			ErrMixed, with, members[with].Host, members[with].Kind, without, members[without].Host)
+	}
+	return members, nil
+}
+
+type noDeviceError struct {
+	rank         int
+	host, reason string
+}
+
+func (e *noDeviceError) Error() string {
+	return fmt.Sprintf("rank %d on %s has no device: %s", e.rank, e.host, e.reason)
+}
+
+func (e *noDeviceError) Unwrap() error { return device.ErrUnavailable }
+
+// reasonOf returns err's text, which is empty only for nil.
+func reasonOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	if text := err.Error(); text != "" {
+		return text
+	}
+	return fmt.Sprintf("%T", err)
+}
+
+// MemoryShare returns this rank's part of its device's memory, which is divided
+// equally among the group's ranks on that device. It suits an arena's budget.
+func (g *Group) MemoryShare() int {
+	uuids := make([]string, g.Size())
+	for rank, m := range g.site.Members {
+		uuids[rank] = m.UUID
+	}
+	return arena.Share(g.site.Device.Info().Capacity, uuids, g.Rank())
+}

@@ -1,0 +1,194 @@
+package devicewire
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/device"
+)
+
+const greetingTag = 0
+
+// Transfer makes a set of sends and receives that progress together, in the
+// order of stream s. Only the peers that it names take part, each with one call
+// whose messages match these in order and size. Empty messages count too, and
+// a rank may send to itself. A receive's buffer may overlap no other buffer.
+//
+// Any error, a bad argument included, fails the group.
+func (g *Group) Transfer(ctx context.Context, s device.Stream, sends, recvs []Message) error {
+	return g.transfer(ctx, s, sends, recvs, element{})
+}
+
+// Send sends the elements in buf to a rank that calls [Recv] with the same type
+// and size. It is a [Group.Transfer] of one message, so two ranks that send to
+// each other need Transfer instead.
+func Send[T any](ctx context.Context, g *Group, s device.Stream, buf device.Buffer, to int) error {
+	return g.transfer(ctx, s, []Message{{to, buf}}, nil, elementOf[T]())
+}
+
+// Recv fills buf from a rank that calls [Send].
+func Recv[T any](ctx context.Context, g *Group, s device.Stream, buf device.Buffer, from int) error {
+	return g.transfer(ctx, s, nil, []Message{{from, buf}}, elementOf[T]())
+}
+
+func (g *Group) transfer(ctx context.Context, s device.Stream, sends, recvs []Message, e element) error {
+	if err := g.enter(); err != nil {
+		return err
+	}
+	defer g.leave()
+	g.sends, g.recvs = append(g.sends[:0], sends...), append(g.recvs[:0], recvs...)
+	return g.fail(g.greetAndMove(ctx, s, e))
+}
+
+func (g *Group) greetAndMove(ctx context.Context, s device.Stream, e element) error {
+	if err := cmp.Or(checkStream(s), g.checkMessages(e)); err != nil {
+		return argumentError(err)
+	}
+	byPeer := func(a, b Message) int { return a.Peer - b.Peer }
+	slices.SortStableFunc(g.sends, byPeer)
+	slices.SortStableFunc(g.recvs, byPeer)
+	if err := g.greet(ctx, e); err != nil {
+		return err
+	}
+	return g.move(ctx, s)
+}
+
+func argumentError(problem error) error {
+	if problem == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", collective.ErrArgument, problem)
+}
+
+func checkStream(s device.Stream) error {
+	if s == nil || s.Capturing() {
+		return errors.New("the stream is nil or is being captured")
+	}
+	return nil
+}
+
+// An access is a message's use of memory.
+type access struct {
+	device.Buffer
+	written bool
+}
+
+func (g *Group) checkMessages(e element) error {
+	g.sorted = g.sorted[:0]
+	for i, messages := range [...][]Message{g.sends, g.recvs} {
+		for _, m := range messages {
+			if m.Peer < 0 || m.Peer >= g.Size() {
+				return fmt.Errorf("there is no rank %d among %d", m.Peer, g.Size())
+			}
+			if err := e.checkBuffer(m.Buffer); err != nil {
+				return err
+			}
+			if m.Buffer.Len > 0 {
+				g.sorted = append(g.sorted, access{m.Buffer, i == 1})
+			}
+		}
+	}
+	slices.SortFunc(g.sorted, func(a, b access) int { return cmp.Compare(a.Ptr, b.Ptr) })
+	var used, written device.Ptr // the highest ends so far
+	for _, a := range g.sorted {
+		if a.Ptr < written || a.written && a.Ptr < used {
+			return fmt.Errorf("%v overlaps another buffer, and one of them is received into", a.Buffer)
+		}
+		if used = max(used, a.End()); a.written {
+			written = a.End()
+		}
+	}
+	return nil
+}
+
+// A summary stands for the messages of one direction between two ranks.
+type summary struct {
+	Messages, Bytes, Sizes uint64 // Sizes is a hash of each message's size
+	Element                element
+}
+
+func summarise(messages []Message, e element) (s summary) {
+	for _, m := range messages {
+		s.Messages, s.Bytes, s.Sizes, s.Element = s.Messages+1, s.Bytes+uint64(m.Buffer.Len), mix(s.Sizes, uint64(m.Buffer.Len)), e
+	}
+	return s
+}
+
+func (s summary) String() string {
+	return fmt.Sprintf("%d messages, %d bytes of %v in all", s.Messages, s.Bytes, s.Element)
+}
+
+// A greeting is what two ranks tell each other before a transfer: what each
+// sends, then what it expects.
+type greeting struct {
+	peer        int
+	own, theirs [2]summary
+}
+
+// greet compares the messages with every peer's. Without it a disagreement
+// would hang NCCL, or pass unnoticed.
+func (g *Group) greet(ctx context.Context, e element) error {
+	g.greetings, g.requests = g.greetings[:0], g.requests[:0]
+	for sends, recvs := g.sends, g.recvs; len(sends)+len(recvs) > 0; {
+		peer, to, from := NextPeer(&sends, &recvs)
+		own := [2]summary{summarise(to, e), summarise(from, e)}
+		g.greetings = append(g.greetings, greeting{peer, own, own})
+	}
+	link := g.site.Link
+	for i := range g.greetings {
+		if h := &g.greetings[i]; h.peer != g.Rank() {
+			g.requests = append(g.requests,
+				collective.Isend(link, h.own[:], h.peer, greetingTag), collective.Irecv(link, h.theirs[:], h.peer, greetingTag))
+		}
+	}
+	if err := collective.WaitAll(ctx, g.requests); err != nil {
+		return err
+	}
+	for _, h := range g.greetings {
+		if h.own[0] != h.theirs[1] {
+			return g.disagreement(g.Rank(), h.peer, h.own[0], h.theirs[1])
+		}
+		if h.own[1] != h.theirs[0] {
+			return g.disagreement(h.peer, g.Rank(), h.theirs[0], h.own[1])
+		}
+	}
+	return nil
+}
+
+func (g *Group) disagreement(from, to int, sent, expected summary) error {
+	cut := ""
+	if sent.String() == expected.String() {
+		cut = ", cut differently"
+	}
+	return fmt.Errorf("%w: rank %d on %s sends %v, but rank %d on %s expects %v%s",
+		collective.ErrMismatch, from, g.comm.Host(from), sent, to, g.comm.Host(to), expected, cut)
+}
+
+// move carries g.sends and g.recvs, which are sorted by peer and known to match.
+func (g *Group) move(ctx context.Context, s device.Stream) error {
+	targets := withPeer(g.recvs, g.Rank())
+	for i, m := range withPeer(g.sends, g.Rank()) {
+		if err := copyUnlessSame(s, targets[i].Buffer, m.Buffer); err != nil {
+			return err
+		}
+	}
+	local := func(m Message) bool { return m.Peer == g.Rank() || m.Buffer.Len == 0 }
+	g.sends, g.recvs = slices.DeleteFunc(g.sends, local), slices.DeleteFunc(g.recvs, local)
+	if len(g.sends)+len(g.recvs) == 0 {
+		return nil
+	}
+	defer g.site.Link.Span("transfer").End()
+	defer g.disarm(g.arm())
+	return g.wire.Transfer(ctx, s, g.sends, g.recvs)
+}
+
+func copyUnlessSame(s device.Stream, dst, src device.Buffer) error {
+	if dst == src || dst.Len == 0 {
+		return nil
+	}
+	return s.Copy(dst, src)
+}
