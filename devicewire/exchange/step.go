@@ -1,0 +1,226 @@
+package exchange
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/partition"
+)
+
+// A Step is one rank's part in one exchange of rows. Reusing one Step, and the
+// callbacks in it, avoids allocation. Callbacks run on the caller's goroutine.
+// They may not use the exchange or the group under it, nor wait for a peer.
+type Step[B any] struct {
+	// Sends and Recvs are the planned blocks, in any order. Each send needs a
+	// receive with the same label on its peer.
+	Sends, Recvs []Route
+	// Buckets is the number of bucket positions in every block, at most 2^28.
+	// Partners give the same number. Zero means one.
+	Buckets int
+	// Err says that this rank has already failed. It exports nothing and votes no.
+	Err error
+
+	// Export fills the blocks; out[i] goes to Sends[i].
+	Export func(out []Block[B]) error
+	// Local, if set, is work to do after a yes, while the first chunk travels.
+	Local func() error
+	// Consume takes each chunk that has rows, in order of position. After an
+	// error it is not called again in this step.
+	Consume func(c *Chunk[B]) error
+}
+
+func (s *Step[B]) buckets() int { return max(1, s.Buckets) }
+
+// Run runs one step. It is collective: every rank calls it, even one that has
+// nothing to send or receive.
+//
+// A [*VetoError] or [*ConsumeError] is returned on all ranks or on none, and
+// leaves the exchange usable unless the wire is what failed. Any other error
+// means that a rank died or ctx ended; the exchange has then failed on all
+// ranks. In every case nothing touches the step's memory after Run returns.
+func (x *Exchange[B]) Run(ctx context.Context, step *Step[B]) error {
+	if x.closed {
+		return ErrClosed
+	}
+	if x.running {
+		return errors.New("exchange: Run was called during a step")
+	}
+	x.running = true
+	defer func() {
+		if x.running { // a callback has panicked or ended the goroutine
+			x.running = false
+			_ = x.fail(ctx, errors.New("a callback did not return"))
+		}
+	}()
+	err := x.run(ctx, step)
+	x.running = false
+	return err
+}
+
+// Settle is a step without rows, in which err is this rank's [Step.Err]. It
+// returns nil only if no rank has a failure to report, on the host or in work
+// queued on a device. With [Config.DeferOutcome], call it before trusting a
+// result. A rank that gives an error may meet peers that are in Run.
+func (x *Exchange[B]) Settle(ctx context.Context, err error) error {
+	if err == nil && !x.closed {
+		err = x.wire.settle(ctx)
+	}
+	return x.Run(ctx, &Step[B]{Err: err})
+}
+
+func (x *Exchange[B]) run(ctx context.Context, step *Step[B]) error {
+	x.stats.Steps++
+	watch := x.startWatch()
+	invalid := x.checkStep(step)
+	failure := firstError(x.unreported, step.Err, invalid, x.wire.err())
+	if invalid == nil {
+		failure = x.export(step, failure)
+	}
+	watch.charge(&x.stats.Export)
+
+	count, err := x.decide(ctx, step, invalid == nil, failure)
+	watch.charge(&x.stats.Vote)
+	if err != nil {
+		return err
+	}
+
+	x.unreported = x.move(ctx, step, count, &watch)
+	if x.unreported != nil && (ctx.Err() != nil || x.comm.Err() != nil) {
+		return x.fail(ctx, firstError(x.comm.Err(), context.Cause(ctx))) // no vote can follow
+	}
+	if x.config.DeferOutcome {
+		return nil
+	}
+	x.unreported = firstError(x.unreported, x.wire.settle(ctx))
+	watch.charge(&x.stats.Consume)
+	span := x.comm.Span("outcome")
+	_, err = x.vote(ctx, x.unreported, 0)
+	span.End()
+	watch.charge(&x.stats.Vote)
+	return err
+}
+
+func firstError(errs ...error) error {
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (x *Exchange[B]) checkStep(step *Step[B]) error {
+	for _, routes := range [...][]Route{step.Sends, step.Recvs} {
+		for _, r := range routes {
+			if r.Peer < 0 || r.Peer >= x.comm.Size() {
+				return fmt.Errorf("%w: there is no rank %d among %d", ErrPlan, r.Peer, x.comm.Size())
+			}
+		}
+	}
+	switch {
+	case step.Buckets < 0 || step.Buckets > maxBuckets:
+		return fmt.Errorf("%w: %d buckets are outside the limit of 0 to %d", ErrPlan, step.Buckets, maxBuckets)
+	case step.Err == nil && len(step.Sends) > 0 && step.Export == nil:
+		return fmt.Errorf("%w: the step has sends, but no Export", ErrPlan)
+	case step.Err == nil && len(step.Recvs) > 0 && step.Consume == nil:
+		return fmt.Errorf("%w: the step has receives, but no Consume", ErrPlan)
+	}
+	return nil
+}
+
+// export leaves a skeleton for every send, all empty if it returns a failure.
+func (x *Exchange[B]) export(step *Step[B], failure error) error {
+	defer x.comm.Span("export").End()
+	x.out = resize(x.out, len(step.Sends))
+	for i, route := range step.Sends {
+		x.out[i].reset(x, route, step.buckets())
+	}
+	if failure == nil && step.Export != nil {
+		failure = step.Export(x.out)
+	}
+	for i := 0; i < len(x.out) && failure == nil; i++ {
+		if err := x.out[i].seal(); err != nil {
+			failure = fmt.Errorf("the block for rank %d: %w", step.Sends[i].Peer, err)
+		}
+	}
+	for i := 0; i < len(x.out) && failure != nil; i++ {
+		x.out[i].skeleton[0] = 0
+	}
+	return failure
+}
+
+// decide runs the protocol from the skeletons to the vote, and returns the
+// agreed number of chunks.
+func (x *Exchange[B]) decide(ctx context.Context, step *Step[B], valid bool, failure error) (int, error) {
+	defer x.comm.Span("vote").End()
+	if err := x.comparePlans(ctx, step, valid, failure); err != nil {
+		return 0, err
+	}
+	if err := x.swapSkeletons(ctx, step); err != nil {
+		return 0, x.fail(ctx, err)
+	}
+	count := 0
+	if failure == nil {
+		count, failure = x.reserve(step)
+	}
+	return x.vote(ctx, failure, count)
+}
+
+func (x *Exchange[B]) swapSkeletons(ctx context.Context, step *Step[B]) error {
+	x.sendOrder = partition.Order(x.sendOrder, step.Sends)
+	x.recvOrder = partition.Order(x.recvOrder, step.Recvs)
+	x.in = resize(x.in, len(step.Recvs))
+	x.requests = x.requests[:0]
+	for _, i := range x.sendOrder {
+		x.requests = append(x.requests, collective.Isend(x.comm, x.out[i].skeleton.message(), step.Sends[i].Peer, 0))
+	}
+	for _, i := range x.recvOrder {
+		x.in[i].reset(step.buckets())
+		x.requests = append(x.requests, collective.Irecv(x.comm, []int64(x.in[i]), step.Recvs[i].Peer, 0))
+	}
+	return collective.WaitAll(ctx, x.requests)
+}
+
+// reserve returns the fewest chunks that fit in the cap, with memory for them.
+func (x *Exchange[B]) reserve(step *Step[B]) (int, error) {
+	var rows int64
+	for i, s := range x.in {
+		if rows += s.rows(); rows < 0 || rows > int64(math.MaxInt/x.rowBytes) {
+			return 0, fmt.Errorf("the block from rank %d makes too many rows", step.Recvs[i].Peer)
+		}
+	}
+	limit := int(x.config.ChunkBytes)
+	count, maxRows := 1, int64(limit/x.rowBytes)
+	if rows > maxRows {
+		x.arriving.reset(step.buckets())
+		offsets := x.arriving.offsets()
+		for _, s := range x.in {
+			for p, offset := range s.offsets() {
+				offsets[p] += offset
+			}
+		}
+		var p int
+		if count, p = partition.CountChunks(offsets, maxRows); count == 0 {
+			return 0, fmt.Errorf("%w: position %d receives %d bytes, and the cap is %d",
+				ErrBucketTooLarge, p, (offsets[p+1]-offsets[p])*int64(x.rowBytes), limit)
+		}
+	}
+	if err := x.landing.grow(x.wire, int(min(rows, maxRows))*x.rowBytes, limit); err != nil {
+		return 0, fmt.Errorf("memory for arriving rows: %w", err)
+	}
+	return count, nil
+}
+
+// fail ends the exchange on all ranks.
+func (x *Exchange[B]) fail(ctx context.Context, cause error) error {
+	x.comm.Revoke(cause)
+	x.wire.abort(cause)
+	_ = x.wire.drain(ctx) // its error can only repeat cause
+	if x.unreported != nil {
+		cause, x.unreported = fmt.Errorf("%w, after this rank's own failure: %w", cause, x.unreported), nil
+	}
+	return fmt.Errorf("exchange: step %d: %w", x.stats.Steps, cause)
+}

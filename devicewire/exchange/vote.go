@@ -1,0 +1,167 @@
+package exchange
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/device"
+	"github.com/rankwire/rankwire/devicewire"
+)
+
+// portable lists the errors that keep their identity on other ranks.
+var portable = [...]error{ErrBucketTooLarge, ErrPlan, device.ErrOutOfMemory, devicewire.ErrFailed}
+
+// vote returns the largest chunk count if no rank has a failure.
+func (x *Exchange[B]) vote(ctx context.Context, failure error, count int) (int, error) {
+	x.ballot = [2]uint64{0, uint64(count)}
+	if failure != nil {
+		x.ballot[0] = 1
+	}
+	if err := collective.Allreduce(ctx, x.comm, x.ballot[:], x.ballot[:], collective.Max); err != nil {
+		return 0, x.fail(ctx, err)
+	}
+	if x.ballot[0] != 0 {
+		return 0, x.explain(ctx, failure, nil)
+	}
+	return int(x.ballot[1]), nil
+}
+
+// comparePlans makes sure that every send has its receive, for otherwise some
+// rank would wait for a skeleton for ever. Each route adds its fingerprint at
+// one end and subtracts it at the other.
+func (x *Exchange[B]) comparePlans(ctx context.Context, step *Step[B], valid bool, failure error) error {
+	x.ballot = [2]uint64{}
+	if !valid {
+		x.ballot[0] = 1
+	}
+	for _, r := range step.Sends {
+		x.ballot[1] += x.edge(step, r, true).fingerprint()
+	}
+	for _, r := range step.Recvs {
+		x.ballot[1] -= x.edge(step, r, false).fingerprint()
+	}
+	if err := collective.Allreduce(ctx, x.comm, x.ballot[:], x.ballot[:], collective.Sum); err != nil {
+		return x.fail(ctx, err)
+	}
+	if x.ballot != [2]uint64{} {
+		return x.explain(ctx, failure, step)
+	}
+	return nil
+}
+
+// An edge is a planned block as both of its ends should see it.
+type edge struct {
+	From    int64  `msgpack:"from"`
+	To      int64  `msgpack:"to"`
+	Label   uint64 `msgpack:"label"`
+	Buckets int64  `msgpack:"buckets"`
+}
+
+func (x *Exchange[B]) edge(step *Step[B], r Route, send bool) edge {
+	e := edge{int64(r.Peer), int64(x.comm.Rank()), r.Label, int64(step.buckets())}
+	if send {
+		e.From, e.To = e.To, e.From
+	}
+	return e
+}
+
+func (e edge) fingerprint() (h uint64) {
+	for _, word := range [...]uint64{uint64(e.From)<<32 ^ uint64(e.To), e.Label, uint64(e.Buckets)} {
+		h = (h + word + 1) * 0x9e3779b97f4a7c15
+		h = (h ^ h>>31) * 0xbf58476d1ce4e5b9
+		h ^= h >> 29
+	}
+	return h
+}
+
+// A statement is what a rank tells the others once a vote is lost.
+type statement struct {
+	Failed bool   `msgpack:"failed"`
+	Late   bool   `msgpack:"late"` // the failure came after a yes
+	Reason string `msgpack:"reason"`
+	Kind   int64  `msgpack:"kind"` // an index in portable, or -1
+	Sends  []edge `msgpack:"sends"`
+	Recvs  []edge `msgpack:"recvs"`
+}
+
+// explain gathers the reasons for a lost vote. Disputed is the step, if plans
+// did not fit together.
+func (x *Exchange[B]) explain(ctx context.Context, failure error, disputed *Step[B]) error {
+	own := statement{Failed: failure != nil, Late: x.unreported != nil}
+	if failure != nil {
+		own.Reason = failure.Error()
+		own.Kind = int64(slices.IndexFunc(portable[:], func(kind error) bool { return errors.Is(failure, kind) }))
+	}
+	if disputed != nil {
+		for _, r := range disputed.Sends {
+			own.Sends = append(own.Sends, x.edge(disputed, r, true))
+		}
+		for _, r := range disputed.Recvs {
+			own.Recvs = append(own.Recvs, x.edge(disputed, r, false))
+		}
+	}
+	all, err := collective.AllgatherValue(ctx, x.comm, own)
+	if err != nil {
+		return x.fail(ctx, err)
+	}
+	x.unreported = nil
+
+	var failures []Failure
+	late := false
+	for rank, s := range all {
+		if !s.Failed {
+			continue
+		}
+		f := Failure{Rank: rank, Host: x.comm.Host(rank), Reason: s.Reason}
+		if rank == x.comm.Rank() {
+			f.Err = failure
+		} else if s.Kind >= 0 && s.Kind < int64(len(portable)) {
+			f.Err = portable[s.Kind]
+		}
+		failures, late = append(failures, f), late || s.Late
+	}
+	if late {
+		return &ConsumeError{failures}
+	}
+	if len(failures) == 0 {
+		failures = x.unmatched(all)
+	}
+	x.stats.Vetoes++
+	veto := &VetoError{failures}
+	// A smaller retry may need the memory that this attempt holds.
+	if err := x.trim(); err != nil {
+		return errors.Join(veto, err)
+	}
+	return veto
+}
+
+// unmatched names, for each rank, a planned block that its peer does not plan.
+func (x *Exchange[B]) unmatched(all []statement) []Failure {
+	surplus := map[edge]int{}
+	for _, s := range all {
+		for _, e := range s.Sends {
+			surplus[e]++
+		}
+		for _, e := range s.Recvs {
+			surplus[e]--
+		}
+	}
+	var failures []Failure
+	for rank, s := range all {
+		var err error
+		if i := slices.IndexFunc(s.Sends, func(e edge) bool { return surplus[e] > 0 }); i >= 0 {
+			e := s.Sends[i]
+			err = fmt.Errorf("%w: rank %d does not expect its block with label %d and %d buckets", ErrPlan, e.To, e.Label, e.Buckets)
+		} else if i := slices.IndexFunc(s.Recvs, func(e edge) bool { return surplus[e] < 0 }); i >= 0 {
+			e := s.Recvs[i]
+			err = fmt.Errorf("%w: rank %d does not send it a block with label %d and %d buckets", ErrPlan, e.From, e.Label, e.Buckets)
+		}
+		if err != nil {
+			failures = append(failures, Failure{rank, x.comm.Host(rank), err.Error(), err})
+		}
+	}
+	return failures
+}

@@ -1,0 +1,70 @@
+package exchange
+
+import (
+	"context"
+	"fmt"
+)
+
+// A wire is what the protocol needs of a kind of memory: to hold it, and to
+// move it. At most two chunks are under way, in slots 0 and 1 by turns.
+type wire[B any] interface {
+	alloc(n int) (B, error)
+	free(b B) error
+	slice(b B, off, n int) B
+
+	// post starts to move one chunk, after the work of the callbacks so far.
+	// Messages match in order for each peer. It does not keep the slices.
+	post(ctx context.Context, slot int, sends, recvs []message[B]) error
+	// await returns once the chunk in a slot has arrived.
+	await(ctx context.Context, slot int) error
+	// drain returns once no message touches its memory, whatever has failed.
+	drain(ctx context.Context) error
+	// settle waits for the work that callbacks have queued.
+	settle(ctx context.Context) error
+
+	// abort fails the wire on all ranks, which ends their waits.
+	abort(cause error)
+	err() error
+	close() error
+}
+
+type message[B any] struct {
+	peer   int
+	memory B
+}
+
+// A slab is pooled memory that only grows.
+type slab[B any] struct {
+	memory B
+	size   int
+}
+
+// grow makes s hold at least n bytes, with room to spare up to limit. The old
+// memory goes first, so that it can be part of the new.
+func (s *slab[B]) grow(w wire[B], n, limit int) error {
+	if n <= s.size {
+		return nil
+	}
+	roomy := max(n, min(limit, s.size+s.size/2))
+	if err := s.release(w); err != nil {
+		return err
+	}
+	memory, err := w.alloc(roomy)
+	if err != nil && roomy > n {
+		roomy = n
+		memory, err = w.alloc(n)
+	}
+	if err != nil {
+		return fmt.Errorf("reserving %d bytes: %w", n, err)
+	}
+	s.memory, s.size = memory, roomy
+	return nil
+}
+
+func (s *slab[B]) release(w wire[B]) error {
+	old := *s
+	if *s = (slab[B]{}); old.size == 0 {
+		return nil
+	}
+	return w.free(old.memory)
+}
