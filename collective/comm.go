@@ -109,8 +109,11 @@ func (c *Comm) Dup(ctx context.Context) (*Comm, error) { return c.dup(ctx, dupLa
 // ranks. Its waiting receives are not reported as stalls.
 func (c *Comm) DupTolerant(ctx context.Context) (*Comm, error) { return c.dup(ctx, tolerantLabel) }
 
-func (c *Comm) dup(ctx context.Context, name *engine.Label) (*Comm, error) {
+func (c *Comm) dup(ctx context.Context, name *engine.Label, agreed ...int) (*Comm, error) {
 	call := barrier(name)
+	if agreed != nil {
+		sameCounts(&call, -1, agreed)
+	}
 	if err := c.group.Do(ctx, &call); err != nil {
 		return nil, err
 	}

@@ -14,6 +14,10 @@ const (
 	AnyTag    = engine.AnyTag
 )
 
+// NoRank is the neighbour beyond the edge of a [Grid]. A send to it or a receive
+// from it ends at once, and moves nothing.
+const NoRank = engine.NoRank
+
 type (
 	// Status describes a message: its Source, its Tag, and its length as a Count of
 	// elements and in Bytes.
@@ -54,14 +58,25 @@ func Recv[T any](ctx context.Context, c *Comm, buf []T, from, tag int) (Status, 
 func RecvSlice[T any](ctx context.Context, c *Comm, from, tag int) ([]T, Status, error) {
 	var buf []T
 	t := transfer(buf, from, tag)
-	s, err := c.group.Recv(ctx, &t, func(bytes int) []byte {
-		buf = make([]T, bytes/int(unsafe.Sizeof(buf[0])))
-		return bytesOf(buf)
-	})
+	s, err := c.group.Recv(ctx, &t, allocInto(&buf))
 	if err != nil {
 		return nil, s, err
 	}
 	return buf, s, nil
+}
+
+// IrecvSlice starts a [RecvSlice], whose result goes to *dst.
+func IrecvSlice[T any](c *Comm, dst *[]T, from, tag int) Request {
+	*dst = nil
+	t := transfer(*dst, from, tag)
+	return c.group.Irecv(&t, allocInto(dst))
+}
+
+func allocInto[T any](dst *[]T) func(bytes int) []byte {
+	return func(bytes int) []byte {
+		*dst = make([]T, bytes/int(unsafe.Sizeof((*dst)[0])))
+		return bytesOf(*dst)
+	}
 }
 
 // Sendrecv is a [Send] of src and a [Recv] into dst at once, so it cannot deadlock
@@ -83,7 +98,7 @@ func Isend[T any](c *Comm, buf []T, to, tag int) Request {
 // Irecv starts a [Recv].
 func Irecv[T any](c *Comm, buf []T, from, tag int) Request {
 	t := transfer(buf, from, tag)
-	return c.group.Irecv(&t)
+	return c.group.Irecv(&t, nil)
 }
 
 // Probe waits for a message and describes it without receiving it. Its Count is in

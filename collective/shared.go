@@ -62,9 +62,7 @@ func Share[T any](ctx context.Context, c *Comm, buf []T) ([][]T, error) {
 	var call engine.Call
 	places := make([]place, c.size)
 	allgather(&call, shareLabel, c, places, []place{{c.group.Locate(bytesOf(buf)), len(bytesOf(buf))}})
-	if call.Signature.Type, call.Signature.Count = typeOf[T](), -1; call.Signature.Type == 0 {
-		call.Err = engine.ErrPointers
-	}
+	signAs[T](&call)
 	if err := c.group.Do(ctx, &call); err != nil {
 		return nil, err
 	}

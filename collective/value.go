@@ -1,121 +1,229 @@
 package collective
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/rankwire/rankwire/internal/codec"
+	"github.com/rankwire/rankwire/internal/engine"
 )
 
 // The calls here move any Go value that msgpack can encode: numbers, strings,
-// slices, maps, and the exported fields of structs. They allocate, and are slower
-// than the calls on slices.
+// slices, maps, and the exported fields of structs. They encode as they start and
+// decode as they finish, and are slower than the calls on slices.
 
-func encode[V any](op string, v V) ([]byte, error) {
+func encode[V any](v V) ([]byte, error) {
 	data, err := codec.Marshal(v)
 	if err != nil {
-		return nil, &OpError{Op: op, Peer: -1, Err: fmt.Errorf("%w: encode %T: %w", ErrArgument, v, err)}
+		return nil, fmt.Errorf("%w: encode %T: %w", ErrArgument, v, err)
 	}
 	return data, nil
 }
 
-// encodeFor is encode ahead of a collective, which the other ranks have begun.
-func encodeFor[V any](c *Comm, op string, v V) ([]byte, error) {
-	data, err := encode(op, v)
-	if err != nil {
-		c.Revoke(err)
+func decode[V any](c *Comm, op string, dst *V, from int, data []byte) (err error) {
+	if *dst, err = codec.Unmarshal[V](data, len(data)); err != nil {
+		return &OpError{Op: op, Peer: c.WorldRank(from), Host: c.Host(from), Err: fmt.Errorf("%w: decode %T: %w", ErrMismatch, *dst, err)}
 	}
-	return data, err
+	return nil
 }
 
-func decode[V any](c *Comm, op string, from int, data []byte) (V, error) {
-	v, err := codec.Unmarshal[V](data, len(data))
-	if err != nil {
-		err = &OpError{Op: op, Peer: c.WorldRank(from), Host: c.Host(from), Err: fmt.Errorf("%w: decode %T: %w", ErrMismatch, v, err)}
-	}
-	return result(v, err)
+// encodeFor is encode for a collective, which an error revokes.
+func encodeFor[V any](call *engine.Call, v V) []byte {
+	data, err := encode(v)
+	call.Err = cmp.Or(call.Err, err)
+	return data
 }
 
-func decodeAll[V any](c *Comm, op string, parts [][]byte, err error) ([]V, error) {
-	if err != nil || parts == nil {
-		return nil, err
-	}
-	values := make([]V, len(parts))
-	for rank, data := range parts {
-		if values[rank], err = decode[V](c, op, rank, data); err != nil {
-			return nil, err
+// decoder finishes a call on values.
+type decoder = func(Status) error
+
+// decodeOne and decodeEach give a collective on bytes its own name and its decoder.
+func decodeOne[V any](call *engine.Call, name *engine.Label, c *Comm, dst *V, from int, data *[]byte) decoder {
+	call.Signature.Name = name
+	return func(Status) error { return decode(c, name.Text, dst, from, *data) }
+}
+
+func decodeEach[V any](call *engine.Call, name *engine.Label, c *Comm, dst *[]V, parts *[][]byte) decoder {
+	call.Signature.Name = name
+	return func(Status) (err error) {
+		if *dst = nil; *parts != nil {
+			*dst = make([]V, len(*parts))
 		}
+		for rank := 0; rank < len(*parts) && err == nil; rank++ {
+			err = decode(c, name.Text, &(*dst)[rank], rank, (*parts)[rank])
+		}
+		return err
 	}
-	return values, nil
 }
+
+var (
+	bcastValueLabel     = engine.NewLabel("BcastValue")
+	gatherValueLabel    = engine.NewLabel("GatherValue")
+	scatterValueLabel   = engine.NewLabel("ScatterValue")
+	allgatherValueLabel = engine.NewLabel("AllgatherValue")
+	alltoallValueLabel  = engine.NewLabel("AlltoallValue")
+)
 
 // SendValue is a [Send] of any value that msgpack can encode, for [RecvValue].
 func SendValue[V any](ctx context.Context, c *Comm, v V, to, tag int) error {
-	data, err := encode("SendValue", v)
+	_, err := IsendValue(c, v, to, tag).Wait(ctx)
+	return err
+}
+
+// IsendValue starts a [SendValue].
+func IsendValue[V any](c *Comm, v V, to, tag int) Request {
+	data, err := encode(v)
 	if err != nil {
-		return err
+		return c.group.Refused(&OpError{Op: "SendValue", Peer: -1, Err: err})
 	}
-	return Send(ctx, c, data, to, tag)
+	return Isend(c, data, to, tag)
 }
 
 // RecvValue is a [Recv] of what [SendValue] sent.
 func RecvValue[V any](ctx context.Context, c *Comm, from, tag int) (v V, s Status, err error) {
-	data, s, err := RecvSlice[byte](ctx, c, from, tag)
-	if err == nil {
-		v, err = decode[V](c, "RecvValue", s.Source, data)
-	}
+	s, err = IrecvValue(c, &v, from, tag).Wait(ctx)
 	return v, s, err
 }
 
-// BcastValue is collective. It returns a copy of the root's v on every rank, made
-// through msgpack.
-func BcastValue[V any](ctx context.Context, c *Comm, v V, root int) (none V, err error) {
+// IrecvValue starts a [RecvValue], whose result goes to *dst.
+func IrecvValue[V any](c *Comm, dst *V, from, tag int) Request {
+	var data []byte
+	return engine.Decoded(IrecvSlice(c, &data, from, tag), func(s Status) error {
+		if s.Source == NoRank {
+			return nil
+		}
+		return decode(c, "RecvValue", dst, s.Source, data)
+	})
+}
+
+// BcastValue is collective, and returns a copy of the root's v on every rank.
+func BcastValue[V any](ctx context.Context, c *Comm, v V, root int) (dst V, err error) {
+	var call engine.Call
+	decoded := bcastValue(&call, c, &dst, v, root)
+	if err = c.group.Do(ctx, &call); err == nil {
+		err = decoded(Status{})
+	}
+	return result(dst, err)
+}
+
+// IbcastValue starts a [BcastValue], whose result goes to *dst.
+func IbcastValue[V any](c *Comm, dst *V, v V, root int) Request {
+	var call engine.Call
+	decoded := bcastValue(&call, c, dst, v, root)
+	return engine.Decoded(c.group.Start(&call), decoded)
+}
+
+func bcastValue[V any](call *engine.Call, c *Comm, dst *V, v V, root int) decoder {
 	var data []byte
 	if c.rank == root {
-		if data, err = encodeFor(c, "BcastValue", v); err != nil {
-			return none, err
-		}
+		data = encodeFor(call, v)
 	}
-	if data, err = BcastSlice(ctx, c, data, root); err != nil {
-		return none, err
-	}
-	return decode[V](c, "BcastValue", root, data)
+	bcastSlice(call, c, &data, data, root)
+	return decodeOne(call, bcastValueLabel, c, dst, root, &data)
 }
 
 // GatherValue is collective. It returns a copy of every rank's v on the root, and
 // nil elsewhere.
-func GatherValue[V any](ctx context.Context, c *Comm, v V, root int) ([]V, error) {
-	data, err := encodeFor(c, "GatherValue", v)
-	if err != nil {
-		return nil, err
+func GatherValue[V any](ctx context.Context, c *Comm, v V, root int) (dst []V, err error) {
+	var call engine.Call
+	decoded := gatherValue(&call, c, &dst, v, root)
+	if err = c.group.Do(ctx, &call); err == nil {
+		err = decoded(Status{})
 	}
-	parts, err := GatherSlices(ctx, c, data, root)
-	return decodeAll[V](c, "GatherValue", parts, err)
+	return result(dst, err)
+}
+
+// IgatherValue starts a [GatherValue], whose result goes to *dst.
+func IgatherValue[V any](c *Comm, dst *[]V, v V, root int) Request {
+	var call engine.Call
+	decoded := gatherValue(&call, c, dst, v, root)
+	return engine.Decoded(c.group.Start(&call), decoded)
+}
+
+func gatherValue[V any](call *engine.Call, c *Comm, dst *[]V, v V, root int) decoder {
+	var parts [][]byte
+	gatherSlices(call, c, &parts, encodeFor(call, v), root)
+	return decodeEach(call, gatherValueLabel, c, dst, &parts)
 }
 
 // AllgatherValue is collective, and returns a copy of every rank's v.
-func AllgatherValue[V any](ctx context.Context, c *Comm, v V) ([]V, error) {
-	data, err := encodeFor(c, "AllgatherValue", v)
-	if err != nil {
-		return nil, err
+func AllgatherValue[V any](ctx context.Context, c *Comm, v V) (dst []V, err error) {
+	var call engine.Call
+	decoded := allgatherValue(&call, c, &dst, v)
+	if err = c.group.Do(ctx, &call); err == nil {
+		err = decoded(Status{})
 	}
-	parts, err := AllgatherSlices(ctx, c, data)
-	return decodeAll[V](c, "AllgatherValue", parts, err)
+	return result(dst, err)
+}
+
+// IallgatherValue starts an [AllgatherValue], whose result goes to *dst.
+func IallgatherValue[V any](c *Comm, dst *[]V, v V) Request {
+	var call engine.Call
+	decoded := allgatherValue(&call, c, dst, v)
+	return engine.Decoded(c.group.Start(&call), decoded)
+}
+
+func allgatherValue[V any](call *engine.Call, c *Comm, dst *[]V, v V) decoder {
+	var parts [][]byte
+	allgatherSlices(call, c, &parts, encodeFor(call, v))
+	return decodeEach(call, allgatherValueLabel, c, dst, &parts)
 }
 
 // ScatterValue is collective, and returns a copy of the root's values[r] on rank r.
-func ScatterValue[V any](ctx context.Context, c *Comm, values []V, root int) (none V, err error) {
+func ScatterValue[V any](ctx context.Context, c *Comm, values []V, root int) (dst V, err error) {
+	var call engine.Call
+	decoded := scatterValue(&call, c, &dst, values, root)
+	if err = c.group.Do(ctx, &call); err == nil {
+		err = decoded(Status{})
+	}
+	return result(dst, err)
+}
+
+// IscatterValue starts a [ScatterValue], whose result goes to *dst.
+func IscatterValue[V any](c *Comm, dst *V, values []V, root int) Request {
+	var call engine.Call
+	decoded := scatterValue(&call, c, dst, values, root)
+	return engine.Decoded(c.group.Start(&call), decoded)
+}
+
+func scatterValue[V any](call *engine.Call, c *Comm, dst *V, values []V, root int) decoder {
+	if c.rank != root {
+		values = nil
+	}
+	var data []byte
+	scatterSlices(call, c, &data, encodeEach(call, values), root)
+	return decodeOne(call, scatterValueLabel, c, dst, root, &data)
+}
+
+func encodeEach[V any](call *engine.Call, values []V) [][]byte {
+	parts := make([][]byte, len(values))
+	for i, v := range values {
+		parts[i] = encodeFor(call, v)
+	}
+	return parts
+}
+
+// AlltoallValue is collective. It sends values[r] to rank r, and returns a copy of
+// what each rank sent to this one.
+func AlltoallValue[V any](ctx context.Context, c *Comm, values []V) (dst []V, err error) {
+	var call engine.Call
+	decoded := alltoallValue(&call, c, &dst, values)
+	if err = c.group.Do(ctx, &call); err == nil {
+		err = decoded(Status{})
+	}
+	return result(dst, err)
+}
+
+// IalltoallValue starts an [AlltoallValue], whose result goes to *dst.
+func IalltoallValue[V any](c *Comm, dst *[]V, values []V) Request {
+	var call engine.Call
+	decoded := alltoallValue(&call, c, dst, values)
+	return engine.Decoded(c.group.Start(&call), decoded)
+}
+
+func alltoallValue[V any](call *engine.Call, c *Comm, dst *[]V, values []V) decoder {
 	var parts [][]byte
-	for i := 0; c.rank == root && i < len(values); i++ {
-		data, err := encodeFor(c, "ScatterValue", values[i])
-		if err != nil {
-			return none, err
-		}
-		parts = append(parts, data)
-	}
-	data, err := ScatterSlices(ctx, c, parts, root)
-	if err != nil {
-		return none, err
-	}
-	return decode[V](c, "ScatterValue", root, data)
+	alltoallSlices(call, c, &parts, encodeEach(call, values))
+	return decodeEach(call, alltoallValueLabel, c, dst, &parts)
 }

@@ -37,6 +37,8 @@ func (g *Group) admit(t *Transfer, kind opKind) error {
 		err = g.err
 	case t.Type == 0:
 		err = ErrPointers
+	case t.Peer == NoRank && kind != probeOp:
+		return nil
 	case uint(t.Peer) >= uint(len(g.members)) && (!wild || t.Peer != AnySource):
 		err = Argumentf("rank %d is not among the communicator's %d", t.Peer, len(g.members))
 	case uint(t.Tag) > math.MaxInt32 && (!wild || t.Tag != AnyTag):
@@ -60,7 +62,7 @@ func (g *Group) admit(t *Transfer, kind opKind) error {
 func (k opKind) String() string { return [...]string{"Send", "Recv", "Probe", "collective"}[k] }
 
 func (g *Group) startSend(t *Transfer) (*op, error) {
-	if err := g.admit(t, sendOp); err != nil {
+	if err := g.admit(t, sendOp); err != nil || t.Peer == NoRank {
 		return nil, err
 	}
 	return g.e.send(g, t.Peer, t.Tag, uint64(t.Type), t.Buf), nil
@@ -75,7 +77,11 @@ func (g *Group) startRecv(t *Transfer, alloc func(int) []byte) (*op, error) {
 	if alloc != nil {
 		o.rare, o.alloc = true, alloc
 	}
-	g.e.post(o)
+	if t.Peer == NoRank {
+		g.e.finish(o, nil)
+	} else {
+		g.e.post(o)
+	}
 	return o, nil
 }
 
@@ -134,10 +140,10 @@ func (g *Group) Isend(t *Transfer) Request {
 	return g.e.handOut(o, err, "Isend", began, t.Peer, len(t.Buf))
 }
 
-// Irecv starts a receive.
-func (g *Group) Irecv(t *Transfer) Request {
+// Irecv starts a Recv.
+func (g *Group) Irecv(t *Transfer, alloc func(bytes int) []byte) Request {
 	began := g.e.enter()
-	o, err := g.startRecv(t, nil)
+	o, err := g.startRecv(t, alloc)
 	return g.e.handOut(o, err, "Irecv", began, t.Peer, len(t.Buf))
 }
 

@@ -15,6 +15,17 @@ type Request struct {
 	op  *op // nil if it ended as it started
 	id  opID
 	err error
+	// decode runs when the call has succeeded, and its error is the call's.
+	decode func(Status) error
+}
+
+// Refused is a request that failed before it began.
+func (g *Group) Refused(err error) Request { return Request{e: g.e, err: err} }
+
+// Decoded is a request whose result goes through decode when it is finished.
+func Decoded(r Request, decode func(Status) error) Request {
+	r.decode = decode
+	return r
 }
 
 // handOut ends a non-blocking call.
@@ -90,7 +101,13 @@ func (r *Request) outcome() (Status, error) {
 	case r.op.id != r.id:
 		return Status{}, &OpError{Op: "Wait", Peer: -1, Err: errSpent}
 	}
-	return r.e.reap(r.op)
+	s, err := r.e.reap(r.op)
+	if err == nil && r.decode != nil {
+		r.e.mu.Unlock()
+		err = r.decode(s)
+		r.e.lock()
+	}
+	return s, err
 }
 
 // Wait blocks until the call has ended, and gives its buffers back whatever the
@@ -163,7 +180,12 @@ func WaitAny(ctx context.Context, requests []Request) (index int, s Status, err 
 		return -1, s, nil
 	}
 	began := e.enter()
-	defer e.conclude("WaitAny", began, -1, 0)
+	index, s, err = e.waitAny(ctx, requests)
+	e.conclude("WaitAny", began, -1, 0)
+	return index, s, err
+}
+
+func (e *Engine) waitAny(ctx context.Context, requests []Request) (_ int, s Status, err error) {
 	for {
 		for i := range requests {
 			switch r := &requests[i]; {

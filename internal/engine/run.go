@@ -19,6 +19,9 @@ type Call struct {
 	Kernel   reduce.Kernel
 	Foreign  bool  // the kernel is the user's, and may panic
 	Err      error // a bad argument, which revokes the group
+	// Then fills in a second call from the results of this one, such as lengths.
+	// Both run as one collective with this signature. It is called with the lock held.
+	Then func(next *Call)
 	// Choice forces an algorithm, for tests.
 	Choice schedule.Choice
 }
@@ -32,7 +35,8 @@ type run struct {
 	elemSize int
 	kernel   reduce.Kernel
 	foreign  bool
-	panicked error
+	then     func(*Call)
+	fault    error
 
 	sends, recvs int   // unfinished
 	own          *plan // for schedules that are not worth keeping
@@ -136,16 +140,30 @@ func (g *Group) start(c *Call) (*op, error) {
 	if o.run == nil {
 		o.run = new(run)
 	}
-	r := o.run
-	r.plan = g.planFor(r, c)
-	r.plan.users++
-	r.name, r.steps, r.elemSize, r.kernel, r.foreign = c.Signature.Name, r.plan.Steps, c.ElemSize, c.Kernel, c.Foreign
-	r.buffers[schedule.Src], r.buffers[schedule.Dst] = c.Src, c.Dst
-	if r.plan.Scratch > 0 {
-		r.buffers[schedule.Scratch] = e.buffers.get(r.plan.Scratch * c.ElemSize)
-	}
+	o.run.name = c.Signature.Name
+	g.load(o.run, c)
 	e.advance(o)
 	return o, nil
+}
+
+func (g *Group) load(r *run, c *Call) {
+	r.plan = g.planFor(r, c)
+	r.plan.users++
+	r.steps, r.elemSize, r.kernel, r.foreign, r.then = r.plan.Steps, c.ElemSize, c.Kernel, c.Foreign, c.Then
+	r.buffers[schedule.Src], r.buffers[schedule.Dst] = c.Src, c.Dst
+	if r.plan.Scratch > 0 {
+		r.buffers[schedule.Scratch] = g.e.buffers.get(r.plan.Scratch * c.ElemSize)
+	}
+}
+
+func (e *Engine) unload(r *run) {
+	if r.plan == nil {
+		return
+	}
+	if r.plan.users--; r.plan.Scratch > 0 {
+		e.buffers.put(r.buffers[schedule.Scratch])
+	}
+	r.buffers, r.plan, r.steps, r.then = [3][]byte{}, nil, nil, nil
 }
 
 // running returns the unfinished collective with a tag.
@@ -166,7 +184,7 @@ func (r *run) bytes(s *schedule.Span) []byte {
 // advance takes a collective's steps until one has to wait.
 func (e *Engine) advance(o *op) {
 	g, r, tag := o.group(), o.run, o.entry.tag
-	for ; len(r.steps) > 0 && r.panicked == nil; r.steps = r.steps[1:] {
+	for ; len(r.steps) > 0 && r.fault == nil; r.steps = r.steps[1:] {
 		switch s := &r.steps[0]; s.Op {
 		case schedule.Send:
 			if child := e.send(g, s.Peer, tag, o.check, r.bytes(&s.A)); child != nil {
@@ -191,11 +209,27 @@ func (e *Engine) advance(o *op) {
 			}
 		}
 	}
-	if r.panicked != nil {
-		e.revoke(g, r.panicked)
-	} else if g.dispute == nil { // which ends in an error
+	switch {
+	case r.fault != nil:
+		e.revoke(g, r.fault)
+	case g.dispute != nil: // which ends in an error
+	case r.then != nil:
+		e.follow(o)
+	default:
 		e.endRun(o, nil)
 	}
+}
+
+// follow runs the second part of a collective.
+func (e *Engine) follow(o *op) {
+	r, next := o.run, new(Call)
+	r.then(next)
+	if e.unload(r); next.Err != nil {
+		r.fault = fmt.Errorf("in %s: %w", r.name.Text, next.Err)
+	} else {
+		o.group().load(r, next)
+	}
+	e.advance(o)
 }
 
 // blocked reports whether the wait that is the next step has to go on.
@@ -223,9 +257,8 @@ func (e *Engine) endRun(o *op, err error) {
 	} else {
 		e.posted.remove(&o.entry)
 	}
-	r.plan.users--
-	e.buffers.put(r.buffers[schedule.Scratch])
-	r.buffers, r.plan, r.steps, r.kernel, r.panicked = [3][]byte{}, nil, nil, nil, nil
+	e.unload(r)
+	r.fault = nil
 	e.finish(o, err)
 }
 
@@ -273,8 +306,8 @@ func (r *run) combine(dst, a, b []byte) {
 // with the lock held.
 func (r *run) combineGuarded(dst, a, b []byte) {
 	defer func() {
-		if p := recover(); p != nil && r.panicked == nil {
-			r.panicked = fmt.Errorf("the operator of %s panicked: %v\n%s", r.name.Text, p, debug.Stack())
+		if p := recover(); p != nil && r.fault == nil {
+			r.fault = fmt.Errorf("the operator of %s panicked: %v\n%s", r.name.Text, p, debug.Stack())
 		}
 	}()
 	r.kernel(dst, a, b)

@@ -6,6 +6,9 @@ const (
 	AnyTag    = -1
 )
 
+// NoRank is a peer with which every transfer ends at once, and moves nothing.
+const NoRank = -2
+
 // collectiveTag marks a tag as the sequence number of a collective.
 const collectiveTag = 1 << 32
 

@@ -16,6 +16,16 @@ func directAlltoall(j job) {
 	j.s.wait()
 }
 
+// sparse makes the given transfers, all at once.
+func sparse(j job, in, out []Edge) {
+	for _, e := range in {
+		j.recv(e.Peer, j.dst.part(e.Off, e.Len))
+	}
+	for _, e := range out {
+		j.send(e.Peer, j.src.part(e.Off, e.Len))
+	}
+}
+
 // bruckAlltoall forwards blocks by the digits of their distance: log p rounds of
 // radix-1 messages, with each block moved once per digit. It needs equal blocks,
 // and pays for small ones on many ranks.

@@ -66,6 +66,7 @@ func init() {
 		Scan:      {{"doubling", doublingScan, nil, oneRadix}},
 		Exscan:    {{"doubling", doublingScan, nil, oneRadix}},
 		Alltoallv: {{"direct", directAlltoall, nil, oneRadix}},
+		Sparse:    {{"edges", nil, nil, oneRadix}},
 		Gatherv:   {{"star", treeGather, nil, oneRadix}},
 		Scatterv:  {{"star", treeScatter, nil, oneRadix}},
 	}

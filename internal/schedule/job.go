@@ -35,6 +35,8 @@ func (j *job) place(p *Problem) {
 	case Alltoall, Alltoallv:
 		j.dst.Len, j.src.Len = j.cut.total, j.srcCut.total
 		inPlace = false
+	case Sparse:
+		inPlace = false
 	case Allgather, Allgatherv, Gather, Gatherv:
 		if j.dst.Len = j.cut.total; inPlace {
 			j.src = j.cut.over(j.dst).block(j.me)

@@ -67,7 +67,8 @@ const (
 	Alltoallv
 	Gatherv
 	Scatterv
-	Kinds // how many there are
+	Sparse // given transfers between given ranks
+	Kinds  // how many there are
 )
 
 // Alias says how a rank's two buffers share memory. It never changes the
@@ -100,7 +101,13 @@ type Problem struct {
 	// DstCounts and SrcCounts cut a buffer into packed blocks, by rank, for the
 	// kinds that end in v.
 	DstCounts, SrcCounts []int
+	// In and Out are the transfers of a Sparse call, whose Count is the length of
+	// its source. Those with one peer match in order.
+	In, Out []Edge
 }
+
+// Edge is a range of elements that comes from or goes to a rank, maybe this one.
+type Edge struct{ Peer, Off, Len int }
 
 // Varies reports whether the kind has per-rank counts.
 func (k Kind) Varies() bool { return k >= Allgatherv }
@@ -121,8 +128,11 @@ func (s *Schedule) Build(t *Topology, p *Problem) { s.BuildWith(t, p, Choose(t, 
 func (s *Schedule) BuildWith(t *Topology, p *Problem, c Choice) {
 	s.Steps, s.Scratch = s.Steps[:0], 0
 	j := job{s: s, top: t, team: t.all, Shape: p.Shape, radix: c.Radix}
-	j.place(p)
-	c.Algorithm.build(j)
+	if j.place(p); p.Kind == Sparse {
+		sparse(j, p.In, p.Out)
+	} else {
+		c.Algorithm.build(j)
+	}
 	s.wait()
 }
 

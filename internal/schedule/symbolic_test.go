@@ -286,10 +286,10 @@ func TestEveryAlgorithmSymbolically(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	tried := map[*Algorithm]bool{}
 	for size := 1; size <= 64; size++ {
-		if testing.Short() && size > 12 {
-			break
-		}
-		for kind := range Kinds {
+		for kind := range Sparse {
+			if size > 16 && (testing.Short() || kind >= Alltoall && (size+int(kind))%4 != 0) {
+				continue // the kinds with few algorithms and much data take turns
+			}
 			for trial := range max(1, 24/size) {
 				sc := randomScenario(random, kind, size, size+trial)
 				p, _, _, _ := sc.expect(sc.Root)
@@ -302,7 +302,7 @@ func TestEveryAlgorithmSymbolically(t *testing.T) {
 			}
 		}
 	}
-	for kind := range table {
+	for kind := range Sparse {
 		for i := range table[kind] {
 			if !tried[&table[kind][i]] {
 				t.Errorf("kind %d never ran %s", kind, table[kind][i].Name)

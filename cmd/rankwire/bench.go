@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/rankwire/rankwire"
+	"github.com/rankwire/rankwire/internal/bench"
+)
+
+// benchFlags are the flags that both the launcher and the ranks of a benchmark read.
+type benchFlags struct {
+	set        *pflag.FlagSet
+	ops, sizes string
+	seconds    float64
+	options    bench.Options
+}
+
+func addBenchFlags(cmd *cobra.Command) *benchFlags {
+	b := &benchFlags{set: pflag.NewFlagSet("bench", pflag.ContinueOnError)}
+	b.set.SortFlags = false
+	b.set.StringVarP(&b.ops, "ops", "o", "", "`operations` to time (default "+strings.Join(bench.Ops(), ",")+")")
+	b.set.StringVarP(&b.sizes, "sizes", "s", "8,1K,64K,1M,16M", "`sizes` of one rank's send buffer, in bytes")
+	b.set.Float64VarP(&b.seconds, "time", "t", 0.3, "`seconds` to spend on each operation and size")
+	b.set.BoolVarP(&b.options.Rewrite, "rewrite", "w", false, "rewrite the send buffer before each call; prefer it from 64K up")
+	b.set.BoolVarP(&b.options.Shared, "shared", "m", false, "use shared buffers")
+	cmd.Flags().AddFlagSet(b.set)
+	return b
+}
+
+func (b *benchFlags) parse() (o bench.Options, err error) {
+	o, o.Ops = b.options, bench.Ops()
+	if b.ops != "" {
+		o.Ops = strings.Split(strings.ToLower(strings.ReplaceAll(b.ops, " ", "")), ",")
+	}
+	for _, op := range o.Ops {
+		if !slices.Contains(bench.Ops(), op) {
+			return o, fmt.Errorf("operation %q: want one of %s", op, strings.Join(bench.Ops(), ", "))
+		}
+	}
+	for text := range strings.SplitSeq(b.sizes, ",") {
+		size, err := bench.ParseSize(text)
+		if err != nil {
+			return o, err
+		}
+		o.Sizes = append(o.Sizes, size)
+	}
+	if !(b.seconds > 0 && b.seconds < math.MaxInt32) {
+		return o, fmt.Errorf("--time %v: want a positive number of seconds", b.seconds)
+	}
+	o.Budget = time.Duration(b.seconds * float64(time.Second))
+	return o, nil
+}
+
+// args repeats the flags for the ranks.
+func (b *benchFlags) args() (args []string) {
+	b.set.VisitAll(func(f *pflag.Flag) { args = append(args, "--"+f.Name+"="+f.Value.String()) })
+	return args
+}
+
+func newBenchCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "bench",
+		Short: "Time sends, receives and collectives",
+		Long: `Bench times operations on float64 slices through the public API, with the default
+checks on. It prints the median of 7 batches on the slowest rank, and verifies each result.`,
+		Example: `  rankwire bench -n 2
+  rankwire bench -n 8 -o allreduce,alltoall -s 64K,1M,16M -w -m
+  rankwire bench -n 2 --transport tcp --plot tcp.svg`,
+		Args: cobra.NoArgs,
+	}
+	cmd.Flags().SortFlags = false
+	b := addBenchFlags(cmd)
+	tsv := cmd.Flags().Bool("tsv", false, "print operation, ranks, bytes and microseconds, separated by tabs")
+	job := addJobFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if _, err := b.parse(); err != nil {
+			return exitError{err, 2}
+		}
+		table := bench.NewTable(cmd.OutOrStdout(), *tsv)
+		cmd.SetOut(table)
+		job.noStdin = true
+		return job.launchSelf(cmd, append([]string{"bench", "rank"}, b.args()...)...)
+	}
+	cmd.AddCommand(newBenchRankCommand())
+	return cmd
+}
+
+// newBenchRankCommand is what each rank of a benchmark runs.
+func newBenchRankCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "rank", Hidden: true, Args: cobra.NoArgs}
+	b := addBenchFlags(cmd)
+	cmd.Run = func(*cobra.Command, []string) {
+		rankwire.Main(func(ctx context.Context, r *rankwire.Rank) error {
+			options, err := b.parse()
+			if err != nil {
+				return err
+			}
+			out := io.Discard
+			if r.World.Rank() == 0 {
+				out = os.Stdout
+			}
+			return bench.Run(ctx, r.World, options, func(result bench.Result) { fmt.Fprintln(out, result) })
+		})
+	}
+	return cmd
+}

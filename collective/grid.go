@@ -1,0 +1,158 @@
+package collective
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rankwire/rankwire/internal/engine"
+	"github.com/rankwire/rankwire/internal/schedule"
+)
+
+// Grid is a Comm whose ranks lie on a Cartesian grid, with the last coordinate
+// varying fastest.
+//
+// Each rank has two faces in each dimension: face 2d looks toward lower
+// coordinates in dimension d, and face 2d+1 toward higher ones. In the neighbour
+// collectives, block f of src leaves through face f, and block f of dst comes in
+// through it. A face at an edge that does not wrap leaves its block of dst alone.
+type Grid struct {
+	*Comm
+	dims     []int
+	periodic []bool
+	faces    []int // the rank behind each, or NoRank
+	// in and out hold a call's edges until it has started. Starts are never concurrent.
+	in, out [2 * maxDims]schedule.Edge
+}
+
+var gridLabel = engine.NewLabel("NewGrid")
+
+const maxDims = 16
+
+// NewGrid is collective, and lays the ranks of a new Comm out on a grid of up to
+// 16 dimensions. Those given as 0 are chosen to be as equal as possible. Periodic
+// says which wrap around; nil means none.
+func NewGrid(ctx context.Context, c *Comm, dims []int, periodic []bool) (*Grid, error) {
+	g := &Grid{dims: fillDims(c.size, dims), periodic: make([]bool, len(dims))}
+	if g.dims == nil || len(dims) > maxDims || periodic != nil && len(periodic) != len(dims) {
+		call := barrier(gridLabel)
+		refuse(&call, "%d ranks do not make a grid of %v with periods %v", c.size, dims, periodic)
+		return nil, c.group.Do(ctx, &call)
+	}
+	copy(g.periodic, periodic)
+	shape := slices.Clone(g.dims)
+	for d, wraps := range periodic {
+		if wraps {
+			shape[d] = -shape[d]
+		}
+	}
+	var err error
+	if g.Comm, err = c.dup(ctx, gridLabel, shape...); err != nil {
+		return nil, err
+	}
+	for d := range dims {
+		lower, higher := g.Shift(d, 1)
+		g.faces = append(g.faces, lower, higher)
+	}
+	return g, nil
+}
+
+// fillDims replaces zeros so that the product is size, or returns nil.
+func fillDims(size int, dims []int) []int {
+	free := 0
+	for _, n := range dims {
+		switch {
+		case n == 0:
+			free++
+		case n < 0 || size%n != 0:
+			return nil
+		default:
+			size /= n
+		}
+	}
+	factors, ok := factorize(size, free, size)
+	if !ok {
+		return nil
+	}
+	filled := append([]int{}, dims...)
+	for d := range filled {
+		if filled[d] == 0 {
+			filled[d], factors = factors[0], factors[1:]
+		}
+	}
+	return filled
+}
+
+// factorize writes n as count descending factors of at most limit, with the first
+// ones as small as can be.
+func factorize(n, count, limit int) ([]int, bool) {
+	if count == 0 {
+		return nil, n == 1
+	}
+	for f := 1; f <= min(n, limit); f++ {
+		if n%f != 0 {
+			continue
+		}
+		if rest, ok := factorize(n/f, count-1, f); ok {
+			return append([]int{f}, rest...), true
+		}
+	}
+	return nil, false
+}
+
+// Dims returns the grid's extent in each dimension.
+func (g *Grid) Dims() []int { return slices.Clone(g.dims) }
+
+// Coords returns a rank's place.
+func (g *Grid) Coords(rank int) []int {
+	coords := make([]int, len(g.dims))
+	for d, n := range slices.Backward(g.dims) {
+		coords[d], rank = rank%n, rank/n
+	}
+	return coords
+}
+
+// RankAt returns the rank at a place, which may be [NoRank].
+func (g *Grid) RankAt(coords []int) (rank int) {
+	for d, n := range g.dims {
+		at := coords[d]
+		if g.periodic[d] {
+			at = (at%n + n) % n
+		}
+		if at < 0 || at >= n {
+			return NoRank
+		}
+		rank = rank*n + at
+	}
+	return rank
+}
+
+// Shift returns the ranks that this one receives from and sends to when data moves
+// some steps along a dimension. Either may be [NoRank].
+func (g *Grid) Shift(dim, steps int) (from, to int) {
+	coords := g.Coords(g.rank)
+	coords[dim] -= steps
+	from = g.RankAt(coords)
+	coords[dim] += 2 * steps
+	return from, g.RankAt(coords)
+}
+
+// Sub is collective. It returns the grid of the ranks that differ from this one only
+// in the given dimensions, such as its row.
+func (g *Grid) Sub(ctx context.Context, keep ...int) (*Grid, error) {
+	corner := g.Coords(g.rank)
+	dims, periodic := []int{}, []bool{}
+	for d := range corner {
+		if slices.Contains(keep, d) {
+			corner[d], dims, periodic = 0, append(dims, g.dims[d]), append(periodic, g.periodic[d])
+		}
+	}
+	if len(dims) != len(keep) {
+		g.Revoke(engine.Argumentf("in Sub: %v are not distinct dimensions of a grid of %v", keep, g.dims))
+	}
+	part, err := g.Split(ctx, g.RankAt(corner), 0)
+	if err != nil {
+		return nil, err
+	}
+	defer part.Free()
+	return NewGrid(ctx, part, dims, periodic)
+}
