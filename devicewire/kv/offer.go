@@ -1,0 +1,178 @@
+package kv
+
+import (
+	"slices"
+
+	"github.com/rankwire/rankwire/device"
+	"github.com/rankwire/rankwire/devicewire/kv/internal/pack"
+	"github.com/rankwire/rankwire/partition/kvplan"
+)
+
+// A Part is what one push sends. The zero Part is the whole request.
+type Part struct {
+	// Fields names the fields that are ready, such as one layer's. Nil means all.
+	Fields []string
+	// Selection lists the blocks that are ready. Nil means the whole manifest.
+	Selection kvplan.Selection
+}
+
+// An Offer is a request on a prefill rank.
+type Offer struct{ *Transfer }
+
+// Offer starts a prefill rank's half of a request. It does not block, and errors
+// surface in Push and Wait. The caller pushes each block of each field once, and
+// then calls Finish. On a rank that the path does not need, the offer sends
+// nothing and succeeds.
+func (e *Engine) Offer(r Request) Offer {
+	r.Manifest = r.Manifest.Clone()
+	var problem error
+	if e.decodes {
+		problem = argumentf("a decode rank cannot send")
+	} else if r.Manifest != nil {
+		problem = e.contract.CheckManifest(r.Manifest)
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return Offer{e.start(r, problem)}
+}
+
+// Send offers a request, pushes all of it and finishes.
+func (e *Engine) Send(s device.Stream, r Request) *Transfer {
+	o := e.Offer(r)
+	_ = o.Push(s, Part{}) // Wait reports it
+	o.Finish()
+	return o.Transfer
+}
+
+// Push sends a part once the work queued so far on s is done and the decode rank
+// has asked for the request. With a nil stream, as for host memory, the part must
+// be ready now. Push does not block, and holds up no later work on s, so the next
+// layer is computed while this one travels. The part's bytes must not change
+// until the request has ended.
+//
+// An error means that the request has failed, and is the one that Wait returns.
+func (o Offer) Push(s device.Stream, part Part) error {
+	t, e := o.Transfer, o.engine
+	empty := part.Fields != nil && len(part.Fields) == 0 || part.Selection != nil && len(part.Selection) == 0
+	part = Part{slices.Clone(part.Fields), part.Selection.Clone()}
+	event, err := e.mark(s)
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	switch {
+	case t.finished && t.err == nil:
+		err = argumentf("Push was called after Finish")
+	case part.Selection == nil && t.request.Manifest == nil && len(t.legs) > 0:
+		err = argumentf("the request has no manifest, so each part needs a selection")
+	}
+	if err != nil {
+		t.fail(e.failure(err))
+	}
+	t.awaited++
+	t.after(event, func() {
+		if t.awaited--; !empty {
+			t.parts = append(t.parts, part)
+		}
+		t.proceed()
+	})
+	if t.err != nil {
+		return t.err
+	}
+	return err
+}
+
+// Finish says that every part has been pushed. It does not block. If a block of
+// a field is missing, the request fails with kvplan.ErrIncomplete.
+func (o Offer) Finish() {
+	o.engine.mu.Lock()
+	defer o.engine.mu.Unlock()
+	o.finished = true
+	o.proceed()
+}
+
+// proceed hands the legs that can go on to their peers.
+func (t *Transfer) proceed() {
+	for _, l := range t.legs {
+		l.schedule()
+	}
+	if !t.decided && t.finished && t.awaited == 0 && t.allSealed() {
+		t.end(nil)
+	}
+}
+
+func (l *leg) pulled(m *message) {
+	if l.wanted {
+		l.transfer.fail(newFailure(l.peer.rank, ErrDuplicate))
+		return
+	}
+	l.wanted, l.dst, l.checksum = true, m.Manifest, m.Checksum
+	l.schedule()
+}
+
+func (l *leg) schedule() {
+	if l.queued {
+		return
+	}
+	if _, _, l.queued = l.nextPart(); l.queued {
+		l.peer.queue = append(l.peer.queue, l)
+		l.peer.legs.Signal()
+	}
+}
+
+func (l *leg) midStep() bool { return l.table != nil && l.offset < l.table.Bytes() }
+
+// nextPart reports whether the leg has something to send: more of its step, a new
+// part, or, last, word that there are no more.
+func (l *leg) nextPart() (part Part, last, ok bool) {
+	t := l.transfer
+	switch {
+	case !l.wanted || l.drained || t.live.Err() != nil:
+		return Part{}, false, false
+	case l.midStep():
+		return Part{}, false, true
+	case l.steps < len(t.parts):
+		return t.parts[l.steps], false, true
+	}
+	return Part{}, true, t.finished && t.awaited == 0
+}
+
+// send sends what nextPart found. An error is the link's.
+func (l *leg) send(part Part, last bool) error {
+	t, lane := l.transfer, l.peer.lane
+	if last {
+		m := t.message(kindFinish, nil)
+		m.Sum, l.drained = l.sum, true
+		return l.peer.send(m)
+	}
+	m := t.message(kindData, nil)
+	if !l.midStep() {
+		if l.steps++; l.steps == 1 {
+			l.src, l.checksum = t.request.Manifest, l.checksum || t.request.Checksum
+			m.Manifest = l.src
+		}
+		step, err := l.derive(part)
+		if err != nil {
+			t.abandon(err)
+			return nil
+		}
+		hash := step.Hash()
+		m.Fields, m.Selection, m.Hash, m.Checksum = part.Fields, part.Selection, hash[:], l.checksum
+		l.begin(step, pack.Gather)
+	}
+	m.From, m.To = l.offset, min(l.offset+lane.batchBytes, l.table.Bytes())
+	l.offset = m.To
+	if err := l.peer.send(m); err != nil {
+		return err
+	}
+	return lane.send(m.From, m.To, l.copy)
+}
+
+// seal answers a decode rank that has all the leg's bytes. They count only if the
+// lease still holds, for only then were the blocks the request's throughout.
+func (l *leg) seal() {
+	if t := l.transfer; t.leaseHolds() {
+		l.sealed = true
+		l.peer.post(t.message(kindSealed, nil))
+		t.proceed()
+	}
+}

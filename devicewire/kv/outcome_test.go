@@ -1,0 +1,109 @@
+package kv
+
+import (
+	"math/rand/v2"
+	"testing"
+)
+
+// A poll is decode ranks whose messages are delayed, and who may die with
+// messages unsent.
+type poll struct {
+	ranks    []*outcome
+	links    map[[2]int][]func()
+	dead     []bool
+	verdicts map[int]*failure
+}
+
+func newPoll(t *testing.T, n int) *poll {
+	p := &poll{links: map[[2]int][]func(){}, dead: make([]bool, n), verdicts: map[int]*failure{}}
+	for from := range n {
+		p.ranks = append(p.ranks, &outcome{
+			self: from, ranks: make([]voter, n),
+			send: func(to int, k kind, f *failure) {
+				p.links[[2]int{from, to}] = append(p.links[[2]int{from, to}], func() { p.ranks[to].hear(from, k, f) })
+			},
+			decide: func(f *failure) {
+				if _, twice := p.verdicts[from]; twice {
+					t.Fatalf("rank %d decided twice", from)
+				}
+				p.verdicts[from] = f
+			},
+		})
+	}
+	return p
+}
+
+func (p *poll) kill(rng *rand.Rand, victim int) {
+	p.dead[victim] = true
+	for to := range p.ranks {
+		link := [2]int{victim, to}
+		sent := p.links[link][:rng.IntN(len(p.links[link])+1)]
+		p.links[link] = append(sent, func() { p.ranks[to].lose(victim, newFailure(victim, ErrPeerLost)) })
+	}
+}
+
+func (p *poll) deliver(from, to int) bool {
+	link := [2]int{from, to}
+	if len(p.links[link]) == 0 || p.dead[to] {
+		return false
+	}
+	next := p.links[link][0]
+	p.links[link] = p.links[link][1:]
+	next()
+	return true
+}
+
+func TestSurvivorsDecideAlike(t *testing.T) {
+	t.Parallel()
+	rng := rand.New(rand.NewPCG(8, 8))
+	successesAfterDeath := 0
+	for trial := range 10000 {
+		n := 1 + rng.IntN(5)
+		p := newPoll(t, n)
+		acted, refused, troubled := make([]bool, n), false, false
+		for step, busy := 0, true; busy || step < 60; step++ {
+			busy = false
+			for _, k := range rng.Perm(n * n) {
+				from, to := k/n, k%n
+				switch luck := rng.IntN(40 * n); {
+				case from != to:
+					if step >= 59 || luck%3 == 0 {
+						busy = p.deliver(from, to) || busy
+					}
+				case p.dead[to] || step > 20:
+				case luck == 0:
+					p.ranks[to].object(newFailure(to, ErrCanceled))
+					refused, troubled, acted[to] = refused || !acted[to], true, true
+				case luck < 5 && trial%2 == 0:
+					p.kill(rng, to)
+					refused, troubled = refused || !acted[to], true
+				case !acted[to] && (luck%2 == 0 || step == 20):
+					p.ranks[to].approve()
+					acted[to] = true
+				}
+			}
+			if step == 20 {
+				step = 58
+			}
+		}
+		outcomes := map[bool]bool{}
+		for rank := range n {
+			f, decided := p.verdicts[rank]
+			if !decided && !p.dead[rank] {
+				t.Fatalf("trial %d: rank %d never decides", trial, rank)
+			}
+			if !p.dead[rank] {
+				outcomes[f == nil] = true
+			}
+		}
+		if len(outcomes) > 1 || refused && outcomes[true] || !troubled && outcomes[false] {
+			t.Fatalf("trial %d: verdicts %v, dead %v, refused %v, troubled %v", trial, p.verdicts, p.dead, refused, troubled)
+		}
+		if p.dead[0] && outcomes[true] {
+			successesAfterDeath++
+		}
+	}
+	if successesAfterDeath == 0 {
+		t.Error("no trial succeeded after the first rank's death")
+	}
+}
