@@ -91,7 +91,7 @@ checks on. It prints the median of 7 batches on the slowest rank, and verifies e
 		job.noStdin = true
 		return job.launchSelf(cmd, append([]string{"bench", "rank"}, b.args()...)...)
 	}
-	cmd.AddCommand(newBenchRankCommand())
+	cmd.AddCommand(newBenchRankCommand(), newBenchArenaCommand())
 	return cmd
 }
 
