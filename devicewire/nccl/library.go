@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"runtime"
 	"sync"
 	"unsafe"
 
@@ -136,6 +137,8 @@ func openLibrary(path string) (*library, error) {
 			return nil, err
 		}
 	}
+	runtime.LockOSThread() // the loader keeps its error text on the thread
+	defer runtime.UnlockOSThread()
 	handle, err := purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
 	if err != nil {
 		return nil, fmt.Errorf("cannot load NCCL: %w", err)
