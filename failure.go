@@ -50,7 +50,11 @@ func (r *Rank) fail(kind rendezvous.Kind, code int, cause error) error {
 		r.failure.who = rendezvous.Failure{Rank: f.Rank, Host: f.Host}.Error()
 	}
 	// The others hear the cause before they see this rank's links break.
-	r.failure.reported = r.member != nil && r.member.Fail(f) && r.env.Launcher.Present
+	severed := rendezvous.NoRank
+	if e, ok := errors.AsType[*collective.RankFailedError](cause); ok {
+		severed = e.Rank
+	}
+	r.failure.reported = r.member != nil && r.member.Fail(f, severed)
 	if r.endpoint != nil {
 		r.endpoint.Abort(r.failure)
 	}

@@ -43,10 +43,8 @@ func (j *job) attempt(ctx context.Context, restarts int) (*Result, error) {
 		return nil, err
 	}
 	defer coordinator.Close()
-	if m.broker == nil { // or the first hellos would be lost, and repeated a second later
-		if err := m.conn.Flush(); err != nil {
-			return nil, fmt.Errorf("NATS at %s: %w", j.cfg.Server().Redacted(), err)
-		}
+	if err := m.conn.Flush(); err != nil { // or the first hellos could be lost, and repeated a second later
+		return nil, fmt.Errorf("subscribe at the NATS server: %w", err)
 	}
 	j.status.show(coordinator)
 

@@ -3,6 +3,7 @@ package ranktest_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -32,6 +33,11 @@ func Example() {
 		}, ranktest.Processes(), ranktest.Hosts(2), ranktest.Continue())
 	}
 	_ = test
+}
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "8") // most tests wait, and the command line still wins
+	m.Run()
 }
 
 // bothModes runs a test with goroutines and with processes.
@@ -158,6 +164,7 @@ func TestAShortPauseAndADelayAreSurvived(t *testing.T) {
 }
 
 func TestASilentRankIsLeftBehind(t *testing.T) {
+	t.Parallel()
 	for name, fault := range map[string]func(context.Context){"cut off": ranktest.CutOff, "frozen": func(ctx context.Context) { ranktest.Pause(ctx, time.Hour) }} {
 		t.Run(name, func(t *testing.T) {
 			bothModes(t, func(t *testing.T, mode ranktest.Option) {

@@ -10,17 +10,18 @@ import (
 
 // Machine says where a process runs and how much processor time it may use.
 type Machine struct {
-	Kernel  string  `msgpack:"kernel"`  // equal for processes under one running kernel
-	Network string  `msgpack:"network"` // on one kernel, equal for processes that share a loopback interface
-	CPUs    []int   `msgpack:"cpus"`    // its affinity
-	Quota   float64 `msgpack:"quota"`   // in cores; zero when there is none
-	Group   string  `msgpack:"group"`   // on one kernel, equal for processes that share the quota
+	Kernel    string  `msgpack:"kernel"`    // equal for processes under one running kernel
+	Network   string  `msgpack:"network"`   // on one kernel, equal for processes that share a loopback interface
+	Processes string  `msgpack:"processes"` // on one kernel, equal for processes that see each other's ids; may be empty
+	CPUs      []int   `msgpack:"cpus"`      // its affinity
+	Quota     float64 `msgpack:"quota"`     // in cores; zero when there is none
+	Group     string  `msgpack:"group"`     // on one kernel, equal for processes that share the quota
 }
 
 // Probe describes the calling process.
 func Probe() Machine {
 	m := Machine{CPUs: affinity()}
-	m.Kernel, m.Network = identity()
+	m.Kernel, m.Network, m.Processes = identity()
 	if m.Quota, m.Group = quota(os.DirFS("/")); m.Quota > 0 {
 		host, _ := os.Hostname() // containers see different cgroups under one path
 		m.Group = host + ":" + m.Group

@@ -2,11 +2,17 @@
 
 package machine
 
-import "os"
+import (
+	"context"
+	"os"
+)
 
-func identity() (kernel, network string) {
+func identity() (kernel, network, processes string) {
 	kernel, _ = os.Hostname()
-	return kernel, ""
+	return kernel, "", ""
 }
+
+// AwaitExit needs Linux, and here returns false.
+func AwaitExit(context.Context, int) bool { return false }
 
 func affinity() []int { return allCPUs() }

@@ -73,6 +73,9 @@ func (c *Coordinator) makeRoster() *Roster {
 		machines = append(machines, r.Machine)
 	}
 	roster.Cores, roster.Crowded = machine.Share(machines)
+	if c.owner != 0 {
+		roster.Processes = c.processes()
+	}
 	return roster
 }
 

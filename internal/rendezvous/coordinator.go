@@ -83,6 +83,7 @@ type rankState struct {
 	stats    *Stats    // set once it has left
 	failure  *Failure
 	exited   bool
+	informed bool // it has heard that the job is over
 }
 
 func (r *rankState) active() bool { return r.instance != 0 && r.stats == nil && r.failure == nil }
@@ -266,12 +267,23 @@ func (c *Coordinator) update(from uint64, m *message) (rank int, spans bool) {
 		c.give(rank, m.Request, m.Give)
 		return rank, false
 	case m.Beat != nil:
-		r.waited = m.Beat.Waited
+		if r.waited = m.Beat.Waited; m.Beat.Over && !r.informed {
+			r.informed = true
+			c.notify()
+		}
 	case m.Snapshot != nil:
 		c.collect(rank, m.Snapshot)
 	case m.Failure != nil:
+		// With nobody watching the processes, a broken link is the first news of a death.
+		if peer := m.Severed; c.owner != 0 && !c.cfg.Policy.Continue && peer > 0 && peer < len(c.ranks) {
+			c.fail(Failure{Rank: peer, Kind: Lost, Code: 1, Cause: fmt.Sprintf("its link with rank %d broke; it is dead or cut off", rank)})
+		}
 		m.Failure.Rank = rank
 		c.fail(*m.Failure)
+	case m.Ended != nil:
+		if peer := m.Ended.Rank; peer > 0 && peer < len(c.ranks) && c.ranks[peer].active() {
+			c.fail(*m.Ended)
+		}
 	case m.Leave != nil:
 		r.stats = m.Leave
 		c.notify()

@@ -115,6 +115,9 @@ func (m *Member) Join(ctx context.Context) (*Roster, error) {
 		select {
 		case <-m.joined:
 			go m.watchCoordinator()
+			if len(m.roster.Processes) == m.Size() {
+				go m.watchNeighbours()
+			}
 			return m.roster, nil
 		case <-m.over.Done():
 			return nil, context.Cause(m.over)
@@ -189,14 +192,18 @@ func (m *Member) Allgather(ctx context.Context, round string, card []byte) ([][]
 	return cards, nil
 }
 
-// Fail tells the coordinator that this rank has failed, and reports whether it heard.
-func (m *Member) Fail(f Failure) bool {
+// Fail tells the coordinator that this rank has failed, and reports whether a
+// launcher heard. severed is the rank whose loss was the cause, or [NoRank].
+func (m *Member) Fail(f Failure, severed int) bool {
+	if !m.cfg.Supervised && (m.over.Err() != nil || severed == 0) {
+		return false // rank 0 needs no more news, or is past hearing it
+	}
 	const most = 256 << 10
 	if len(f.Cause) > most {
 		f.Cause = f.Cause[:most] + "..."
 	}
-	_, err := m.farewell(&message{Failure: &f})
-	return err == nil
+	_, err := m.farewell(&message{Failure: &f, Severed: severed})
+	return err == nil && m.cfg.Supervised
 }
 
 // Leave tells the coordinator that this rank has finished.
@@ -324,14 +331,14 @@ func (m *Member) learn(s *state) {
 		f := s.Failures[i]
 		m.record(f, f.Rank == m.Rank() || s.Over && i == len(s.Failures)-1)
 	}
-	if s.Tick {
+	if s.Tick || s.Over && m.coordinator == nil && !m.cfg.Supervised { // rank 0 stays until all know
 		var oldest time.Duration
 		if m.observer != nil {
 			for _, call := range m.observer.Calls() {
 				oldest = max(oldest, call.Waited)
 			}
 		}
-		_ = m.post.send(toCoordinator, &message{Floor: m.floor(), Beat: &beat{Waited: oldest}}) // always fits
+		_ = m.post.send(toCoordinator, &message{Floor: m.floor(), Beat: &beat{Waited: oldest, Over: s.Over}}) // always fits
 	}
 }
 
@@ -415,5 +422,5 @@ func (m *Member) Close() {
 func (c *Coordinator) needed() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.ContainsFunc(c.ranks[1:], func(r rankState) bool { return r.active() })
+	return slices.ContainsFunc(c.ranks[1:], func(r rankState) bool { return r.active() && !r.informed })
 }

@@ -21,6 +21,8 @@ type message struct {
 	Give     *give     `msgpack:"give,omitempty"`
 	Beat     *beat     `msgpack:"beat,omitempty"`
 	Failure  *Failure  `msgpack:"failure,omitempty"`
+	Severed  int       `msgpack:"severed,omitempty"` // with Failure: the rank whose link broke, if above 0
+	Ended    *Failure  `msgpack:"ended,omitempty"`   // a neighbour's process has
 	Leave    *Stats    `msgpack:"leave,omitempty"`
 	Spans    []Span    `msgpack:"spans,omitempty"`
 	Snapshot *Snapshot `msgpack:"snapshot,omitempty"`
@@ -58,6 +60,8 @@ type Roster struct {
 	Cores     []int    `msgpack:"cores"`   // each rank's share of its machine, at least 1
 	Crowded   bool     `msgpack:"crowded"` // ranks outnumber cores somewhere
 	Local     bool     `msgpack:"local"`   // all ranks share one loopback interface
+
+	Processes []process `msgpack:"processes,omitempty"` // in a job with no launcher
 }
 
 type give struct {
@@ -73,6 +77,7 @@ type result struct {
 
 type beat struct {
 	Waited time.Duration `msgpack:"waited"` // by the rank's oldest blocked call
+	Over   bool          `msgpack:"over"`   // it has heard that the job is
 }
 
 // A state only grows, so a late or repeated one does no harm.

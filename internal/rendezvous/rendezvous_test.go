@@ -146,7 +146,7 @@ func TestLostRepeatedAndLateMessages(t *testing.T) {
 			for round := range 4 {
 				exchange(t, members, fmt.Sprint("round", round), 1+round)
 			}
-			go members[1].Fail(Failure{Kind: Aborted, Cause: "enough"})
+			go members[1].Fail(Failure{Kind: Aborted, Cause: "enough"}, NoRank)
 			if _, err := members[2].Gather(t.Context(), "never", nil, []byte{1}); err == nil || err.Error() != "rank 1 on h: enough" {
 				t.Errorf("got %v, want rank 1's abort", err)
 			}
@@ -254,9 +254,10 @@ func TestStrangersDoNotDisturbARunningJob(t *testing.T) {
 	}
 	other := must(NewMember(conn, MemberConfig{Job: Job{ID: "other", Secret: job.Secret}, Identity: Identity{Size: 1}}))
 	defer other.Close()
-	if _, err := other.Join(t.Context()); err != nil || !other.Fail(Failure{Kind: Aborted}) {
+	if _, err := other.Join(t.Context()); err != nil {
 		t.Fatal("another job on the same server:", err)
 	}
+	other.Fail(Failure{Kind: Aborted}, NoRank)
 	exchange(t, members, "still", 8)
 }
 
