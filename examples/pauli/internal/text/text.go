@@ -9,14 +9,17 @@ import (
 	"golang.org/x/text/transform"
 )
 
-var plain = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ", "\u2212", "-")
-
 // Decode returns data as UTF-8 without a byte order mark, with every line
 // ending as \n, and with typographic spaces and minus signs as plain ones.
 func Decode(data []byte) string {
 	// The decoders replace what they cannot read, so there is no error.
 	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return plain.Replace(string(decoded))
+	s := string(decoded)
+	// Unlike a strings.Replacer, this only scans a file that needs no change.
+	for _, change := range [][2]string{{"\r\n", "\n"}, {"\r", "\n"}, {"\u00a0", " "}, {"\u2212", "-"}} {
+		s = strings.ReplaceAll(s, change[0], change[1])
+	}
+	return s
 }
 
 // Lines calls parse with each line of a file that holds more than space and a

@@ -1,0 +1,134 @@
+package cpu
+
+import (
+	"math/bits"
+
+	"github.com/rankwire/rankwire/examples/pauli/program"
+)
+
+// batchSlots is how many strings one label tests a row against.
+const batchSlots = 32
+
+// A batch is a run of operations that share one labeler. Each string that they
+// test has a slot: bit s of a row's label says whether it anticommutes with the
+// string in slot s, and bit 32+s gives the sign of its product with that axis.
+type batch struct {
+	labeler
+	first int // the index of its first operation within the stage
+	steps []step
+	rows  []uint64 // the steps' changes
+}
+
+// A step is an operation prepared for rows.
+type step struct {
+	*program.Op
+	slot   int
+	slots  uint32   // a bit for each of its strings
+	change []uint64 // a row XOR this is the row of its product with the axis
+	flips  uint32   // and the same for the lower half of its label
+	sin    float64  // Sin for stored coefficients
+}
+
+// A script prepares the batches of one stage as they are first needed.
+type script struct {
+	*layout
+	ops     []program.Op
+	batches []*batch
+	ready   int // batches that belong to this stage; the others await reuse
+	next    int // the first operation that is in none of them
+	scratch []uint64
+}
+
+func (s *script) reset(ops []program.Op) { s.ops, s.ready, s.next = ops, 0, 0 }
+
+// batch returns batch i, or nil past the end. Batches are asked for in order.
+func (s *script) batch(i int) *batch {
+	if i == s.ready {
+		if s.next == len(s.ops) {
+			return nil
+		}
+		if i == len(s.batches) {
+			s.batches = append(s.batches, &batch{rows: make([]uint64, batchSlots*s.stride)})
+		}
+		s.prepare(s.batches[i])
+		s.ready++
+	}
+	return s.batches[i]
+}
+
+func (s *script) prepare(b *batch) {
+	b.first, b.steps = s.next, b.steps[:0]
+	columns := append(s.scratch[:0], make([]uint64, 128*s.words)...)
+	s.scratch = columns
+	var odd uint64
+	for slot := 0; s.next < len(s.ops); s.next++ {
+		op := &s.ops[s.next]
+		probes := []program.String{op.Axis}
+		if op.Channel != nil {
+			probes = op.Channel.Probes
+		} else if op.Kind == program.Truncate {
+			probes = nil
+		}
+		if slot+len(probes) > batchSlots {
+			break
+		}
+		b.steps = append(b.steps, step{Op: op, slot: slot, slots: uint32((1<<len(probes) - 1) << slot)})
+		if op.Branches() {
+			odd |= s.addSign(columns, &b.steps[len(b.steps)-1])
+		}
+		for _, probe := range probes {
+			for bit := range probe.Bits {
+				columns[(bit+64*s.words)%len(columns)] |= 1 << slot
+			}
+			slot++
+		}
+	}
+	b.reset(columns, odd)
+	for i := range b.steps {
+		if st := &b.steps[i]; st.Branches() {
+			st.change = b.rows[st.slot*s.stride:][:s.stride]
+			s.addChange(columns, odd, st)
+		}
+	}
+}
+
+// addSign adds the sign of a product with the step's axis Q to the columns, and
+// returns the share of y in it. Moving Q's Z bits past a row's X bits gives one
+// part. The rest comes from the powers of i: y, Q's own, and one for a rotation.
+func (s *script) addSign(columns []uint64, st *step) (odd uint64) {
+	sign := uint64(1) << (32 + st.slot)
+	for qubit := range st.Axis[s.words:].Bits {
+		columns[qubit] |= sign
+	}
+	st.sin = st.Sin * storedSign(st.Axis)
+	power := st.Axis.Ys() & 1
+	if st.Kind == program.Rotate {
+		power++
+	}
+	if power == 2 {
+		st.sin = -st.sin
+	}
+	return sign * uint64(power&1)
+}
+
+func (s *script) addChange(columns []uint64, odd uint64, st *step) {
+	tag := s.tag(st.Axis)
+	if st.Kind == program.Rotate {
+		tag ^= 1
+	}
+	label := odd & -(tag & 1)
+	for bit := range st.Axis.Bits {
+		label ^= columns[bit]
+	}
+	st.change[tagWord], st.flips = tag|label&^(1<<32-1), uint32(label)
+	copy(st.change[keyWord:], st.Axis)
+}
+
+// tableBits returns the size of a hash table that is nearly empty with n entries.
+// Large tables are fuller, since a cache miss costs more than a collision.
+func tableBits(n int) int {
+	size := bits.Len(uint(n))
+	return min(31, max(size+1, min(size+tableExtra, 16)))
+}
+
+var tableExtra = 4

@@ -1,0 +1,101 @@
+package cpu
+
+import (
+	"context"
+	"math/bits"
+
+	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/devicewire/exchange"
+)
+
+// A courier carries a dealer's rows between ranks. It works in rounds that fit a
+// cache: rows for this rank go straight to their buckets, and the others through
+// one step of the exchange.
+type courier struct {
+	*dealer
+	exchange   *exchange.Exchange[[]byte]
+	step       exchange.Step[[]byte]
+	counts     []int // this round's rows by owner
+	from, to   int   // the source's pages in this round
+	roundPages int
+}
+
+var roundBytes = 384 << 10
+
+const (
+	peerBytes = 64 << 10 // with many ranks, rounds grow to send this much to each
+)
+
+func newCourier(ctx context.Context, comm *collective.Comm, d *dealer, receiveBytes int64) (*courier, error) {
+	c := &courier{
+		dealer: d, counts: make([]int, d.ranks),
+		roundPages: max(1, max(roundBytes, peerBytes*d.ranks)/(8*d.pool.pageWords)),
+	}
+	var err error
+	c.exchange, err = exchange.NewHost(ctx, comm, exchange.Config{Columns: []int{8 * d.stride}, ChunkBytes: receiveBytes, DeferOutcome: true})
+	if err != nil {
+		return nil, err
+	}
+	// Blocks have no order, so positions only say where the exchange may cut them.
+	// There are enough that one from every rank together stays under the cap.
+	positions := 1
+	if receiveBytes > 0 {
+		rows := c.roundPages * len(d.labels)
+		each := max(1, receiveBytes/int64(8*d.stride*d.ranks))
+		positions = 1 << bits.Len64(uint64(int64(rows-1)/each))
+	}
+	c.step = exchange.Step[[]byte]{Buckets: positions, Export: c.export, Consume: c.consume}
+	for peer := range d.ranks {
+		if peer != d.rank {
+			c.step.Sends = append(c.step.Sends, exchange.Route{Peer: peer})
+		}
+	}
+	c.step.Recvs = c.step.Sends
+	return c, nil
+}
+
+// deal empties the dealer's source. It is collective; most is the most rows on any rank.
+func (c *courier) deal(ctx context.Context, most int64) error {
+	defer c.source.forget()
+	for page := 0; int64(page*len(c.labels)) < most; page += c.roundPages {
+		c.from, c.to = page, min(page+c.roundPages, c.source.pages())
+		if err := c.exchange.Run(ctx, &c.step); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *courier) export(blocks []exchange.Block[[]byte]) error {
+	defer clear(c.piles[:c.ranks])
+	clear(c.counts)
+	for page := c.from; page < c.to; page++ {
+		for _, hash := range c.label(page) {
+			c.counts[c.owner(hash)]++
+		}
+	}
+	for i := range blocks {
+		b := &blocks[i]
+		rows := c.counts[b.Peer]
+		if rows == 0 {
+			continue
+		}
+		if err := b.Reserve(rows); err != nil {
+			return err
+		}
+		for p := range b.Offsets {
+			b.Offsets[p] = int64(rows) * int64(p) / int64(c.step.Buckets)
+		}
+		c.piles[b.Peer] = pile{page: exchange.View[uint64](b.Columns[0])}
+	}
+	for page := c.from; page < c.to; page++ {
+		c.dealPage(page)
+	}
+	return nil
+}
+
+// consume cannot fail, so no step leaves an outcome to settle.
+func (c *courier) consume(chunk *exchange.Chunk[[]byte]) error {
+	c.dealRows(exchange.View[uint64](chunk.Columns[0])[:chunk.Rows*c.stride])
+	return nil
+}

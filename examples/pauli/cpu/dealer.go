@@ -1,0 +1,73 @@
+package cpu
+
+// A dealer sorts rows to the ranks and buckets that a stage's hash gives them.
+// The assembly reads its fields.
+type dealer struct {
+	stride      int
+	rank, ranks int
+	owners      int    // how many ranks get rows
+	mask        int    // picks a bucket on the owner
+	piles       []pile // a send block for each rank, then the buckets
+
+	pool   *pool
+	hash   labeler
+	labels []uint32 // of one page
+	source *pile
+}
+
+func newDealer(stride int, pages *pool, rank, ranks int) *dealer {
+	return &dealer{stride: stride, rank: rank, ranks: ranks, pool: pages, labels: make([]uint32, pages.pageWords/stride)}
+}
+
+// aim prepares to empty source into the given number of buckets, a power of two,
+// on each of the first owners ranks.
+func (d *dealer) aim(source *pile, columns []uint32, owners, buckets int) {
+	wide := make([]uint64, len(columns))
+	for i, column := range columns {
+		wide[i] = uint64(column)<<32 | uint64(column)
+	}
+	d.hash.reset(wide, 0)
+	d.source, d.owners, d.mask = source, owners, buckets-1
+	d.piles = append(d.piles, make([]pile, max(0, d.ranks+buckets-len(d.piles)))...)
+}
+
+func (d *dealer) buckets() []pile { return d.piles[d.ranks : d.ranks+d.mask+1] }
+
+func (d *dealer) owner(hash uint32) int { return int(uint64(hash) * uint64(d.owners) >> 32) }
+
+// pile returns where the row with this tag goes.
+func (d *dealer) pile(tag uint64) *pile {
+	hash := uint32(tag >> 32)
+	if owner := d.owner(hash); owner != d.rank {
+		return &d.piles[owner]
+	}
+	return &d.piles[d.ranks+int(hash)&d.mask]
+}
+
+// dealLocally empties the source when there are no other ranks.
+func (d *dealer) dealLocally() {
+	for page := range d.source.pages() {
+		d.label(page)
+		d.dealPage(page)
+	}
+	d.source.forget()
+}
+
+// label hashes the rows of one page of the source.
+func (d *dealer) label(page int) []uint32 {
+	rows := d.source.at(page)
+	labels := d.labels[:len(rows)/d.stride]
+	label(labels, rows, d.source.at(page+1), d.stride, &d.hash)
+	return labels
+}
+
+func (d *dealer) dealPage(page int) {
+	d.dealRows(d.source.at(page))
+	d.pool.put(d.source.at(page))
+}
+
+func (d *dealer) dealRows(rows []uint64) {
+	for rows = rows[deal(d, rows):]; len(rows) > 0; rows = rows[deal(d, rows):] {
+		d.pool.turnPage(d.pile(rows[tagWord]))
+	}
+}

@@ -1,0 +1,151 @@
+package cpu
+
+import (
+	"context"
+	"math/bits"
+
+	"github.com/rankwire/rankwire/examples/pauli/program"
+	"github.com/rankwire/rankwire/examples/pauli/stage"
+)
+
+// A level is a set of terms on its way through stages. The outermost is a rank's
+// share of the sum. A shard that outgrows the cache in the middle of a stage
+// becomes an inner level, and goes through the rest in shorter stages of its own.
+type level struct {
+	terms  pile // between stages
+	dealer *dealer
+	script script
+	inner  *level
+}
+
+// outgrown is how many times its intended size a shard may get.
+const outgrown = 8
+
+func (b *Backend) newLevel(rank, ranks int) level {
+	return level{dealer: newDealer(b.stride, &b.pool, rank, ranks), script: script{layout: &b.layout}}
+}
+
+// sample returns a pile's share of an even sample of a sum with total terms.
+func (b *Backend) sample(p *pile, total int64) program.Terms {
+	every := int(max(1, total/min(max(total/128, 128), sampleMax)))
+	sample := program.Terms{Words: b.words}
+	for at := 0; at < p.words(); at += every * b.stride {
+		b.decode(&sample, p.at(at / b.pool.pageWords)[at%b.pool.pageWords:])
+	}
+	return sample
+}
+
+// plan returns the next stage of a sum, given the strings of a sample of it.
+func (b *Backend) plan(ops []program.Op, keys []uint64, total int64, ranks int) stage.Stage {
+	sample := program.Terms{Words: b.words, Keys: keys, Coeffs: make([]float64, len(keys)/(2*b.words))}
+	// A typical term's coset must fit a cache, and be a small part of a rank's work.
+	crowding := min(cosetFactor*float64(b.tuning.shardTerms)/float64(total), 1/(balance*float64(ranks)))
+	return stage.Plan(ops, sample, crowding)
+}
+
+var (
+	sampleMax   int64 = 2048
+	cosetFactor       = 1.0
+	balance           = 128.0
+	bucketTerms int64 = 1024
+)
+
+// bucketsFor returns the number of buckets for a rank's terms. They are smaller
+// than shards, because a stage may multiply them; but dealing to very many is slow.
+func (b *Backend) bucketsFor(terms int64) int {
+	buckets := max(min(terms/32, 64), min(terms/bucketTerms, 2048), terms/int64(b.tuning.shardTerms))
+	return 1 << bits.Len64(uint64(buckets))
+}
+
+func (b *Backend) overflows() bool {
+	return b.shard.limits.RankTerms > 0 && b.held > b.shard.limits.RankTerms
+}
+
+// applyBuckets takes a level's buckets through ops and into its terms, as many
+// at a time as are likely to fill a shard. It gives up if the rank overflows.
+func (b *Backend) applyBuckets(ctx context.Context, l *level, ops []program.Op, growth []int64) error {
+	l.script.reset(ops)
+	s, buckets := &b.shard, l.dealer.buckets()
+	// Totals over the shards so far give the growth to expect.
+	for loaded, peaks := 0, 1; len(buckets) > 0 && !b.overflows(); {
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+		s.clear()
+		room := b.tuning.shardTerms * loaded / peaks
+		for len(buckets) > 0 && (s.len() == 0 || s.len()+buckets[0].words()/b.stride <= room) {
+			b.load(&buckets[0])
+			buckets = buckets[1:]
+		}
+		loaded += s.len()
+		done, peak := b.runShard(&l.script, max(outgrown*b.tuning.shardTerms, 2*s.len()), growth)
+		if peaks += peak; done == len(ops) {
+			b.pool.append(&l.terms, s.rows)
+		} else if err := b.split(ctx, l, ops[done:], growth[done:]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// split takes the shard through the rest of a level's stage, as its inner level.
+func (b *Backend) split(ctx context.Context, outer *level, ops []program.Op, growth []int64) error {
+	if outer.inner == nil {
+		outer.inner = new(b.newLevel(0, 1))
+	}
+	l := outer.inner
+	b.pool.append(&l.terms, b.shard.rows)
+	for len(ops) > 0 && l.terms.words() > 0 && !b.overflows() {
+		total := int64(l.terms.words() / b.stride)
+		plan := b.plan(ops, b.sample(&l.terms, total).Keys, total, 1)
+		l.dealer.aim(&l.terms, plan.Columns, 1, b.bucketsFor(total))
+		l.dealer.dealLocally()
+		if err := b.applyBuckets(ctx, l, ops[:plan.Ops], growth); err != nil {
+			return err
+		}
+		ops, growth = ops[plan.Ops:], growth[plan.Ops:]
+	}
+	for i := range l.terms.pages() {
+		b.pool.append(&outer.terms, l.terms.at(i))
+		b.pool.put(l.terms.at(i))
+	}
+	l.terms.forget()
+	return nil
+}
+
+// load moves a pile into the shard.
+func (b *Backend) load(p *pile) {
+	for i := range p.pages() {
+		b.shard.load(p.at(i))
+	}
+	b.pool.release(p)
+}
+
+// runShard takes the shard through a script, and leaves it without holes. It
+// stops early after an operation that leaves more than limit terms. It returns
+// the number of operations done and the most terms at any time.
+func (b *Backend) runShard(script *script, limit int, growth []int64) (done, peak int) {
+	s := &b.shard
+	done, peak = len(script.ops), s.len()
+	b.held -= int64(s.len())
+batches:
+	for i := 0; s.len() > 0; i++ {
+		batch := script.batch(i)
+		if batch == nil {
+			break
+		}
+		s.begin(batch)
+		for k := range batch.steps {
+			before := s.len()
+			s.apply(&batch.steps[k])
+			growth[batch.first+k] += int64(s.len() - before)
+			if peak = max(peak, s.len()); peak > limit {
+				done = batch.first + k + 1
+				break batches
+			}
+		}
+	}
+	s.compact()
+	b.held += int64(s.len())
+	return done, peak
+}
