@@ -39,8 +39,7 @@ func (t *Transport) Poll(sink transport.Sink) bool {
 	switch {
 	case len(t.open) == 0:
 		return moved
-	case len(t.open) == 1 && t.open[0].pipe == pipe(t.open[0].socket):
-		// Reading costs no more than asking whether to. TLS would allocate.
+	case len(t.open) == 1 && t.open[0].cheapToRead():
 		return t.receive(t.open[0], sink) || moved
 	}
 	for _, peer := range t.poller.ready() {
@@ -48,6 +47,11 @@ func (t *Transport) Poll(sink transport.Sink) bool {
 	}
 	return moved
 }
+
+// cheapToRead reports whether a read that finds nothing costs no more than asking
+// the poller. Under TLS it allocates, and in mid-frame it contends for the socket
+// with the packets that are arriving.
+func (l *link) cheapToRead() bool { return l.pipe == pipe(l.socket) && l.parser.Left() == 0 }
 
 func (t *Transport) revisit(l *link) {
 	if !l.unread {
