@@ -6,12 +6,13 @@ import (
 )
 
 const (
-	// copyLimit is the largest payload that is copied next to its header. A
-	// larger one is written from where it lies.
+	// copyLimit is the largest payload that is always copied next to its header.
+	// A larger one is written from where it lies, unless it can share a write.
 	copyLimit = 8 << 10
 
-	// holdLimit is how many bytes a link collects before it writes them.
-	holdLimit = 64 << 10
+	// holdLimit is how many bytes a link collects before it writes them. With one
+	// more small frame they still fit the kernel's largest packet, of 64 KiB.
+	holdLimit = 55 << 10
 )
 
 // pipe is a connection's stream of bytes, with or without TLS. Nothing blocks.
@@ -67,7 +68,7 @@ func (t *Transport) Begin(to int, h *transport.Header, payload []byte) (int, boo
 	l.burst = true
 	t.use(l)
 	l.held = stream.AppendHeader(l.held, h)
-	if len(payload) > copyLimit {
+	if len(payload) > copyLimit && (first || len(l.held)+len(payload) > holdLimit) {
 		return t.write(l, payload), true
 	}
 	if l.held = append(l.held, payload...); first {
