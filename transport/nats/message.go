@@ -16,9 +16,9 @@ const (
 	envelopeSize = 36
 	overhead     = nonceSize + envelopeSize + 16
 
-	// maxData keeps messages small enough that both ranks and the server work on
-	// a large frame at once.
-	maxData = 128 << 10
+	// maxData keeps a message within the client's 32 KiB buffers and Go's small
+	// allocations. Larger messages measured slower.
+	maxData = 31<<10 - overhead
 )
 
 // envelope is the state that every message carries.

@@ -13,8 +13,9 @@ import (
 	"github.com/rankwire/rankwire/transport/internal/stream"
 )
 
-// sealBatch is how much is encrypted for one write. It bounds what a link holds.
-const sealBatch = 64 << 10
+// sealBatch is how much is encrypted for one write. It bounds what a link holds,
+// and with the records' overhead fits the kernel's largest packet.
+const sealBatch = 63 << 10
 
 // identity is a rank's TLS key. Every rank of the job can derive it, and so
 // knows whom to expect; nobody else can.
