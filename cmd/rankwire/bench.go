@@ -23,6 +23,7 @@ type benchFlags struct {
 	ops, sizes string
 	seconds    float64
 	options    bench.Options
+	device     deviceFlags
 }
 
 func addBenchFlags(cmd *cobra.Command) *benchFlags {
@@ -32,7 +33,8 @@ func addBenchFlags(cmd *cobra.Command) *benchFlags {
 	b.set.StringVarP(&b.sizes, "sizes", "s", "8,1K,64K,1M,16M", "`sizes` of one rank's send buffer, in bytes")
 	b.set.Float64VarP(&b.seconds, "time", "t", 0.3, "`seconds` to spend on each operation and size")
 	b.set.BoolVarP(&b.options.Rewrite, "rewrite", "w", false, "rewrite the send buffer before each call; prefer it from 64K up")
-	b.set.BoolVarP(&b.options.Shared, "shared", "m", false, "use shared buffers")
+	b.set.BoolVarP(&b.options.Shared, "shared", "m", false, "use shared buffers, or registered ones on a device")
+	b.device.add(b.set)
 	cmd.Flags().AddFlagSet(b.set)
 	return b
 }
@@ -58,7 +60,8 @@ func (b *benchFlags) parse() (o bench.Options, err error) {
 		return o, fmt.Errorf("--time %v: want a positive number of seconds", b.seconds)
 	}
 	o.Budget = time.Duration(b.seconds * float64(time.Second))
-	return o, nil
+	err = b.device.check(&o, b.ops != "")
+	return o, err
 }
 
 // args repeats the flags for the ranks.
@@ -75,6 +78,7 @@ func newBenchCommand() *cobra.Command {
 checks on. It prints the median of 7 batches on the slowest rank, and verifies each result.`,
 		Example: `  rankwire bench -n 2
   rankwire bench -n 8 -o allreduce,alltoall -s 64K,1M,16M -w -m
+  rankwire bench -n 2 --device cuda -s 1M,256M
   rankwire bench -n 2 --transport tcp --plot tcp.svg`,
 		Args: cobra.NoArgs,
 	}
@@ -87,6 +91,7 @@ checks on. It prints the median of 7 batches on the slowest rank, and verifies e
 			return exitError{err, 2}
 		}
 		table := bench.NewTable(cmd.OutOrStdout(), *tsv)
+		table.Bus = b.device.kind != ""
 		cmd.SetOut(table)
 		job.noStdin = true
 		return job.launchSelf(cmd, append([]string{"bench", "rank"}, b.args()...)...)
@@ -109,7 +114,7 @@ func newBenchRankCommand() *cobra.Command {
 			if r.World.Rank() == 0 {
 				out = os.Stdout
 			}
-			return bench.Run(ctx, r.World, options, func(result bench.Result) { fmt.Fprintln(out, result) })
+			return b.device.run(ctx, r, options, func(result bench.Result) { fmt.Fprintln(out, result) })
 		})
 	}
 	return cmd

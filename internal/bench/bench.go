@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/devicewire"
 )
 
 // Options say what to measure.
@@ -26,6 +27,8 @@ type Options struct {
 	// unchanged data in its cache, which flatters large messages.
 	Rewrite bool
 	Shared  bool // buffers come from collective.Alloc
+	// Group, if set, puts the buffers on its device and moves them over its wire.
+	Group *devicewire.Group
 }
 
 // Result is the time of one operation at one size.
@@ -62,6 +65,9 @@ func Run(ctx context.Context, c *collective.Comm, o Options, report func(Result)
 }
 
 func measure(ctx context.Context, c *collective.Comm, op operation, bytes int, o Options) (seconds float64, err error) {
+	if o.Group != nil {
+		return measureOnDevice(ctx, op, bytes, o)
+	}
 	x := op.setup(ctx, c, bytes/8)
 	for buf, n := range map[*[]float64]int{&x.send: x.sendLen, &x.recv: x.recvLen} {
 		if !o.Shared {
@@ -72,8 +78,16 @@ func measure(ctx context.Context, c *collective.Comm, op operation, bytes int, o
 		defer func() { err = errors.Join(err, collective.Release(c, *buf)) }()
 	}
 	x.reset(0)
+	seconds, calls, err := x.time(ctx, c, o)
+	if err != nil {
+		return 0, err
+	}
+	return seconds, x.verify(calls + 1)
+}
 
-	calls := max(x.turns, 1)
+// time returns the median seconds of a call, and the calls in a batch.
+func (x *cell) time(ctx context.Context, c *collective.Comm, o Options) (seconds float64, calls int, err error) {
+	calls = max(x.turns, 1)
 	batch := func() (timed, total float64) {
 		if err == nil {
 			timed, total, err = x.batch(ctx, c, calls, o.Rewrite)
@@ -90,11 +104,8 @@ func measure(ctx context.Context, c *collective.Comm, op operation, bytes int, o
 	for i := range times {
 		times[i], _ = batch()
 	}
-	if err != nil {
-		return 0, err
-	}
 	slices.Sort(times[:])
-	return times[batches/2] / float64(calls*max(x.messages, 1)), x.verify(calls + 1)
+	return times[batches/2] / float64(calls*max(x.messages, 1)), calls, err
 }
 
 // batch gives every rank the slowest rank's timed and total seconds.

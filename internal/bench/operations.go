@@ -16,6 +16,7 @@ type cell struct {
 	want             func(i, round int) float64 // element i of recv after a call
 	turns            int                        // batches have a multiple of this many calls
 	messages         int                        // that a call's time is divided among
+	in, out          []int                      // the counts of alltoallv
 	sink             float64
 }
 
@@ -167,7 +168,7 @@ func alltoallv(ctx context.Context, c *collective.Comm, count int) *cell {
 	}
 	own := out[x.rank]
 	in := slices.Repeat([]int{own}, c.Size())
-	x.recvLen = own * c.Size()
+	x.recvLen, x.in, x.out = own*c.Size(), in, out
 	x.call = func(int) error { return collective.Alltoallv(ctx, c, x.recv, in, x.send, out) }
 	x.want = func(i, round int) float64 { return value(i/own, before+i%own, round) }
 	return x

@@ -18,6 +18,7 @@ func (r Result) Bandwidth() float64 { return float64(r.Bytes) / r.Microseconds /
 // them, and passes those on aligned or as they are.
 type Table struct {
 	Results []Result
+	Bus     bool // add a column of bus bandwidth
 	out     io.Writer
 	tsv     bool
 }
@@ -31,6 +32,8 @@ func (t *Table) Write(lines []byte) (int, error) {
 		if _, err := fmt.Sscanf(line, "%s\t%d\t%d\t%g\n", &r.Op, &r.Ranks, &r.Bytes, &r.Microseconds); err == nil {
 			if t.Results = append(t.Results, r); !t.tsv {
 				line = t.align(r)
+			} else if t.Bus {
+				line = fmt.Sprintf("%v\t%.3f\n", r, r.BusBandwidth())
 			}
 		}
 		if _, err := io.WriteString(t.out, line); err != nil {
@@ -41,13 +44,16 @@ func (t *Table) Write(lines []byte) (int, error) {
 }
 
 func (t *Table) align(r Result) (text string) {
-	const row = "%-15s %6v %7s %13s %9s\n"
+	row := "%-15s %6v %7s %13s %9s%.0s\n"
+	if t.Bus {
+		row = "%-15s %6v %7s %13s %9s %9s\n"
+	}
 	if len(t.Results) == 1 {
-		text = fmt.Sprintf(row, "operation", "ranks", "bytes", "microseconds", "GB/s")
+		text = fmt.Sprintf(row, "operation", "ranks", "bytes", "microseconds", "GB/s", "bus GB/s")
 	}
 	rate := "-"
 	if r.Bytes > 0 {
 		rate = fmt.Sprintf("%.3f", r.Bandwidth())
 	}
-	return text + fmt.Sprintf(row, r.Op, r.Ranks, FormatSize(r.Bytes), fmt.Sprintf("%.3f", r.Microseconds), rate)
+	return text + fmt.Sprintf(row, r.Op, r.Ranks, FormatSize(r.Bytes), fmt.Sprintf("%.3f", r.Microseconds), rate, fmt.Sprintf("%.3f", r.BusBandwidth()))
 }
