@@ -26,5 +26,9 @@ LD_LIBRARY_PATH=$cache/emulator RANKWIRE_REQUIRE_GPU=1 go test -count=1 -short $
 
 echo "gorgonia.org/cu builds against the same headers, and works on that driver"
 export CGO_ENABLED=1 CGO_CFLAGS="-I$toolkit/include -Wno-deprecated-declarations" CGO_LDFLAGS=-L$toolkit/lib/stubs
-go vet -tags gorgonia ./device/gorgonia
+go vet -tags gorgonia ./device/gorgonia ./examples/ownkernel
 LD_LIBRARY_PATH=$cache/emulator go test -count=1 -tags gorgonia ./device/gorgonia
+programs=$(mktemp -d)
+trap 'rm -rf "$programs"' EXIT
+go build -tags gorgonia -o "$programs" ./cmd/rankwire ./examples/ownkernel
+LD_LIBRARY_PATH=$cache/emulator "$programs/rankwire" run -n 2 "$programs/ownkernel"

@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"fmt"
+	"runtime"
 	"sync"
 	"unsafe"
 
@@ -21,6 +22,8 @@ var (
 
 // load opens and initialises the driver, which creates no context.
 var load = sync.OnceValue(func() error {
+	runtime.LockOSThread() // the loader keeps the text of its error per thread
+	defer runtime.UnlockOSThread()
 	lib, err := purego.Dlopen(library, purego.RTLD_NOW|purego.RTLD_GLOBAL)
 	if err != nil {
 		return unavailable(library, err)

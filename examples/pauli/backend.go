@@ -21,6 +21,8 @@ func openBackend(ctx context.Context, r *rankwire.Rank, s *settings, words int) 
 	switch s.device {
 	case "cpu":
 		return cpu.New(ctx, r.World, cpu.Config{Words: words, ExchangeBytes: s.exchangeBytes})
+	case "cuda", "host":
+		return openDeviceBackend(ctx, r, s, words)
 	default:
 		return nil, usagef("--device is cpu, cuda or host, not %q", s.device)
 	}

@@ -37,6 +37,8 @@ type settings struct {
 	run        propagate.Options
 
 	device        string
+	deviceBytes   int64
+	wire          string
 	exchangeBytes int64
 
 	json, stats            bool
@@ -94,6 +96,8 @@ func (s *settings) flags() *pflag.FlagSet {
 	f.BoolVar(&s.stats, "stats", false, "print each rank's exchange statistics too")
 
 	f.StringVar(&s.device, "device", "cpu", "cpu, cuda, or host for the device code on a simulated device")
+	f.Func("device-memory", "let each rank use this `size` of device memory (default its share of the device)", setBytes(&s.deviceBytes))
+	f.StringVar(&s.wire, "wire", "auto", "how terms move between devices: auto, nccl, ipc or staged")
 	f.Func("exchange-bytes", "cap each rank's receive memory at this `size`", setBytes(&s.exchangeBytes))
 	return f
 }
@@ -121,6 +125,8 @@ func parseFlags(args []string, help io.Writer) (*settings, error) {
 		return nil, usagef("give --min-abs-coeff or --sweep, not both")
 	case given("max-weight") && s.maxWeight < 1:
 		return nil, usagef("--max-weight must be at least 1")
+	case s.device == "cpu" && (given("wire") || given("device-memory")):
+		return nil, usagef("--wire and --device-memory need --device cuda or host")
 	case s.many() && (s.run.Checkpoint != "" || s.operatorFile != ""):
 		return nil, usagef("--checkpoint and --write-operator need a single run, not a sweep")
 	case given("checkpoint-every") && (s.run.Checkpoint == "" || s.run.CheckpointEvery < 0):

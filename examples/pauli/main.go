@@ -76,11 +76,18 @@ type job struct {
 // sweep runs one program at each threshold.
 func (j *job) sweep(ctx context.Context, p *program.Program, kick float64) (err error) {
 	c := j.rank.World
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	b, err := openBackend(ctx, j.rank, j.settings, p.Words)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, b.Close()) }()
+	defer func() {
+		if err != nil {
+			cancel() // other ranks may not know, so Close must not wait for them
+		}
+		err = errors.Join(err, b.Close())
+	}()
 	// The sum is nearly all of the heap and has no pointers. Collecting early costs
 	// little, and keeps garbage from growing as large as the sum.
 	defer debug.SetGCPercent(debug.SetGCPercent(10))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/ebitengine/purego"
@@ -25,6 +26,8 @@ func loadNVRTC() (*nvrtc, error) {
 	if home := os.Getenv("CUDA_HOME"); home != "" {
 		name = filepath.Join(home, "lib", name)
 	}
+	runtime.LockOSThread() // the loader keeps the text of its error per thread
+	defer runtime.UnlockOSThread()
 	lib, err := purego.Dlopen(name, purego.RTLD_NOW)
 	if err != nil {
 		return nil, fmt.Errorf("%w; install conda-forge's cuda-nvrtc=12.9 and set CUDA_HOME to its prefix", err)
