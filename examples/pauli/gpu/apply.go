@@ -126,9 +126,9 @@ func (s *store) apply(ctx context.Context, script *script, limit int, total *pro
 			s.live += int(tallies[i].growth)
 			total.Overflow = total.Overflow || limit > 0 && s.live > limit
 		}
-		halt, wanted := int(s.control.halt), s.rows()
-		s.control.halt, s.control.rows = 0, uint64(min(wanted, s.capacity()))
-		if total.Overflow = total.Overflow || limit > 0 && s.live+wanted-s.rows() > limit; total.Overflow {
+		halt, unplaced := int(s.control.halt), max(0, s.rows()-s.capacity())
+		s.control.halt, s.control.rows = 0, uint64(s.rows()-unplaced)
+		if total.Overflow = total.Overflow || limit > 0 && s.live+unplaced > limit; total.Overflow {
 			return nil
 		}
 
@@ -139,7 +139,7 @@ func (s *store) apply(ctx context.Context, script *script, limit int, total *pro
 		case pairing:
 			passes, err = passes[halt/phases:], s.growScratch(int(tallies[halt/phases].listed))
 		case spawning:
-			passes, unfinished, err = passes[halt/phases:], tallies[halt/phases].listed, s.grow(wanted)
+			passes, unfinished, err = passes[halt/phases:], tallies[halt/phases].listed, s.makeRoom(ctx, unplaced)
 		}
 		if err != nil {
 			return err

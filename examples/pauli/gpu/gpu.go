@@ -93,9 +93,9 @@ func (b *Backend) Close() error { return errors.Join(b.exchange.Close(), b.store
 // Stats returns the statistics of this rank's exchange.
 func (b *Backend) Stats() exchange.Stats { return b.exchange.Stats() }
 
-// BytesPerTerm implements propagate.Backend. It allows a quarter for holes and
-// spare rows, and scratch for listing half of the terms.
-func (b *Backend) BytesPerTerm() int { return b.store.recordBytes()*5/4 + 10 }
+// BytesPerTerm implements propagate.Backend. It allows an eighth for spare
+// rows, and scratch for listing half of the terms.
+func (b *Backend) BytesPerTerm() int { return b.store.recordBytes()*9/8 + 10 }
 
 // Add implements propagate.Backend.
 func (b *Backend) Add(ctx context.Context, terms program.Terms) error {

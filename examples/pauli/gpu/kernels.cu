@@ -84,7 +84,7 @@ static __device__ u64 claim(u64 *counter, u32 n) {
   return first + offset;
 }
 
-// Offers a dead row for reuse. If the ring is full, compaction finds it later.
+// Offers a dead row for reuse. If the ring is full, a later search finds it.
 static __device__ void offer(const Sum &sum, u64 position, u32 r) {
   if (position < sum.control->base + sum.holeCapacity) sum.holes[position & (sum.holeCapacity - 1)] = r;
 }
@@ -251,7 +251,7 @@ KERNEL(pauli_pair, Tally *tally, const Branch *op, u32 stamp) {
 
 // Updates the listed terms that have no partner, adds their products, and clears
 // the table. A term whose product finds no room stays listed and unchanged, so
-// the kernel can run again once the sum has grown.
+// the kernel can run again once there is some.
 KERNEL(pauli_spawn, Tally *tally, const Branch *op, u32 stamp) {
   const Sum sum = SUM;
   if (sum.halted(stamp)) return;
@@ -263,22 +263,22 @@ KERNEL(pauli_spawn, Tally *tally, const Branch *op, u32 stamp) {
     u32 r = DONE;
     if (i < listed) r = list[i], table[2 * i] = table[2 * i + 1] = 0;
     const Parts parts = r == DONE ? Parts{0, 0} : split(sum[r], op);
-    const bool fertile = fabs(parts.given) > op->threshold;
-    const u64 child = place(sum, fertile);
-    bool died = false;
-    if (fertile && child >= capacity) {
+    const bool stays = fabs(parts.kept) > op->threshold, fertile = fabs(parts.given) > op->threshold;
+    const u64 child = place(sum, stays && fertile);
+    const bool died = r != DONE && !stays && !fertile;
+    if (stays && fertile && child >= capacity) {
       control->halt = stamp;
     } else if (r != DONE) {
       const Row row = sum[r];
-      if (fertile) {
-        const Row product = sum[child];
+      account.store(row, parts.kept, op->threshold);
+      if (fertile) { // the product of a dropped term takes over its row
+        const Row product = stays ? sum[child] : row;
         for (u32 w = 0; w < 2 * words; w++) product[w] = row[w] ^ axis[w];
         product.set(parts.given);
         account.growth++;
       } else {
         account.discard(parts.given);
       }
-      died = account.store(row, parts.kept, op->threshold);
       list[i] = DONE;
     }
     const u64 position = claim(&control->freed, died);
@@ -374,6 +374,17 @@ KERNEL(pauli_import, const u64 *records, u32 n) {
     if (i >= n) continue;
     const Row row = sum[r];
     for (u32 w = 0; w <= 2 * words; w++) row[w] = records[(u64)i * (2 * words + 1) + w];
+  }
+}
+
+// Offers every dead row to an empty ring.
+KERNEL(pauli_search, u32 rows) {
+  const Sum sum = SUM;
+  TILES(start, rows, THREADS) {
+    const u32 r = start + threadIdx.x;
+    const bool dead = r < rows && sum[r].coeff() == 0;
+    const u64 position = claim(&control->freed, dead);
+    if (dead) offer(sum, position, r);
   }
 }
 

@@ -71,7 +71,13 @@ func (s *store) export(ctx context.Context, r routing, w window, blocks []device
 func (s *store) take(ctx context.Context, records device.Buffer) error {
 	n := records.Len / s.recordBytes()
 	s.control.settle(s.holes.Len / 4)
-	if err := s.grow(s.rows() + n - int(s.control.usable-s.control.taken)); err != nil {
+	needed := func() int { return s.rows() + n - int(s.control.usable-s.control.taken) }
+	if needed() > s.capacity() {
+		if err := s.makeRoom(ctx, n); err != nil {
+			return err
+		}
+	}
+	if err := s.grow(needed()); err != nil {
 		return err
 	}
 	s.live += n

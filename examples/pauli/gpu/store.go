@@ -208,10 +208,24 @@ func (s *store) round(ctx context.Context, sent, returned int, work func() error
 	return errors.Join(err, s.device.Touch(s.page.host, device.ReadWrite), s.device.Touch(s.staging.host, device.ReadWrite))
 }
 
-// compactIfSparse closes the holes once they are an eighth of the rows.
+// makeRoom prepares for n more terms. Slabs are added only for those that the
+// holes cannot take; the ring may hold too few of them for all at once.
+func (s *store) makeRoom(ctx context.Context, n int) error {
+	if err := s.grow(s.live + n); err != nil || s.rows()+n <= s.capacity() {
+		return err
+	}
+	*s.control = control{rows: s.control.rows}
+	err := s.round(ctx, controlBytes, controlBytes, func() error {
+		return s.launch(searchKernel, s.grid(s.rows(), threads), device.Int(s.rows()))
+	})
+	s.control.settle(s.holes.Len / 4)
+	return err
+}
+
+// compactIfSparse closes the holes once they are a quarter of the rows.
 func (s *store) compactIfSparse(ctx context.Context) error {
 	dead := s.rows() - s.live
-	if dead < max(tile, s.rows()/8) {
+	if dead < max(tile, s.rows()/4) {
 		return nil
 	}
 	// The list is free between operations, and there are at most this many gaps.

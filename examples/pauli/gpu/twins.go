@@ -17,9 +17,10 @@ var (
 	sweepKernel   = &device.Kernel{Name: "pauli_sweep", PTX: ptx, Twin: passTwin((*view).sweep)}
 	exportKernel  = &device.Kernel{Name: "pauli_export", PTX: ptx, Twin: exportTwin}
 	importKernel  = &device.Kernel{Name: "pauli_import", PTX: ptx, Twin: importTwin}
+	searchKernel  = &device.Kernel{Name: "pauli_search", PTX: ptx, Twin: searchTwin}
 	compactKernel = &device.Kernel{Name: "pauli_compact", PTX: ptx, Twin: compactTwin}
 
-	kernels = []*device.Kernel{selectKernel, pairKernel, spawnKernel, sweepKernel, exportKernel, importKernel, compactKernel}
+	kernels = []*device.Kernel{selectKernel, pairKernel, spawnKernel, sweepKernel, exportKernel, importKernel, searchKernel, compactKernel}
 )
 
 // A view is the sum as a twin sees it.

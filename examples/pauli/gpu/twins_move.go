@@ -58,6 +58,15 @@ func importTwin(c *device.Call) {
 	}
 }
 
+func searchTwin(c *device.Call) {
+	v := newView(c)
+	for r := range uint32(c.Int(argOwn)) {
+		if v.coeff(v.row(r)) == 0 {
+			v.kill(r)
+		}
+	}
+}
+
 func compactTwin(c *device.Call) {
 	v, live := newView(c), uint32(c.Int(argOwn))
 	if c.Int(argOwn+1) == 0 {

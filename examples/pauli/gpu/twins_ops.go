@@ -144,22 +144,27 @@ func (v *view) spawn(t *tally, code []byte, stamp uint64) {
 		}
 		p := v.row(r)
 		kept, given := v.split(p, op, strings)
-		if math.Abs(given) > op.threshold {
-			child := v.place()
-			if child >= v.capacity {
-				v.halt = stamp
-				continue
-			}
-			product := v.row(uint32(child))
-			for w, a := range strings[:2*v.words] {
-				*v.word(product, w) = *v.word(p, w) ^ a
-			}
-			v.set(product, given)
+		stays, child := math.Abs(kept) > op.threshold, uint64(r)
+		if math.Abs(given) <= op.threshold {
+			t.discard(given)
+			v.store(t, r, p, kept, op.threshold)
+			v.list[i] = done
+			continue
+		}
+		if !stays {
+			t.discard(kept)
+		} else if child = v.place(); child < v.capacity {
+			v.set(p, kept)
 			t.growth++
 		} else {
-			t.discard(given)
+			v.halt = stamp
+			continue
 		}
-		v.store(t, r, p, kept, op.threshold)
+		product := v.row(uint32(child))
+		for w, a := range strings[:2*v.words] {
+			*v.word(product, w) = *v.word(p, w) ^ a
+		}
+		v.set(product, given)
 		v.list[i] = done
 	}
 }
