@@ -128,7 +128,5 @@ func (s *script) addChange(columns []uint64, odd uint64, st *step) {
 // Large tables are fuller, since a cache miss costs more than a collision.
 func tableBits(n int) int {
 	size := bits.Len(uint(n))
-	return min(31, max(size+1, min(size+tableExtra, 16)))
+	return min(31, max(size+1, min(size+4, 15)))
 }
-
-var tableExtra = 4

@@ -20,10 +20,10 @@ type courier struct {
 	roundPages int
 }
 
-var roundBytes = 384 << 10
-
 const (
-	peerBytes = 64 << 10 // with many ranks, rounds grow to send this much to each
+	roundBytes = 512 << 10
+	peerBytes  = 64 << 10 // with many ranks, rounds grow to send this much to each
+	fewRanks   = 4
 )
 
 func newCourier(ctx context.Context, comm *collective.Comm, d *dealer, receiveBytes int64) (*courier, error) {
@@ -68,28 +68,35 @@ func (c *courier) deal(ctx context.Context, most int64) error {
 
 func (c *courier) export(blocks []exchange.Block[[]byte]) error {
 	defer clear(c.piles[:c.ranks])
+	// With few ranks it is cheaper to give each block room for the whole round than to count.
+	counted := c.ranks > fewRanks
 	clear(c.counts)
-	for page := c.from; page < c.to; page++ {
+	for page := c.from; page < c.to && counted; page++ {
 		for _, hash := range c.label(page) {
 			c.counts[c.owner(hash)]++
 		}
 	}
 	for i := range blocks {
-		b := &blocks[i]
-		rows := c.counts[b.Peer]
-		if rows == 0 {
-			continue
+		b, room := &blocks[i], c.roundPages*len(c.labels)
+		if counted {
+			room = c.counts[b.Peer]
 		}
-		if err := b.Reserve(rows); err != nil {
+		if err := b.Reserve(room); err != nil {
 			return err
-		}
-		for p := range b.Offsets {
-			b.Offsets[p] = int64(rows) * int64(p) / int64(c.step.Buckets)
 		}
 		c.piles[b.Peer] = pile{page: exchange.View[uint64](b.Columns[0])}
 	}
 	for page := c.from; page < c.to; page++ {
+		if !counted {
+			c.label(page)
+		}
 		c.dealPage(page)
+	}
+	for i := range blocks {
+		b := &blocks[i]
+		for p := range b.Offsets {
+			b.Offsets[p] = int64(c.piles[b.Peer].used/c.stride) * int64(p) / int64(c.step.Buckets)
+		}
 	}
 	return nil
 }

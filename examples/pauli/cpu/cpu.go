@@ -3,7 +3,8 @@
 // It runs a program in stages (see package stage). A stage deals the terms out
 // to ranks and buckets in one all-to-all exchange. Then each rank takes a few
 // buckets at a time through all the stage's operations, typically a whole layer
-// of the circuit, without leaving its cache and without any communication.
+// of the circuit, without leaving its cache. A rank that finishes early takes
+// buckets over from the others.
 package cpu
 
 import (
@@ -31,9 +32,12 @@ type Backend struct {
 	courier *courier
 	pool    pool
 	shard   shard
-	counts  []int64 // terms by rank, at the start of a stage
-	held    int64   // terms on this rank, during one
+	counts  []int64 // terms by rank, at the start of a stage or at a meeting
+	held    int64   // terms on this rank during a stage, for a budget
 	tuning  tuning
+
+	parcel   pile // buckets on their way to another rank
+	requests []collective.Request
 }
 
 // tuning holds the sizes that only affect speed. Tests shrink them.
@@ -43,26 +47,34 @@ type tuning struct {
 	stageOps   int
 }
 
-var shardBytes = 192 << 10
+// shardBytes leaves room in a second-level cache for the lists and tables of a shard.
+const shardBytes = 192 << 10
 
 // New returns an empty backend. It is collective.
 func New(ctx context.Context, c *collective.Comm, cfg Config) (*Backend, error) {
 	if cfg.Words < 1 {
 		return nil, fmt.Errorf("cpu: Config.Words is %d; give the program's Words", cfg.Words)
 	}
+	c, err := c.Dup(ctx)
+	if err != nil {
+		return nil, err
+	}
 	b := &Backend{layout: newLayout(cfg.Words), comm: c, counts: make([]int64, c.Size())}
 	b.pool, b.shard.stride = newPool(b.stride), b.stride
 	b.level = b.newLevel(c.Rank(), c.Size())
 	b.tuning = tuning{soloTerms: 8192, shardTerms: max(1024, shardBytes/(8*b.stride)), stageOps: min(1024, max(32, 8192/cfg.Words))}
-	var err error
 	if b.courier, err = newCourier(ctx, c, b.dealer, cfg.ExchangeBytes); err != nil {
+		c.Free()
 		return nil, err
 	}
 	return b, nil
 }
 
 // Close releases the exchange. It is not collective.
-func (b *Backend) Close() error { return b.courier.exchange.Close() }
+func (b *Backend) Close() error {
+	defer b.comm.Free()
+	return b.courier.exchange.Close()
+}
 
 // Stats returns the statistics of this rank's exchange.
 func (b *Backend) Stats() exchange.Stats { return b.courier.exchange.Stats() }
@@ -138,11 +150,19 @@ func (b *Backend) Apply(ctx context.Context, ops []program.Op, limits propagate.
 		return 0, err
 	}
 	plan := b.plan(ops, slices.Concat(parts...), total, b.comm.Size())
-	if err := b.deal(ctx, plan.Columns, b.comm.Size(), b.bucketsFor(total/int64(b.comm.Size()))); err != nil {
+	share := total / int64(b.comm.Size())
+	// Ranks deal in step, so a page fault on one would hold up all. Take them now, side by side.
+	buckets := b.bucketsFor(share)
+	b.pool.stock(buckets*3/4 + int(max(0, share-b.held))*b.stride/b.pool.pageWords)
+	if err := b.deal(ctx, plan.Columns, b.comm.Size(), buckets); err != nil {
 		return 0, err
 	}
 	defer b.comm.Span("shards").End()
-	return plan.Ops, b.applyBuckets(ctx, &b.level, ops[:plan.Ops], tally.Growth)
+	b.begin(ops[:plan.Ops])
+	if b.comm.Size() == 1 || limits.RankTerms > 0 { // under a budget, even shares count for more than time
+		return plan.Ops, b.applyBuckets(ctx, &b.level, tally.Growth, nil)
+	}
+	return plan.Ops, b.applyTogether(ctx, share, tally.Growth)
 }
 
 // deal is collective. It moves the sum to the buckets of the first owners ranks.
@@ -154,10 +174,7 @@ func (b *Backend) deal(ctx context.Context, columns []uint32, owners, buckets in
 	} else if err := b.courier.deal(ctx, slices.Max(b.counts)); err != nil {
 		return err
 	}
-	b.held = 0
-	for _, bucket := range b.dealer.buckets() {
-		b.held += int64(bucket.words() / b.stride)
-	}
+	b.held = b.dealer.terms()
 	return nil
 }
 

@@ -69,7 +69,7 @@ func simulate(tb testing.TB, ranks int, p *program.Program, opts propagate.Optio
 // The figures are those of benchmark C in the documentation of paulistrings-rs.
 func TestPublishedTermCounts(t *testing.T) {
 	p := kickedIsing(t, 20, program.Options{NoPrune: true})
-	for _, ranks := range []int{1, 2, 5} {
+	for _, ranks := range []int{1, 2, 6} {
 		got := simulate(t, ranks, p, propagate.Options{MinAbsCoeff: 0x1p-10})
 		if got.FinalTerms != 8046 || got.PeakTerms != 17659 || math.Abs(got.Value-0.395887579771) > 1e-12 {
 			t.Errorf("%d ranks: %+v", ranks, got)

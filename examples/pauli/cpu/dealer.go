@@ -5,7 +5,8 @@ package cpu
 type dealer struct {
 	stride      int
 	rank, ranks int
-	owners      int    // how many ranks get rows
+	firstOwner  int
+	owners      int    // how many ranks from there on get rows
 	mask        int    // picks a bucket on the owner
 	piles       []pile // a send block for each rank, then the buckets
 
@@ -27,13 +28,22 @@ func (d *dealer) aim(source *pile, columns []uint32, owners, buckets int) {
 		wide[i] = uint64(column)<<32 | uint64(column)
 	}
 	d.hash.reset(wide, 0)
-	d.source, d.owners, d.mask = source, owners, buckets-1
+	d.source, d.firstOwner, d.owners, d.mask = source, 0, owners, buckets-1
 	d.piles = append(d.piles, make([]pile, max(0, d.ranks+buckets-len(d.piles)))...)
 }
 
 func (d *dealer) buckets() []pile { return d.piles[d.ranks : d.ranks+d.mask+1] }
 
-func (d *dealer) owner(hash uint32) int { return int(uint64(hash) * uint64(d.owners) >> 32) }
+// terms counts the rows in the buckets.
+func (d *dealer) terms() int64 {
+	words := 0
+	for i := range d.buckets() {
+		words += d.piles[d.ranks+i].words()
+	}
+	return int64(words / d.stride)
+}
+
+func (d *dealer) owner(hash uint32) int { return d.firstOwner + int(uint64(hash)*uint64(d.owners)>>32) }
 
 // pile returns where the row with this tag goes.
 func (d *dealer) pile(tag uint64) *pile {

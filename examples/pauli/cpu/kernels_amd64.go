@@ -15,7 +15,7 @@ var (
 
 // setBits lists the positions of the set bits of each byte. AVX2 has no
 // instruction that packs the chosen lanes of a vector.
-var setBits = func() (table [256][8]uint8) {
+var setBits = func() (table [256][8]uint8) { //nolint:unused // the assembly reads it
 	for v := range table {
 		n := 0
 		for bit := range program.String([]uint64{uint64(v)}).Bits {

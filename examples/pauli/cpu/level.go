@@ -16,10 +16,20 @@ type level struct {
 	dealer *dealer
 	script script
 	inner  *level
+
+	// Terms in this stage's shards so far, at their start and at their largest.
+	loaded, peaks int
 }
 
-// outgrown is how many times its intended size a shard may get.
-const outgrown = 8
+const (
+	outgrown      = 8   // a shard is split at this many times its intended size
+	cosetShards   = 4   // a typical term's coset may fill this many shards,
+	cosetsPerRank = 128 // and must leave each rank about this many cosets
+	minSample     = 128
+	maxSample     = 2048
+	bucketTerms   = 1024
+	manyBuckets   = 2048
+)
 
 func (b *Backend) newLevel(rank, ranks int) level {
 	return level{dealer: newDealer(b.stride, &b.pool, rank, ranks), script: script{layout: &b.layout}}
@@ -27,7 +37,7 @@ func (b *Backend) newLevel(rank, ranks int) level {
 
 // sample returns a pile's share of an even sample of a sum with total terms.
 func (b *Backend) sample(p *pile, total int64) program.Terms {
-	every := int(max(1, total/min(max(total/128, 128), sampleMax)))
+	every := int(max(1, total/min(max(total/128, minSample), maxSample)))
 	sample := program.Terms{Words: b.words}
 	for at := 0; at < p.words(); at += every * b.stride {
 		b.decode(&sample, p.at(at / b.pool.pageWords)[at%b.pool.pageWords:])
@@ -38,22 +48,14 @@ func (b *Backend) sample(p *pile, total int64) program.Terms {
 // plan returns the next stage of a sum, given the strings of a sample of it.
 func (b *Backend) plan(ops []program.Op, keys []uint64, total int64, ranks int) stage.Stage {
 	sample := program.Terms{Words: b.words, Keys: keys, Coeffs: make([]float64, len(keys)/(2*b.words))}
-	// A typical term's coset must fit a cache, and be a small part of a rank's work.
-	crowding := min(cosetFactor*float64(b.tuning.shardTerms)/float64(total), 1/(balance*float64(ranks)))
+	crowding := min(cosetShards*float64(b.tuning.shardTerms)/float64(total), 1/(cosetsPerRank*float64(ranks)))
 	return stage.Plan(ops, sample, crowding)
 }
-
-var (
-	sampleMax   int64 = 2048
-	cosetFactor       = 1.0
-	balance           = 128.0
-	bucketTerms int64 = 1024
-)
 
 // bucketsFor returns the number of buckets for a rank's terms. They are smaller
 // than shards, because a stage may multiply them; but dealing to very many is slow.
 func (b *Backend) bucketsFor(terms int64) int {
-	buckets := max(min(terms/32, 64), min(terms/bucketTerms, 2048), terms/int64(b.tuning.shardTerms))
+	buckets := max(min(terms/32, 64), min(terms/bucketTerms, manyBuckets), terms/int64(b.tuning.shardTerms))
 	return 1 << bits.Len64(uint64(buckets))
 }
 
@@ -61,28 +63,38 @@ func (b *Backend) overflows() bool {
 	return b.shard.limits.RankTerms > 0 && b.held > b.shard.limits.RankTerms
 }
 
-// applyBuckets takes a level's buckets through ops and into its terms, as many
-// at a time as are likely to fill a shard. It gives up if the rank overflows.
-func (b *Backend) applyBuckets(ctx context.Context, l *level, ops []program.Op, growth []int64) error {
+// begin sets the operations of the level's next stage.
+func (l *level) begin(ops []program.Op) {
 	l.script.reset(ops)
-	s, buckets := &b.shard, l.dealer.buckets()
-	// Totals over the shards so far give the growth to expect.
-	for loaded, peaks := 0, 1; len(buckets) > 0 && !b.overflows(); {
+	l.loaded, l.peaks = 0, 1
+}
+
+// applyBuckets takes a level's buckets through its stage and into its terms, as
+// many at a time as are likely to fill a shard. It gives up if the rank
+// overflows, and pauses after a shard if pause is not nil and says so.
+func (b *Backend) applyBuckets(ctx context.Context, l *level, growth []int64, pause func() (bool, error)) error {
+	s, ops, buckets := &b.shard, l.script.ops, l.dealer.buckets()
+	for len(buckets) > 0 && !b.overflows() {
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
 		s.clear()
-		room := b.tuning.shardTerms * loaded / peaks
+		room := b.tuning.shardTerms * l.loaded / l.peaks
 		for len(buckets) > 0 && (s.len() == 0 || s.len()+buckets[0].words()/b.stride <= room) {
 			b.load(&buckets[0])
 			buckets = buckets[1:]
 		}
-		loaded += s.len()
+		l.loaded += s.len()
 		done, peak := b.runShard(&l.script, max(outgrown*b.tuning.shardTerms, 2*s.len()), growth)
-		if peaks += peak; done == len(ops) {
+		if l.peaks += peak; done == len(ops) {
 			b.pool.append(&l.terms, s.rows)
 		} else if err := b.split(ctx, l, ops[done:], growth[done:]); err != nil {
 			return err
+		}
+		if pause != nil {
+			if stop, err := pause(); stop || err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -100,16 +112,13 @@ func (b *Backend) split(ctx context.Context, outer *level, ops []program.Op, gro
 		plan := b.plan(ops, b.sample(&l.terms, total).Keys, total, 1)
 		l.dealer.aim(&l.terms, plan.Columns, 1, b.bucketsFor(total))
 		l.dealer.dealLocally()
-		if err := b.applyBuckets(ctx, l, ops[:plan.Ops], growth); err != nil {
+		l.begin(ops[:plan.Ops])
+		if err := b.applyBuckets(ctx, l, growth, nil); err != nil {
 			return err
 		}
 		ops, growth = ops[plan.Ops:], growth[plan.Ops:]
 	}
-	for i := range l.terms.pages() {
-		b.pool.append(&outer.terms, l.terms.at(i))
-		b.pool.put(l.terms.at(i))
-	}
-	l.terms.forget()
+	b.pool.move(&outer.terms, &l.terms)
 	return nil
 }
 

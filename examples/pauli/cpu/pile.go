@@ -52,6 +52,19 @@ func (a *pool) get() (page []uint64) {
 		page, a.free = a.free[last], a.free[:last]
 		return page
 	}
+	return a.cut()
+}
+
+// stock makes sure that n pages are free and have been written to.
+func (a *pool) stock(n int) {
+	for len(a.free) < n {
+		page := a.cut()
+		page[0], page[len(page)/2] = 1, 1
+		a.put(page)
+	}
+}
+
+func (a *pool) cut() (page []uint64) {
 	if len(a.slab) == 0 {
 		a.slabPages = min(4*a.slabPages, maxSlabBytes/(8*a.pageWords))
 		a.slab = make([]uint64, a.slabPages*a.pageWords)
@@ -79,6 +92,15 @@ func (a *pool) append(p *pile, rows []uint64) {
 		n := copy(p.page[p.used:], rows)
 		p.used, rows = p.used+n, rows[n:]
 	}
+}
+
+// move empties one pile into another.
+func (a *pool) move(to, from *pile) {
+	for i := range from.pages() {
+		a.append(to, from.at(i))
+		a.put(from.at(i))
+	}
+	from.forget()
 }
 
 // release empties a pile.

@@ -259,7 +259,8 @@ row:
 	MOVL    12(SI), AX
 	MOVL    AX, BX
 	IMULQ   R11, AX
-	SHRQ    $32, AX               // the owner
+	SHRQ    $32, AX
+	ADDQ    dealer_firstOwner(R15), AX
 	ANDQ    R13, BX
 	ADDQ    R14, BX
 	CMPQ    AX, R12
