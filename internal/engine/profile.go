@@ -28,11 +28,11 @@ func profileOf(name string) profile {
 		}}
 	case "nats": // its reader needs the processor that a spinner would hold
 		return profile{eager: 256 << 10, stream: true, cost: schedule.Link{
-			Latency: 60 * microsecond, Overhead: 3 * microsecond, PerByte: 1500, Eager: 256 << 10, Handshake: 120 * microsecond,
+			Latency: 60 * microsecond, Overhead: 10 * microsecond, PerByte: 1500, Eager: 256 << 10, Handshake: 120 * microsecond,
 		}}
 	}
 	return profile{eager: transport.MaxPayload, stream: true, spin: 2 * time.Millisecond, cost: schedule.Link{
-		Latency: 15 * microsecond, Overhead: 2 * microsecond, PerByte: 400, Eager: transport.MaxPayload, Handshake: 30 * microsecond,
+		Latency: 15 * microsecond, Overhead: 4 * microsecond, PerByte: 400, Eager: transport.MaxPayload, Handshake: 30 * microsecond,
 	}}
 }
 
@@ -84,6 +84,7 @@ func (e *Engine) topology(g *Group) *schedule.Topology {
 	if e.Crowded {
 		near.Crowded, far.Crowded = true, true
 		near.Latency = 3 * microsecond / 2 // a context switch
+		far.Latency /= 8                   // other ranks use the core while a message travels
 	}
 	return schedule.NewTopology(g.me, nodes, near, far)
 }
