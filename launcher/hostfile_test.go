@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/rankwire/rankwire/internal/machine"
 )
 
 const hostfile = `w.1.example.test slots=2
@@ -92,7 +94,7 @@ func TestPlacement(t *testing.T) {
 
 func TestDefaultSize(t *testing.T) {
 	for gpus, want := range map[int]int{0: 6, 4: 4} {
-		if nodes, err := place(Config{}, 6, gpus); err != nil || len(nodes[0].ranks) != want || !nodes[0].local {
+		if nodes, err := place(Config{}, func() int { return defaultSize(machine.Machine{CPUs: make([]int, 6)}, make([]string, gpus)) }); err != nil || len(nodes[0].ranks) != want || !nodes[0].local {
 			t.Errorf("6 cores and %d GPUs: got %v, %v", gpus, nodes, err)
 		}
 	}

@@ -152,7 +152,7 @@ func newJob(ctx context.Context, cfg Config) (j *job, err error) {
 		return nil, err
 	}
 	j = &job{cfg: cfg, trace: &trace{}}
-	if j.nodes, err = place(cfg, machine.Probe().Cores(), len(machine.GPUs())); err != nil {
+	if j.nodes, err = place(cfg, func() int { return defaultSize(machine.Probe(), machine.GPUs()) }); err != nil {
 		return nil, err
 	}
 	for _, n := range j.nodes {

@@ -30,7 +30,7 @@ func Plan(cfg Config) ([]Placement, error) {
 		return nil, err
 	}
 	here, gpus := machine.Probe(), machine.GPUs()
-	nodes, err := place(cfg, here.Cores(), len(gpus))
+	nodes, err := place(cfg, func() int { return defaultSize(here, gpus) })
 	var plan []Placement
 	for _, n := range nodes {
 		slots := make([]procs.Slot, len(n.ranks))
@@ -45,6 +45,8 @@ func Plan(cfg Config) ([]Placement, error) {
 	return plan, err
 }
 
+func defaultSize(here machine.Machine, gpus []string) int { return cmp.Or(len(gpus), here.Cores()) }
+
 // A node is a host with its ranks.
 type node struct {
 	Host
@@ -54,7 +56,7 @@ type node struct {
 
 // place fills the hosts' slots in order, and deals any ranks left over to the
 // hosts in turn. Each host's ranks are consecutive.
-func place(cfg Config, cores, gpus int) ([]node, error) {
+func place(cfg Config, defaultSize func() int) ([]node, error) {
 	if cfg.Ranks < 0 || cfg.Ranks > jobenv.MaxSize || cfg.PerHost < 0 || cfg.PerHost > jobenv.MaxSize {
 		return nil, fmt.Errorf("want 1 to %d ranks", jobenv.MaxSize)
 	}
@@ -69,7 +71,10 @@ func place(cfg Config, cores, gpus int) ([]node, error) {
 	}
 	hosts := list.hosts
 	if len(hosts) == 0 {
-		hosts = []Host{{Name: self, Slots: cmp.Or(gpus, cores)}}
+		hosts = []Host{{Name: self, Slots: cfg.Ranks}}
+		if cfg.Ranks == 0 {
+			hosts[0].Slots = defaultSize()
+		}
 	}
 	slots := 0
 	for i := range hosts {

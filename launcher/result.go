@@ -114,10 +114,15 @@ var verbs = map[rendezvous.Kind]string{
 
 // headline names a failure in one line. It leaves a rank's own words to the summary.
 func headline(f rendezvous.Failure) string {
-	if f.Cause, _, _ = strings.Cut(f.Cause, "\n"); f.Rank != rendezvous.NoRank {
+	if f.Cause = firstLine(f.Cause); f.Rank != rendezvous.NoRank {
 		f.Cause = cmp.Or(verbs[f.Kind], f.Cause)
 	}
 	return f.Error()
+}
+
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	return line
 }
 
 // A group is the ranks that failed in the same way.
@@ -137,8 +142,16 @@ func (g *group) who() string {
 func (r *Result) groups() []*group {
 	var groups []*group
 	index := map[[2]string]*group{}
+	core := firstLine(r.Failures[0].Cause) // without what wraps it, which differs between ranks
+	core = core[strings.LastIndex(core, ": ")+1:]
 	for _, f := range r.Failures {
-		line, _, _ := strings.Cut(f.Cause, "\n") // stacks differ
+		line := firstLine(f.Cause) // stacks differ
+		if verb := verbs[rendezvous.Kind(f.Kind)]; f.KnockOn && verb != "" && strings.Contains(line, core) {
+			line = verb + " because of it" // say each thing once
+		}
+		if f.KnockOn && f.Rank != rendezvous.NoRank {
+			f.Cause = line
+		}
 		key := [2]string{f.Kind, line}
 		if index[key] == nil {
 			index[key] = &group{Failure: f}
@@ -171,14 +184,11 @@ func (r *Result) Summary() string {
 		if i == 0 {
 			label = "first cause"
 		}
-		switch line, _, _ := strings.Cut(g.Cause, "\n"); {
+		switch {
 		case g.Rank == rendezvous.NoRank:
 			fmt.Fprintf(&b, "\n%s: %s", label, g.Cause)
 		case g.KnockOn:
-			if cause, _, _ := strings.Cut(groups[0].Cause, "\n"); verb != "" && strings.Contains(line, cause) {
-				line = verb + " because of it" // say each thing once
-			}
-			fmt.Fprintf(&b, "\nknock-on: %s: %s", g.who(), line)
+			fmt.Fprintf(&b, "\nknock-on: %s: %s", g.who(), g.Cause)
 		case verb != "": // on a line of its own, where an editor finds its file:line
 			fmt.Fprintf(&b, "\n%s: %s %s:\n%s", label, g.who(), verb, strings.TrimSpace(g.Cause))
 		default:

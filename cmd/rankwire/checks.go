@@ -11,6 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rankwire/rankwire/device/cuda"
+	"github.com/rankwire/rankwire/devicewire"
+	"github.com/rankwire/rankwire/devicewire/nccl"
 	"github.com/rankwire/rankwire/internal/machine"
 )
 
@@ -83,12 +85,26 @@ func checkGPUs() []finding {
 		return []finding{failed("GPUs", fmt.Sprintf("%d present, but %v", present, err),
 			"install the NVIDIA driver's libcuda.so.1 (525 or later), of the same version as the kernel module; in a container, start it with --gpus")}
 	} else if err != nil {
-		return []finding{noted("GPUs", "none is visible; only host memory can be used", "if there should be one, check nvidia-smi and CUDA_VISIBLE_DEVICES")}
+		return []finding{noted("GPUs", "none is visible; only host memory can be used", "if there should be one, check nvidia-smi and CUDA_VISIBLE_DEVICES"),
+			noted("NCCL", "not checked, since there is no GPU", "")}
 	}
 	driver, _ := cuda.DriverVersion() // it has just answered
 	var lines []string
 	for _, g := range gpus {
 		lines = append(lines, fmt.Sprintf("%d: %s, %d GiB, %s", g.Ordinal, g.Name, g.Capacity>>30, g.UUID))
 	}
-	return []finding{passed("GPUs", "%d, with CUDA %s\n%s", len(gpus), driver, strings.Join(lines, "\n"))}
+	return []finding{passed("GPUs", "%d, with CUDA %s\n%s", len(gpus), driver, strings.Join(lines, "\n")), checkNCCL()}
+}
+
+func checkNCCL() finding {
+	gpu, err := cuda.Open(0)
+	if err != nil {
+		return failed("NCCL", "GPU 0 does not open: "+err.Error(), "see nvidia-smi for its compute mode and free memory")
+	}
+	defer gpu.Close()
+	offer, err := nccl.Driver{}.Probe(devicewire.Site{Device: gpu})
+	if err != nil {
+		return noted("NCCL", err.Error()+"; data between GPUs will pass through host memory", "install NCCL 2.17 or later, with libnccl.so.2 on the loader's path")
+	}
+	return passed("NCCL", "%s", offer.Version)
 }

@@ -89,7 +89,7 @@ if a check fails. A note marks what is only slower or absent.`,
 // examine runs a job of two ranks on each host, and then one across those that work.
 func examine(ctx context.Context, cfg launcher.Config) []finding {
 	cfg.Program, cfg.Timeout, cfg.Grace = cfg.AgentBinary, time.Minute, time.Second
-	cfg.StallTimeout, cfg.JoinTimeout = 15*time.Second, 30*time.Second
+	cfg.JoinTimeout = 30 * time.Second
 	hosts := cfg.Hosts
 	if hosts == nil {
 		name, _ := os.Hostname()
@@ -144,17 +144,29 @@ func launchFix(h launcher.Host, err error) string {
 }
 
 func examineAsRank(ctx context.Context, r *rankwire.Rank, role string) error {
-	c := r.World
-	for step, buf := 1, make([]byte, 64<<10); step < c.Size(); step++ { // every pair, with more than a packet holds
-		to, from := (c.Rank()+step)%c.Size(), (c.Rank()+c.Size()-step)%c.Size()
-		if _, err := collective.Sendrecv(ctx, c, buf[:32<<10], from, 0, buf[32<<10:], to, 0); err != nil {
+	if err := greetEveryRank(ctx, r.World); err != nil || role != "host" || r.World.Rank() != 0 {
+		return err
+	}
+	return writeJSON(os.Stdout, checkHost(r.Route(1)))
+}
+
+// greetEveryRank sends each peer more than a packet holds, and names those that send nothing.
+func greetEveryRank(ctx context.Context, c *collective.Comm) error {
+	const length = 16 << 10
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	greeting, sends, receives := make([]byte, length), make([]collective.Request, c.Size()), make([]collective.Request, c.Size())
+	for peer := range c.Size() {
+		receives[peer], sends[peer] = collective.Irecv(c, make([]byte, length), peer, 0), collective.Isend(c, greeting, peer, 0)
+	}
+	for peer, receive := range receives {
+		if _, err := receive.Wait(ctx); errors.Is(err, context.DeadlineExceeded) {
+			return fmt.Errorf("%s hears nothing from %s", c.Host(c.Rank()), c.Host(peer))
+		} else if err != nil {
 			return err
 		}
 	}
-	if role != "host" || c.Rank() != 0 {
-		return nil
-	}
-	return writeJSON(os.Stdout, checkHost(r.Route(1)))
+	return collective.WaitAll(context.WithoutCancel(ctx), sends)
 }
 
 func printFindings(w io.Writer, findings []finding) {

@@ -12,14 +12,23 @@ import (
 )
 
 func main() {
-	root := newRootCommand()
-	root.SetArgs(translateMpirunFlags(root, os.Args[1:]))
-	if err := root.Execute(); err != nil {
+	if err := command(os.Args[1:]).Execute(); err != nil {
 		if text := err.Error(); text != "" {
 			fmt.Fprintln(os.Stderr, "rankwire:", text)
 		}
 		os.Exit(exitCode(err))
 	}
+}
+
+func command(args []string) *cobra.Command {
+	if len(args) >= 2 && args[0] == "bench" && args[1] == "rank" { // a rank has no use for the other commands
+		cmd := newBenchRankCommand()
+		cmd.SetArgs(args[2:])
+		return cmd
+	}
+	root := newRootCommand()
+	root.SetArgs(translateMpirunFlags(root, args))
+	return root
 }
 
 func newRootCommand() *cobra.Command {

@@ -3,6 +3,7 @@
 package procs
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -148,7 +149,7 @@ func explain(path string, err error) string {
 	case errors.Is(err, syscall.EMFILE):
 		var limit syscall.Rlimit
 		_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // cannot fail
-		return fmt.Sprintf("%s; each rank needs 4 in the launcher, and the limit is %d (raise it with ulimit -n)", text, limit.Cur)
+		return fmt.Sprintf("%s; each rank needs 5 in the launcher, and the limit is %d (raise it with ulimit -n)", text, limit.Cur)
 	case errors.Is(err, syscall.EAGAIN):
 		return text + "; the limit on processes is reached (see ulimit -u and the cgroup's pids.max)"
 	case errors.Is(err, syscall.ENOEXEC):
@@ -210,6 +211,9 @@ func (g *Group) attend(rank int, p *process) {
 	for stream, f := range p.output {
 		reading.Go(func() { forward(f, func(data []byte) { g.sink.Output(rank, Stream(stream), data) }) })
 	}
+	// A blocking wait would keep a thread, and for up to 10 ms also the processor
+	// that polls the network, just when the ranks connect.
+	machine.AwaitExit(context.Background(), p.pid)
 	var status syscall.WaitStatus
 	_, err := syscall.Wait4(p.pid, &status, 0, nil)
 	for errors.Is(err, syscall.EINTR) {

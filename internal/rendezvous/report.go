@@ -145,8 +145,11 @@ func (r *Report) String() string {
 			fmt.Fprintf(&b, "%s #%d on communicator %x%s has waited %v\n  arrived: %s\n  missing: %s\n",
 				w.Op, w.Seq, w.Comm, at(w.Site), waited, rankset.Name(w.Arrived), rankset.Name(w.Missing))
 		} else {
-			fmt.Fprintf(&b, "%s with tag %d on %s%s has waited %v for %s\n",
-				w.Op, w.Tag, rankset.Name(w.Arrived), at(w.Site), waited, rankset.Name(w.Missing))
+			awaited := "the network"
+			if len(w.Missing) > 0 {
+				awaited = rankset.Name(w.Missing)
+			}
+			fmt.Fprintf(&b, "%s with tag %d on %s%s has waited %v for %s\n", w.Op, w.Tag, rankset.Name(w.Arrived), at(w.Site), waited, awaited)
 		}
 	}
 	if more := len(r.Waits) - mostWaits; more > 0 {
