@@ -56,20 +56,21 @@ var (
 	tolerantLabel = engine.NewLabel("DupTolerant")
 )
 
-func barrier(name *engine.Label) (call engine.Call) {
+func barrier(call *engine.Call, name *engine.Label) {
 	call.Signature.Name, call.Signature.Root, call.Kind = name, -1, schedule.Barrier
-	return call
 }
 
 // Barrier is collective, and returns once every rank has called it.
 func (c *Comm) Barrier(ctx context.Context) error {
-	call := barrier(barrierLabel)
+	var call engine.Call
+	barrier(&call, barrierLabel)
 	return c.group.Do(ctx, &call)
 }
 
 // Ibarrier starts a [Comm.Barrier].
 func (c *Comm) Ibarrier() Request {
-	call := barrier(barrierLabel)
+	var call engine.Call
+	barrier(&call, barrierLabel)
 	return c.group.Start(&call)
 }
 
@@ -110,7 +111,8 @@ func (c *Comm) Dup(ctx context.Context) (*Comm, error) { return c.dup(ctx, dupLa
 func (c *Comm) DupTolerant(ctx context.Context) (*Comm, error) { return c.dup(ctx, tolerantLabel) }
 
 func (c *Comm) dup(ctx context.Context, name *engine.Label, agreed ...int) (*Comm, error) {
-	call := barrier(name)
+	var call engine.Call
+	barrier(&call, name)
 	if agreed != nil {
 		sameCounts(&call, -1, agreed)
 	}

@@ -51,7 +51,19 @@ var scalars = [reflect.Complex128 + 1]reduce.Type{
 var compounds sync.Map
 
 // typeOf describes T, or is zero if T cannot travel as bytes.
-func typeOf[T any]() engine.Type { return describe(reflect.TypeFor[T](), unsafe.Sizeof(*new(T))) }
+func typeOf[T any]() engine.Type {
+	switch any((*T)(nil)).(type) { // the commonest, without reflection
+	case *float64:
+		return engine.ScalarType(8, reduce.Float64)
+	case *float32:
+		return engine.ScalarType(4, reduce.Float32)
+	case *int, *int64:
+		return engine.ScalarType(8, reduce.Int64)
+	case *byte:
+		return engine.Bytes
+	}
+	return describe(reflect.TypeFor[T](), unsafe.Sizeof(*new(T)))
+}
 
 func describe(t reflect.Type, size uintptr) engine.Type {
 	if scalar := scalarOf(t); scalar != reduce.Invalid {

@@ -13,7 +13,7 @@ func EachAlgorithm[T any](ctx context.Context, c *Comm, kind string, dst, src []
 	var call engine.Call
 	switch kind {
 	case "Barrier":
-		call = barrier(barrierLabel)
+		barrier(&call, barrierLabel)
 	case "Bcast":
 		bcast(&call, bcastLabel, c, dst, root)
 	case "Reduce":

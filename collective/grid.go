@@ -34,7 +34,8 @@ const maxDims = 16
 func NewGrid(ctx context.Context, c *Comm, dims []int, periodic []bool) (*Grid, error) {
 	g := &Grid{dims: fillDims(c.size, dims), periodic: make([]bool, len(dims))}
 	if g.dims == nil || len(dims) > maxDims || periodic != nil && len(periodic) != len(dims) {
-		call := barrier(gridLabel)
+		var call engine.Call
+		barrier(&call, gridLabel)
 		refuse(&call, "%d ranks do not make a grid of %v with periods %v", c.size, dims, periodic)
 		return nil, c.group.Do(ctx, &call)
 	}

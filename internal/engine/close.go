@@ -41,22 +41,8 @@ func (e *Engine) depart(ctx context.Context, meet func(context.Context) error) e
 		return done() || e.awaitCondition(ctx, func() bool { return e.ended != nil || done() })
 	}
 	unfinished := e.stopCalls(until)
-	if !until(e.ping()) {
-		return cancellation(ctx)
-	}
-	e.catchUp()
-	if meet != nil && e.ended == nil {
-		e.background.hurry()
-		e.mu.Unlock()
-		err := meet(ctx)
-		e.enter()
-		if err != nil {
-			return cmp.Or(e.lateMismatch(), err)
-		}
-	}
-	e.catchUp()
 	for _, g := range e.groups {
-		if g.mail == 0 || g.lost != nil {
+		if g.mail == 0 {
 			continue
 		}
 		if strays := e.strays(g); len(strays) > 0 {
@@ -64,11 +50,19 @@ func (e *Engine) depart(ctx context.Context, meet func(context.Context) error) e
 			e.dispute(g, first.from, first.envelope().tag, "")
 		}
 	}
-	until(func() bool { return len(e.disputed) == 0 })
-	for len(e.disputed) > 0 {
-		e.settle(e.disputed[0], testimony{})
+	if !until(e.ping()) {
+		return cancellation(ctx)
 	}
-	return cmp.Or(e.lateMismatch(), unfinished)
+	var err error
+	if meet != nil && e.ended == nil {
+		e.background.hurry()
+		e.mu.Unlock()
+		err = meet(ctx)
+		e.enter()
+	}
+	e.catchUp()
+	until(func() bool { return len(e.disputed) == 0 })
+	return cmp.Or(e.lateMismatch(), err, unfinished)
 }
 
 // stopCalls lets queued messages go out, and ends every other op.
@@ -97,11 +91,11 @@ func (e *Engine) catchUp() {
 	}
 }
 
-// ping returns a test of whether peers have all frames sent so far. Frames in
-// shared memory have arrived once they are written.
+// ping returns a test of whether peers have seen all frames sent so far, and have
+// asked about any that they did not expect.
 func (e *Engine) ping() (answered func() bool) {
 	for _, p := range e.peers {
-		if p != nil && p.sent {
+		if p != nil && p.sent && p.rank != e.Rank {
 			p.pinged = true
 			e.signal(p, transport.Header{Kind: pingFrame})
 		}

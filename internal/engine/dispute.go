@@ -34,7 +34,7 @@ func (g *Group) begun(tag int) bool { return g.seqOf(tag) <= g.seq }
 func (e *Engine) plausible(m *message) bool {
 	k := m.envelope()
 	if !k.group.begun(k.tag) {
-		return true
+		return !e.closing
 	}
 	o := k.group.running(k.tag)
 	return o != nil && o.check == m.check
@@ -42,7 +42,7 @@ func (e *Engine) plausible(m *message) bool {
 
 // vetMail compares a new collective with the messages that came ahead of it.
 func (e *Engine) vetMail(o *op) {
-	for n := e.unexpected.first(&o.entry.envelope); n != nil; n = e.unexpected.after(n) {
+	for n := e.unexpected.first(o.entry.envelope); n != nil; n = e.unexpected.after(n) {
 		if n.item.check != o.check {
 			e.dispute(o.group(), n.item.from, o.entry.tag, "")
 		}

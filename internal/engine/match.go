@@ -59,12 +59,12 @@ func (k envelope) under(index int) envelope {
 func (e *Engine) matchPosted(g *Group, source, tag int) *op {
 	k := envelope{g, source, tag}
 	if e.wildcards == 0 || tag >= collectiveTag {
-		return e.posted.take(&k)
+		return e.posted.take(k)
 	}
 	var oldest *op
 	for index := range anything + 1 {
 		wide := k.under(index)
-		if n := e.posted.first(&wide); n != nil && (oldest == nil || n.item.order < oldest.order) {
+		if n := e.posted.first(wide); n != nil && (oldest == nil || n.item.order < oldest.order) {
 			oldest = n.item
 		}
 	}
@@ -90,7 +90,7 @@ func (e *Engine) withdraw(o *op) {
 // post matches a new receive with the oldest message that suits it, or leaves it
 // to wait for one.
 func (e *Engine) post(o *op) {
-	k := &o.entry.envelope
+	k := o.entry.envelope
 	if k.group.mail > 0 {
 		if m := e.findMail(k); m != nil {
 			e.unindex(m)
@@ -106,10 +106,10 @@ func (e *Engine) post(o *op) {
 	e.posted.add(&o.entry)
 }
 
-func (e *Engine) findMail(k *envelope) *message {
+func (e *Engine) findMail(k envelope) *message {
 	if g, index := k.group, k.index(); g.indexes&(1<<index) == 0 {
 		g.indexes |= 1 << index
-		for n := e.unexpected.first(&envelope{g, AnySource, AnyTag}); n != nil; n = e.unexpected.after(n) {
+		for n := e.unexpected.first(envelope{g, AnySource, AnyTag}); n != nil; n = e.unexpected.after(n) {
 			e.addIndex(n.item, index)
 		}
 	}

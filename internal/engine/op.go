@@ -8,7 +8,8 @@ const (
 	sendOp opKind = iota
 	recvOp
 	probeOp
-	runOp // a collective, whose transfers are ops too
+	runOp     // a collective, whose transfers are ops too
+	refusedOp // only holds the error of a non-blocking call
 )
 
 type opState uint8
@@ -52,7 +53,8 @@ type op struct {
 
 type extra struct {
 	alloc   func(bytes int) []byte // makes buf when the size is known
-	carry   []byte                 // the start of an element that a piece cut
+	decode  func(Status) error
+	carry   []byte // the start of an element that a piece cut
 	carried [16]byte
 	mail    *message // that this receive fills
 
@@ -79,7 +81,7 @@ func (e *Engine) newOp(kind opKind, g *Group, peer, tag int) *op {
 	}
 	e.spareOps = o.next
 	o.kind, o.state, o.moved, o.size, o.age = kind, unmatched, 0, 0, 0
-	o.entry.envelope = envelope{g, peer, tag}
+	o.entry.group, o.entry.source, o.entry.tag = g, peer, tag
 	g.ops++
 	e.unfinished++
 	return o

@@ -46,9 +46,7 @@ func (e *Engine) send(g *Group, to, tag int, check uint64, buf []byte) *op {
 	taken, begun := 0, false
 	if !p.waiting {
 		taken, begun = p.link.Begin(p.rank, h, buf)
-		if p.stream {
-			e.dirty, p.sent = true, true
-		}
+		e.dirty, p.sent = e.dirty || p.stream, true
 		if begun && taken == len(buf) {
 			return nil
 		}
@@ -99,9 +97,7 @@ func emitValue[T any](e *Engine, p *peer, h transport.Header, value T) {
 
 // write offers the link what is left of a frame, and reports whether it took all.
 func (e *Engine) write(p *peer, f *frame) bool {
-	if p.stream {
-		e.dirty, p.sent = true, true
-	}
+	e.dirty, p.sent = e.dirty || p.stream, true
 	if f.begun {
 		f.taken += p.link.Continue(p.rank, f.rest())
 	} else {

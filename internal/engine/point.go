@@ -51,7 +51,7 @@ func (g *Group) admit(t *Transfer, kind opKind) error {
 			return nil
 		}
 		// What a rank sent before it died can still be read.
-		if m := g.e.findMail(&envelope{g, t.Peer, t.Tag}); wild && m != nil && !m.offered {
+		if m := g.e.findMail(envelope{g, t.Peer, t.Tag}); wild && m != nil && !m.offered {
 			return nil
 		}
 		err = p.err
@@ -118,7 +118,10 @@ func (g *Group) Recv(ctx context.Context, t *Transfer, alloc func(bytes int) []b
 func (g *Group) Sendrecv(ctx context.Context, out, in *Transfer) (s Status, err error) {
 	e := g.e
 	began := e.enter()
-	if err = cmp.Or(g.admit(out, sendOp), g.admit(in, recvOp)); err == nil {
+	if err = g.admit(out, sendOp); err == nil {
+		err = g.admit(in, recvOp)
+	}
+	if err == nil {
 		sending, _ := g.startSend(out)
 		receiving, _ := g.startRecv(in, nil)
 		e.complete(ctx, receiving)
@@ -137,14 +140,14 @@ func (g *Group) Sendrecv(ctx context.Context, out, in *Transfer) (s Status, err 
 func (g *Group) Isend(t *Transfer) Request {
 	began := g.e.enter()
 	o, err := g.startSend(t)
-	return g.e.handOut(o, err, "Isend", began, t.Peer, len(t.Buf))
+	return g.handOut(o, err, "Isend", began, t.Peer, len(t.Buf))
 }
 
 // Irecv starts a Recv.
 func (g *Group) Irecv(t *Transfer, alloc func(bytes int) []byte) Request {
 	began := g.e.enter()
 	o, err := g.startRecv(t, alloc)
-	return g.e.handOut(o, err, "Irecv", began, t.Peer, len(t.Buf))
+	return g.handOut(o, err, "Irecv", began, t.Peer, len(t.Buf))
 }
 
 // Probe describes the message that a receive would get, without taking it. Unless
@@ -159,7 +162,7 @@ func (g *Group) Probe(ctx context.Context, from, tag int, wait bool) (s Status, 
 	if err := g.admit(&Transfer{Type: Bytes, Peer: from, Tag: tag}, probeOp); err != nil {
 		return s, false, err
 	}
-	m := e.findMail(&envelope{g, from, tag})
+	m := e.findMail(envelope{g, from, tag})
 	if m == nil && !wait {
 		return s, false, nil
 	}

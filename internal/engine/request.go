@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -10,29 +9,36 @@ import (
 // Request is a non-blocking call in progress. Until Wait returns or Test reports
 // that it is done, the call owns its buffers. Every request must be finished
 // once, by one goroutine. The zero Request is finished.
-type Request struct {
-	e   *Engine
-	op  *op // nil if it ended as it started
-	id  opID
-	err error
-	// decode runs when the call has succeeded, and its error is the call's.
-	decode func(Status) error
+type Request struct { // small enough to travel in registers
+	e  *Engine
+	op *op // nil if it succeeded as it started
+	id opID
 }
 
 // Refused is a request that failed before it began.
-func (g *Group) Refused(err error) Request { return Request{e: g.e, err: err} }
+func (g *Group) Refused(err error) Request {
+	return g.handOut(nil, err, "", g.e.enter(), -1, 0)
+}
 
-// Decoded is a request whose result goes through decode when it is finished.
+// Decoded makes the result of a receive or a collective go through decode when it
+// is finished. Decode's error is then the call's.
 func Decoded(r Request, decode func(Status) error) Request {
-	r.decode = decode
+	r.e.lock()
+	defer r.e.mu.Unlock()
+	r.op.rare, r.op.decode = true, decode
 	return r
 }
 
 // handOut ends a non-blocking call.
-func (e *Engine) handOut(o *op, err error, name string, began time.Duration, peer, bytes int) Request {
-	r := Request{e: e, op: o, err: err}
+func (g *Group) handOut(o *op, err error, name string, began time.Duration, peer, bytes int) Request {
+	e := g.e
+	if err != nil {
+		o = e.newOp(refusedOp, g, 0, 0)
+		e.finish(o, err)
+	}
+	var id opID
 	if o != nil {
-		if r.id = o.id; o.state != finished {
+		if id = o.id; o.state != finished {
 			e.background.hurry()
 		}
 	}
@@ -40,7 +46,7 @@ func (e *Engine) handOut(o *op, err error, name string, began time.Duration, pee
 		e.account(name, began, peer, bytes)
 	}
 	e.leave()
-	return r
+	return Request{e, o, id}
 }
 
 // conclude ends a blocking call.
@@ -83,28 +89,31 @@ func (e *Engine) reap(o *op) (s Status, err error) {
 	if o.kind == recvOp || o.kind == probeOp {
 		s = Status{Source: o.entry.source, Tag: o.entry.tag, Count: Type(o.check).count(o.size), Bytes: o.size}
 	}
-	if o.err != nil {
-		err = o.group().opError(o.name(), o.entry.source, o.err)
+	if err = o.err; err != nil && o.kind != refusedOp {
+		err = o.group().opError(o.name(), o.entry.source, err)
 	}
 	e.release(o)
 	return s, err
 }
 
 // pending reports whether the request has yet to end.
-func (r *Request) pending() bool { return r.op != nil && r.op.id == r.id && r.op.state != finished }
+func (r Request) pending() bool { return r.op != nil && r.op.id == r.id && r.op.state != finished }
 
 // outcome reaps a request that is not pending.
-func (r *Request) outcome() (Status, error) {
+func (r Request) outcome() (Status, error) {
 	switch {
 	case r.op == nil:
-		return Status{}, r.err
+		return Status{}, nil
 	case r.op.id != r.id:
 		return Status{}, &OpError{Op: "Wait", Peer: -1, Err: errSpent}
+	case !r.op.rare || r.op.decode == nil:
+		return r.e.reap(r.op)
 	}
+	decode := r.op.decode
 	s, err := r.e.reap(r.op)
-	if err == nil && r.decode != nil {
+	if err == nil {
 		r.e.mu.Unlock()
-		err = r.decode(s)
+		err = decode(s)
 		r.e.lock()
 	}
 	return s, err
@@ -159,8 +168,10 @@ func WaitAll(ctx context.Context, requests []Request) (first error) {
 			if r.pending() {
 				e.complete(ctx, r.op)
 			}
-			_, err := r.outcome()
-			first, *r = cmp.Or(first, err), Request{}
+			if _, err := r.outcome(); first == nil {
+				first = err
+			}
+			*r = Request{}
 		}
 		e.conclude("WaitAll", began, -1, 0)
 	}

@@ -111,7 +111,7 @@ func (g *Group) Start(c *Call) Request {
 	e := g.e
 	began := e.enter()
 	o, err := g.start(c)
-	return e.handOut(o, err, c.Signature.Name.Text, began, -1, max(len(c.Dst), len(c.Src)))
+	return g.handOut(o, err, c.Signature.Name.Text, began, -1, max(len(c.Dst), len(c.Src)))
 }
 
 func (g *Group) start(c *Call) (*op, error) {
@@ -126,7 +126,6 @@ func (g *Group) start(c *Call) (*op, error) {
 		return nil, g.opError(c.Signature.Name.Text, -1, cmp.Or(g.err, g.lost))
 	}
 	g.seq++
-	e.history.add(g, &c.Signature)
 	o := e.newOp(runOp, g, AnySource, collectiveTag|int(uint32(g.seq)))
 	o.state, o.check = moving, c.Signature.check()
 	if g.current != nil {
@@ -143,6 +142,7 @@ func (g *Group) start(c *Call) (*op, error) {
 	o.run.name = c.Signature.Name
 	g.load(o.run, c)
 	e.advance(o)
+	e.history.add(g, &c.Signature) // while the first messages are on their way
 	return o, nil
 }
 
@@ -163,7 +163,8 @@ func (e *Engine) unload(r *run) {
 	if r.plan.users--; r.plan.Scratch > 0 {
 		e.buffers.put(r.buffers[schedule.Scratch])
 	}
-	r.buffers, r.plan, r.steps, r.then = [3][]byte{}, nil, nil, nil
+	clear(r.buffers[:])
+	r.plan, r.steps, r.then = nil, nil, nil
 }
 
 // running returns the unfinished collective with a tag.
@@ -171,7 +172,7 @@ func (g *Group) running(tag int) *op {
 	if g.current != nil && g.current.entry.tag == tag {
 		return g.current
 	}
-	if n := g.e.posted.first(&envelope{g, AnySource, tag}); n != nil {
+	if n := g.e.posted.first(envelope{g, AnySource, tag}); n != nil {
 		return n.item
 	}
 	return nil

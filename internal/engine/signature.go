@@ -127,7 +127,10 @@ type record struct {
 func (h *history) add(g *Group, s *Signature) {
 	r := &h.records[h.count%uint(len(h.records))]
 	h.count++
-	r.group, r.seq, r.Signature = g.id, g.seq, *s
+	// Field by field: a wide load of what was just stored would wait until the
+	// peer's core has given up the cache line of the message sent before.
+	r.group, r.seq = g.id, g.seq
+	r.Name, r.Op, r.Type, r.Count, r.Root, r.Counts = s.Name, s.Op, s.Type, s.Count, s.Root, s.Counts
 	r.site.capture()
 }
 

@@ -33,7 +33,7 @@ type table[T any] struct {
 	count   int
 }
 
-func (t *table[T]) bucket(k *envelope) **entry[T] {
+func (t *table[T]) bucket(k envelope) **entry[T] {
 	h := (k.group.id + uint64(k.source)<<33 + uint64(k.tag)) * 0x9e3779b97f4a7c15
 	return &t.buckets[(h>>32)*uint64(len(t.buckets))>>32]
 }
@@ -43,7 +43,7 @@ func (t *table[T]) add(n *entry[T]) {
 		t.grow()
 	}
 	t.count++
-	b := t.bucket(&n.envelope)
+	b := t.bucket(n.envelope)
 	if first := *b; first == nil {
 		*b, n.next, n.prev = n, n, n
 	} else {
@@ -64,7 +64,7 @@ func (t *table[T]) grow() {
 	}
 }
 
-func (t *table[T]) remove(n *entry[T]) { t.unlink(t.bucket(&n.envelope), n) }
+func (t *table[T]) remove(n *entry[T]) { t.unlink(t.bucket(n.envelope), n) }
 
 func (t *table[T]) unlink(b **entry[T], n *entry[T]) {
 	t.count--
@@ -77,7 +77,7 @@ func (t *table[T]) unlink(b **entry[T], n *entry[T]) {
 }
 
 // first returns the oldest entry with an envelope, or nil.
-func (t *table[T]) first(k *envelope) *entry[T] {
+func (t *table[T]) first(k envelope) *entry[T] {
 	if t.count == 0 {
 		return nil
 	}
@@ -86,7 +86,7 @@ func (t *table[T]) first(k *envelope) *entry[T] {
 }
 
 // take is first and remove.
-func (t *table[T]) take(k *envelope) *T {
+func (t *table[T]) take(k envelope) *T {
 	if t.count == 0 {
 		return nil
 	}
@@ -101,14 +101,14 @@ func (t *table[T]) take(k *envelope) *T {
 
 // after returns the next entry with the same envelope, or nil.
 func (t *table[T]) after(n *entry[T]) *entry[T] {
-	if b := t.bucket(&n.envelope); n.next != *b {
-		return scan(b, n.next, &n.envelope)
+	if b := t.bucket(n.envelope); n.next != *b {
+		return scan(b, n.next, n.envelope)
 	}
 	return nil
 }
 
-func scan[T any](b **entry[T], n *entry[T], k *envelope) *entry[T] {
-	for n != nil && n.envelope != *k {
+func scan[T any](b **entry[T], n *entry[T], k envelope) *entry[T] {
+	for n != nil && (n.tag != k.tag || n.source != k.source || n.group != k.group) {
 		if n = n.next; n == *b {
 			return nil
 		}
