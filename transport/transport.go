@@ -85,6 +85,15 @@ type Sink interface {
 	Broken(peer int, cause error)
 }
 
+// Queue is a [Transport] whose frames can be looked at where they land.
+type Queue interface {
+	// Peek looks for the next frame from one peer, once and then up to polls times
+	// more. It returns the frame's header and first piece, or a nil header.
+	Peek(from, polls int) (*Header, []byte)
+	// Skip consumes a frame that Peek returned whole.
+	Skip(from int)
+}
+
 // Meeting lets the ranks of a job learn each other's addresses.
 type Meeting interface {
 	Rank() int

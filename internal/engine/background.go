@@ -59,6 +59,8 @@ func (b *background) look(e *Engine) time.Duration {
 		if !watching && b.attending {
 			limit = idleNap
 		}
+	} else if len(e.waiters) == 0 {
+		e.catchUp(64)
 	} else if e.asleep && (e.dirty || len(e.backlog) > 0 || e.driver.until != nil) {
 		ring(e.driver.bell)
 	}

@@ -60,14 +60,14 @@ func (e *Engine) depart(ctx context.Context, meet func(context.Context) error) e
 		err = meet(ctx)
 		e.enter()
 	}
-	e.catchUp()
+	e.catchUp(1 << 16)
 	until(func() bool { return len(e.disputed) == 0 })
 	return cmp.Or(e.lateMismatch(), err, unfinished)
 }
 
 // stopCalls lets queued messages go out, and ends every other op.
 func (e *Engine) stopCalls(until func(func() bool) bool) (err error) {
-	e.catchUp()
+	e.catchUp(1 << 16)
 	if e.unfinished == 0 {
 		return nil
 	}
@@ -82,13 +82,6 @@ func (e *Engine) stopCalls(until func(func() bool) bool) (err error) {
 		}
 	}
 	return err
-}
-
-// catchUp handles what has arrived.
-func (e *Engine) catchUp() {
-	for turns := 0; turns < 1<<16 && e.progress(); {
-		turns++
-	}
 }
 
 // ping returns a test of whether peers have seen all frames sent so far, and have

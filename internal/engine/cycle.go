@@ -98,7 +98,7 @@ func (e *Engine) awaited(o *op) (ranks []int) {
 		candidates = e.ops
 	}
 	for _, c := range candidates {
-		if (c == o || c.parent == o) && c.state == unmatched && c.entry.source != AnySource {
+		if (c == o || c.parent == o.run) && c.state == unmatched && c.entry.source != AnySource {
 			ranks = append(ranks, o.group().members[c.entry.source])
 		}
 	}

@@ -36,15 +36,15 @@ func (e *Engine) plausible(m *message) bool {
 	if !k.group.begun(k.tag) {
 		return !e.closing
 	}
-	o := k.group.running(k.tag)
-	return o != nil && o.check == m.check
+	r := k.group.running(k.tag)
+	return r != nil && r.check == m.check
 }
 
 // vetMail compares a new collective with the messages that came ahead of it.
-func (e *Engine) vetMail(o *op) {
-	for n := e.unexpected.first(o.entry.envelope); n != nil; n = e.unexpected.after(n) {
-		if n.item.check != o.check {
-			e.dispute(o.group(), n.item.from, o.entry.tag, "")
+func (e *Engine) vetMail(r *run) {
+	for n := e.unexpected.first(envelope{r.group, AnySource, r.tag}); n != nil; n = e.unexpected.after(n) {
+		if n.item.check != r.check {
+			e.dispute(r.group, n.item.from, r.tag, "")
 		}
 	}
 }

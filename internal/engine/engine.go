@@ -47,6 +47,7 @@ type Engine struct {
 	recent *Group
 
 	ops        []*op // by index
+	spareRuns  *run
 	spareOps   *op
 	unfinished int
 	spareMail  *message
@@ -66,14 +67,15 @@ type Engine struct {
 	idle    bool             // and they have been told that we can help
 	staging []byte
 
-	waiters      []*waiter
-	spareWaiters []*waiter
-	driver       *waiter // the one that polls for all
-	asleep       bool
-	glances      uint
-	background   background
-	nextChores   time.Duration
-	nextTrim     time.Duration
+	waiters             []*waiter
+	spareWaiters        []*waiter
+	driver              *waiter // the one that polls for all
+	asleep              bool
+	nextMove, movePause time.Duration
+	glances             uint
+	background          background
+	nextChores          time.Duration
+	nextTrim            time.Duration
 
 	history  history
 	cycles   uint64 // rounds of searching for one
@@ -184,11 +186,20 @@ func (e *Engine) progress() (busy bool) {
 	}
 	for e.ready.len() > 0 {
 		if o := e.lookup(e.ready.pop()); o != nil {
-			e.advance(o)
+			e.advance(o.run)
 		}
 		busy = true
 	}
 	return busy
+}
+
+// catchUp makes progress until there is none to make, and reports whether there was any.
+func (e *Engine) catchUp(limit int) bool {
+	turns := 0
+	for turns < limit && e.progress() {
+		turns++
+	}
+	return turns > 0
 }
 
 func (e *Engine) flush() {

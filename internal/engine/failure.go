@@ -139,7 +139,7 @@ func (e *Engine) abandon(pick func(*op) bool, err error) {
 		e.finish(o, err)
 	}
 	for _, o := range runs {
-		e.endRun(o, err)
+		e.endRun(o.run, err)
 	}
 }
 

@@ -29,7 +29,6 @@ type Group struct {
 	seq      uint64 // collectives started
 	meetings uint64
 	inCall   bool // a blocking collective
-	current  *op  // the latest, if unfinished; earlier ones are among the posted
 	topology *schedule.Topology
 	plans    *[planSlots]*plan
 

@@ -38,12 +38,13 @@ type op struct {
 	moved  int // bytes of it that need nothing more
 	peer   *peer
 	err    error
-	parent *op     // the collective that it serves
+	parent *run    // the collective that it serves
 	waiter *waiter // whom to wake
 	order  uint64  // among posted receives
 	with   []byte  // the other operand of a reducing receive
 	next   *op     // among spares
-	run    *run    // kept for the next collective
+	run    *run    // of a collective, while it lasts
+	label  *Label  // and its name
 	age    uint32  // rounds of chores for which it has been unmatched
 
 	// Fields below are set only by rarer operations, and reset if `rare`.

@@ -11,6 +11,7 @@ type peer struct {
 	rank   int
 	link   transport.Transport
 	direct transport.Direct // link, if it is one
+	queue  transport.Queue  // likewise
 	stream bool
 	eager  int
 
@@ -36,13 +37,12 @@ type peer struct {
 
 // An eager message is charged what the receiver needs to keep it.
 const (
-	messageOverhead = 320
+	messageOverhead = 400
 	minWindow       = 32 << 10
 )
 
 func charge(n int) int {
-	_, size := sizeClass(n)
-	return size + messageOverhead
+	return n + n/4 + messageOverhead // buffers are rounded up
 }
 
 func (e *Engine) peer(rank int) *peer {
@@ -62,6 +62,9 @@ func (e *Engine) meet(rank int) *peer {
 	of := profileOf(link.Name())
 	p := &peer{rank: rank, link: link, stream: of.stream, eager: min(of.eager, e.window/4), credit: e.window, share: 96}
 	p.direct, _ = link.(transport.Direct)
+	if rank != e.Rank {
+		p.queue, _ = link.(transport.Queue)
+	}
 	e.peers[rank] = p
 	return p
 }
@@ -70,7 +73,11 @@ func (e *Engine) meet(rank int) *peer {
 // time.
 func (e *Engine) repay(p *peer, n int) {
 	if p.owed += charge(n); p.owed >= e.window/4 {
-		e.signal(p, transport.Header{Kind: creditFrame, Check: uint64(p.owed)})
-		p.owed = 0
+		e.settleUp(p)
 	}
+}
+
+func (e *Engine) settleUp(p *peer) {
+	e.signal(p, transport.Header{Kind: creditFrame, Check: uint64(p.owed)})
+	p.owed = 0
 }

@@ -25,9 +25,14 @@ type Status struct {
 // ErrPointers is the argument error of a Transfer with no Type.
 var ErrPointers = Argumentf("elements must have a size and no pointers; SendValue and its kin take any value")
 
+// plain reports whether a transfer is in order, and has no wildcard.
+func (g *Group) plain(t *Transfer) bool {
+	return uint(t.Peer) < uint(len(g.members)) && uint(t.Tag) <= math.MaxInt32 && t.Type != 0 && g.err == nil && g.lost == nil
+}
+
 // admit checks a transfer.
 func (g *Group) admit(t *Transfer, kind opKind) error {
-	if uint(t.Peer) < uint(len(g.members)) && uint(t.Tag) <= math.MaxInt32 && t.Type != 0 && g.err == nil && g.lost == nil {
+	if g.plain(t) {
 		return nil
 	}
 	wild := kind != sendOp
@@ -62,8 +67,10 @@ func (g *Group) admit(t *Transfer, kind opKind) error {
 func (k opKind) String() string { return [...]string{"Send", "Recv", "Probe", "collective"}[k] }
 
 func (g *Group) startSend(t *Transfer) (*op, error) {
-	if err := g.admit(t, sendOp); err != nil || t.Peer == NoRank {
-		return nil, err
+	if !g.plain(t) {
+		if err := g.admit(t, sendOp); err != nil || t.Peer == NoRank {
+			return nil, err
+		}
 	}
 	return g.e.send(g, t.Peer, t.Tag, uint64(t.Type), t.Buf), nil
 }
@@ -105,13 +112,27 @@ func (g *Group) Send(ctx context.Context, t *Transfer) error {
 func (g *Group) Recv(ctx context.Context, t *Transfer, alloc func(bytes int) []byte) (s Status, err error) {
 	e := g.e
 	began := e.enter()
-	o, err := g.startRecv(t, alloc)
-	if o != nil {
-		e.complete(ctx, o)
-		s, err = e.reap(o)
-	}
+	s, err = g.recv(ctx, t, alloc)
 	e.conclude("Recv", began, s.Source, s.Bytes)
 	return s, err
+}
+
+func (g *Group) recv(ctx context.Context, t *Transfer, alloc func(bytes int) []byte) (Status, error) {
+	e := g.e
+	if g.plain(t) && alloc == nil {
+		if p, in := e.snatch(g, t.Peer, t.Tag, uint64(t.Type)); p != nil && len(in) <= len(t.Buf) {
+			place(t.Buf, in)
+			e.consume(p, len(in))
+			p.lenient = false
+			return Status{Source: t.Peer, Tag: t.Tag, Count: t.Type.count(len(in)), Bytes: len(in)}, nil
+		}
+	}
+	o, err := g.startRecv(t, alloc)
+	if err != nil {
+		return Status{}, err
+	}
+	e.complete(ctx, o)
+	return e.reap(o)
 }
 
 // Sendrecv runs a send and a receive together.
@@ -123,9 +144,7 @@ func (g *Group) Sendrecv(ctx context.Context, out, in *Transfer) (s Status, err 
 	}
 	if err == nil {
 		sending, _ := g.startSend(out)
-		receiving, _ := g.startRecv(in, nil)
-		e.complete(ctx, receiving)
-		s, err = e.reap(receiving)
+		s, err = g.recv(ctx, in, nil)
 		if sending != nil {
 			e.complete(ctx, sending)
 			_, sendErr := e.reap(sending)

@@ -42,10 +42,11 @@ const mappedEager = 4 << 10
 
 // pace is how a rank waits.
 type pace struct {
-	polls      int           // before the first look at a clock
-	greedy     time.Duration // of polling that keeps the core
-	spin       time.Duration // of polling in all
-	goroutines bool          // peers are goroutines, which need this thread
+	polls                     int           // before the first look at a clock
+	greedy                    time.Duration // of polling that keeps the core
+	spin                      time.Duration // of polling in all
+	snatchPolls, snatchYields int
+	goroutines                bool // peers are goroutines, which need this thread
 }
 
 func paceOf(links []transport.Transport, crowded bool) pace {
@@ -63,6 +64,11 @@ func paceOf(links []transport.Transport, crowded bool) pace {
 	}
 	if crowded || p.spin == 0 {
 		p.polls, p.greedy = 0, 0
+	}
+	if !crowded {
+		p.snatchPolls = snatchPolls
+	} else if !p.goroutines {
+		p.snatchYields = snatchYields
 	}
 	return p
 }

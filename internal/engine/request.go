@@ -51,6 +51,9 @@ func (g *Group) handOut(o *op, err error, name string, began time.Duration, peer
 
 // conclude ends a blocking call.
 func (e *Engine) conclude(name string, began time.Duration, peer, bytes int) {
+	if e.stats.Calls%256 == 0 { // calls that never wait must not starve other peers
+		e.catchUp(64)
+	}
 	if e.dirty {
 		e.flush()
 	}
@@ -79,7 +82,7 @@ func (e *Engine) complete(ctx context.Context, o *op) {
 
 func (o *op) name() string {
 	if o.kind == runOp {
-		return o.run.name.Text
+		return o.label.Text
 	}
 	return o.kind.String()
 }

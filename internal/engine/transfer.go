@@ -131,7 +131,7 @@ func (e *Engine) borrow(o *op) (n int, err error) {
 	if piece == nil {
 		n = min(n, foldBytes)
 		piece = o.buf[o.at:][:n]
-		if unsafe.SliceData(o.buf) == unsafe.SliceData(o.with) || foldBytes%o.parent.run.elemSize != 0 {
+		if unsafe.SliceData(o.buf) == unsafe.SliceData(o.with) || foldBytes%o.parent.elemSize != 0 {
 			if e.staging == nil {
 				e.staging = make([]byte, foldBytes)
 			}

@@ -113,7 +113,9 @@ func (e *Engine) wait(ctx context.Context, w *waiter) bool {
 		}
 		e.driver = w
 		if idle := t - active; !busy && idle >= e.pace.greedy && idle < e.pace.spin {
-			e.yield(true, turn)
+			if e.yield(true, turn); e.pace.greedy > 0 && !e.pace.goroutines {
+				e.avoidCompany(t)
+			}
 		} else if turn%32 == 0 || e.contenders.Load() > 0 {
 			e.yield(false, 0)
 		}
@@ -159,14 +161,26 @@ func (e *Engine) yield(core bool, turn int) {
 	e.lock()
 }
 
+// avoidCompany moves off a core that another process has just had for long, when
+// there are cores enough. Two ranks that take turns on one core both look busy, and
+// the kernel can take a second to part them.
+func (e *Engine) avoidCompany(yielded time.Duration) {
+	t := now()
+	if t-yielded < e.pace.greedy/2 || t < e.nextMove {
+		return
+	}
+	// Moving does not help on a machine that is full, so it then gets rarer.
+	if e.movePause = min(2*e.movePause+time.Millisecond, time.Second); t > e.nextMove+e.movePause {
+		e.movePause = time.Millisecond
+	}
+	e.nextMove = t + e.movePause
+	leaveCore()
+}
+
 // glance is the progress of a call that must not block, and that may be made in a
 // loop.
 func (e *Engine) glance() {
-	turns := 0
-	for turns < 64 && e.progress() {
-		turns++
-	}
-	if e.glances++; turns == 0 && (e.pace.polls == 0 || e.glances%256 == 0) {
+	if e.glances++; !e.catchUp(64) && (e.pace.polls == 0 || e.glances%256 == 0) {
 		e.yield(e.pace.polls == 0, 0)
 	}
 }

@@ -10,9 +10,7 @@ import (
 
 // Publish stores v after all earlier writes. Unlike an atomic store, it does
 // not wait for another core to give up the cache line, and a later load may
-// pass it.
-//
-//go:noinline
+// pass it. Neither the processor nor the compiler reorders stores.
 func Publish(p *uint32, v uint32) { *p = v }
 
 // Claim starts fetching the cache lines of n bytes at p for writing.

@@ -41,6 +41,7 @@ type end struct {
 type Mailbox struct {
 	writers []*end // by world rank
 	readers []*end
+	reader  []*end         // the same, by world rank
 	knock   *atomic.Uint32 // where the next sender will name itself
 	broken  []failure
 
@@ -63,7 +64,7 @@ type failure struct {
 func New(space Space, g Geometry, members []int, me, world int) Mailbox {
 	door := space.Door(me)
 	m := Mailbox{
-		writers: make([]*end, world), knock: Word(door, Line+4), Sleeping: Word(door, 0),
+		writers: make([]*end, world), reader: make([]*end, world), knock: Word(door, Line+4), Sleeping: Word(door, 0),
 		space: space, geometry: g, me: me, members: members, index: make([]int, world),
 	}
 	for i, rank := range members {
@@ -201,12 +202,46 @@ func (m *Mailbox) take(r *end, s *slot, sink transport.Sink) {
 	}
 }
 
+// Peek implements transport.Queue.
+func (m *Mailbox) Peek(from, polls int) (*transport.Header, []byte) {
+	r := m.reader[from]
+	if r == nil || r.left > 0 {
+		return nil, nil
+	}
+	s, stamp := r.at(r.slot), r.slot+1
+	for atomic.LoadUint32(&s.stamp) != stamp {
+		if polls--; polls < 0 {
+			return nil, nil
+		}
+	}
+	h, n := (*transport.Header)(unsafe.Pointer(s)), min(int(s.len), r.piece)
+	switch {
+	case n <= inlineBytes:
+		return h, s.inline[:n]
+	case r.bulk == nil: // Poll maps it
+		return h, nil
+	}
+	off, _ := r.locate(n)
+	return h, r.bulk[off:][:n]
+}
+
+// Skip implements transport.Queue.
+func (m *Mailbox) Skip(from int) {
+	r := m.reader[from]
+	if n := int(r.at(r.slot).len); n > inlineBytes {
+		_, r.bytes = r.locate(n)
+	}
+	if r.free() {
+		m.wake(r)
+	}
+}
+
 // housekeep admits new senders and reports failed links.
 func (m *Mailbox) housekeep(sink transport.Sink) {
 	for m.knock.Load() != 0 {
 		from := int(m.knock.Load()) - 1
 		if r := m.newEnd(from, from, m.me); !r.failed {
-			m.readers = append(m.readers, r)
+			m.readers, m.reader[r.rank] = append(m.readers, r), r
 		}
 		m.knock = (*atomic.Uint32)(unsafe.Add(unsafe.Pointer(m.knock), 4))
 	}

@@ -112,7 +112,7 @@ func (c *cursor) put(h *transport.Header, piece []byte) bool {
 
 	// The reader holds the lines of the last lap. Taking them back now spares
 	// the next pieces that wait.
-	memory.Claim(unsafe.Pointer(c.at(c.slot+4)), slotBytes)
+	memory.Claim(unsafe.Pointer(c.at(c.slot+8)), slotBytes)
 	if len(piece) > inlineBytes {
 		c.bytes = next
 		if off, next = c.locate(len(piece)); len(piece) <= 4<<10 && next-c.seenBytes <= uint32(len(c.bulk)) {

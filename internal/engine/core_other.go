@@ -6,3 +6,5 @@ import "time"
 
 // yieldCore lets another process run.
 func yieldCore() { time.Sleep(time.Microsecond) }
+
+func leaveCore() {}
