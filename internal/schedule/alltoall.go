@@ -8,21 +8,21 @@ func directAlltoall(j job) {
 		to := j.wrap(j.me + d)
 		j.send(to, out.block(to))
 	}
+	j.s.copy(in.block(j.me), out.block(j.me))
 	for d := 1; d < j.size; d++ {
 		from := j.wrap(j.me - d)
 		j.recv(from, in.block(from))
 	}
-	j.s.copy(in.block(j.me), out.block(j.me))
 	j.s.wait()
 }
 
 // sparse makes the given transfers, all at once.
 func sparse(j job, in, out []Edge) {
-	for _, e := range in {
-		j.recv(e.Peer, j.dst.part(e.Off, e.Len))
-	}
 	for _, e := range out {
 		j.send(e.Peer, j.src.part(e.Off, e.Len))
+	}
+	for _, e := range in {
+		j.recv(e.Peer, j.dst.part(e.Off, e.Len))
 	}
 }
 
@@ -57,6 +57,11 @@ func bruckAlltoall(j job) {
 				at += n
 			})
 			j.send(j.wrap(j.me+hop), packed.part(start, at-start))
+		}
+		at = 0
+		for hop := step; hop < end; hop += step {
+			start := at
+			each(hop, func(int) { at += n })
 			j.recv(j.wrap(j.me-hop), arrived.part(start, at-start))
 		}
 		j.s.wait()

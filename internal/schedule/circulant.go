@@ -35,12 +35,12 @@ func spread(j job, full int) {
 				j.sendBlocks(to, all, j.me, min(step, j.size-d))
 			}
 		}
+		if step == 1 {
+			j.s.copy(all.block(j.me), j.src)
+		}
 		for d := step; d < end && j.me != full; d += step {
 			from := j.wrap(j.me + d)
 			j.recvBlocks(from, all, from, min(step, j.size-d))
-		}
-		if step == 1 {
-			j.s.copy(all.block(j.me), j.src)
 		}
 		j.s.wait()
 	}

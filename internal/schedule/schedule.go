@@ -2,7 +2,8 @@
 // takes. It is pure: it moves no data, and the engine's one interpreter runs
 // every schedule, blocking or not, on every transport.
 //
-// Between two ranks, the sends and receives of a schedule match in order.
+// Between two ranks, the sends and receives of a schedule match in order. A round
+// starts its sends first, so a rank may wait at each receive in turn.
 package schedule
 
 // Buffer names one of the three memories of a call.
