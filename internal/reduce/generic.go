@@ -58,6 +58,9 @@ func operands[T any](dst, a, b []byte) (d, x, y []T) {
 	if len(a) < len(dst) || len(b) < len(dst) {
 		panic("reduce: an operand is shorter than the result")
 	}
+	if n == 0 {
+		return nil, nil, nil // an empty slice points at no T, which -race would report
+	}
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(dst))), n),
 		unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(a))), n),
 		unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), n)
