@@ -166,9 +166,9 @@ func TestValues(t *testing.T) {
 		swapped, swapErr := collective.AlltoallValue(ctx, c, everyone)
 		var scattered person
 		_, scatterErr := collective.IscatterValue(c, &scattered, everyone, 2).Wait(ctx)
-		sendErr := errors.Join(collective.SendValue(ctx, c, of(me), (me+1)%3, 0), collective.SendValue(ctx, c, "text", (me+1)%3, 0))
+		sendErr := errors.Join(collective.SendValue(ctx, c, of(me), (me+1)%3, 0), collective.SendValue(ctx, c, 300, (me+1)%3, 0))
 		got, s, recvErr := collective.RecvValue[person](ctx, c, collective.AnySource, 0)
-		_, _, wrongType := collective.RecvValue[int](ctx, c, s.Source, 0)
+		_, _, wrongType := collective.RecvValue[int8](ctx, c, s.Source, 0)
 		return errors.Join(castErr, allErr, gatherErr, swapErr, scatterErr, sendErr, recvErr, is(wrongType, collective.ErrMismatch),
 			equal("bcast", cast, of(1)), equal("allgather", all, everyone), equal("gather", gathered, everyone[:3*(1-min(me, 1))]),
 			equal("alltoall", swapped, filled(3, of(me))), equal("scatter", scattered, of(me)), equal("recv", got, of((me+2)%3)))

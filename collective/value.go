@@ -1,9 +1,12 @@
 package collective
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
+	"slices"
 
 	"github.com/rankwire/rankwire/internal/codec"
 	"github.com/rankwire/rankwire/internal/engine"
@@ -13,16 +16,35 @@ import (
 // slices, maps, and the exported fields of structs. They encode as they start and
 // decode as they finish, and are slower than the calls on slices.
 
+// typeName is sent ahead of a value, because msgpack would fit it into another type
+// by dropping fields and digits. It is empty for an interface, which holds anything.
+func typeName[V any]() string {
+	t := reflect.TypeFor[V]()
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if t.Kind() == reflect.Interface {
+		return ""
+	}
+	return t.String()
+}
+
 func encode[V any](v V) ([]byte, error) {
 	data, err := codec.Marshal(v)
 	if err != nil {
 		return nil, fmt.Errorf("%w: encode %T: %w", ErrArgument, v, err)
 	}
-	return data, nil
+	return slices.Concat([]byte(typeName[V]()), []byte{0}, data), nil
 }
 
-func decode[V any](c *Comm, op string, dst *V, from int, data []byte) (err error) {
-	if *dst, err = codec.Unmarshal[V](data, len(data)); err != nil {
+func decode[V any](c *Comm, op string, dst *V, from int, message []byte) (err error) {
+	sent, data, _ := bytes.Cut(message, []byte{0})
+	if want := typeName[V](); len(sent) > 0 && want != "" && string(sent) != want {
+		err = fmt.Errorf("it is a %.200s", sent)
+	} else {
+		*dst, err = codec.Unmarshal[V](data, len(data))
+	}
+	if err != nil {
 		return &OpError{Op: op, Peer: c.WorldRank(from), Host: c.Host(from), Err: fmt.Errorf("%w: decode %T: %w", ErrMismatch, *dst, err)}
 	}
 	return nil
