@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"gonum.org/v1/plot/vg"
 
 	"github.com/rankwire/rankwire"
 	"github.com/rankwire/rankwire/internal/bench"
@@ -85,16 +86,27 @@ checks on. It prints the median of 7 batches on the slowest rank, and verifies e
 	cmd.Flags().SortFlags = false
 	b := addBenchFlags(cmd)
 	tsv := cmd.Flags().Bool("tsv", false, "print operation, ranks, bytes and microseconds, separated by tabs")
+	picture := cmd.Flags().String("plot", "", "draw time and bandwidth by size in this `file`: .png, .svg or .pdf")
 	job := addJobFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if _, err := b.parse(); err != nil {
 			return exitError{err, 2}
 		}
+		var canvas vg.CanvasWriterTo
+		if *picture != "" {
+			var err error
+			if canvas, err = newPlotCanvas(*picture); err != nil {
+				return exitError{err, 2}
+			}
+		}
 		table := bench.NewTable(cmd.OutOrStdout(), *tsv)
 		table.Bus = b.device.kind != ""
 		cmd.SetOut(table)
 		job.noStdin = true
-		return job.launchSelf(cmd, append([]string{"bench", "rank"}, b.args()...)...)
+		if err := job.launchSelf(cmd, append([]string{"bench", "rank"}, b.args()...)...); err != nil || canvas == nil {
+			return err
+		}
+		return plotResults(*picture, canvas, table.Results)
 	}
 	cmd.AddCommand(newBenchRankCommand(), newBenchArenaCommand())
 	return cmd
