@@ -50,7 +50,7 @@ type pace struct {
 }
 
 func paceOf(links []transport.Transport, crowded bool) pace {
-	p := pace{polls: 128, greedy: 50 * time.Microsecond, spin: time.Hour}
+	p := pace{polls: 128, greedy: 16 * time.Microsecond, spin: time.Hour}
 	for _, link := range links {
 		of := profileOf(link.Name())
 		p.spin = min(p.spin, of.spin)

@@ -166,7 +166,7 @@ func (e *Engine) yield(core bool, turn int) {
 // the kernel can take a second to part them.
 func (e *Engine) avoidCompany(yielded time.Duration) {
 	t := now()
-	if t-yielded < e.pace.greedy/2 || t < e.nextMove {
+	if t-yielded < e.pace.greedy || t < e.nextMove {
 		return
 	}
 	// Moving does not help on a machine that is full, so it then gets rarer.
