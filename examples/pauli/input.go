@@ -85,6 +85,9 @@ func (in *inputs) compile(kick float64) (*program.Program, error) {
 	if opts.Noise, err = noise.ParseFile(in.noiseFile, in.noiseText); err != nil {
 		return nil, err
 	}
+	if in.noiseFile != "" && len(opts.Noise) == 0 {
+		return nil, fmt.Errorf("%s: the file has no noise rules", in.noiseFile)
+	}
 	for _, text := range in.noiseRules {
 		rule, err := noise.ParseRule(text)
 		if err != nil {

@@ -151,6 +151,7 @@ func TestRefusals(t *testing.T) {
 		"two different files":   "--circuit " + bad + " --observable Z0 --write-operator " + bad,
 		"cannot write":          "--kicked-ising 1 --observable Z0 --write-operator " + bad + "/x",
 		"must end in":           "--kicked-ising 1 --observable Z0 --plot curve.gif",
+		"has no noise rules":    "--kicked-ising 1 --observable Z0 --noise-file " + write(t, "empty", "# none"),
 		"--device is":           "--kicked-ising 1 --observable Z0 --device tpu",
 		"--initial-state: ":     "--kicked-ising 1 --observable Z0 --initial-state 01",
 		"0 to 10000 steps":      "--kicked-ising 99999999999 --observable Z0",

@@ -64,6 +64,7 @@ func addConvergence(p *plot.Plot, runs []run) error {
 		return err
 	}
 	p.Add(labels)
-	p.X.Min, p.X.Max = p.X.Min/2, p.X.Max*2
+	margin := (p.Y.Max - p.Y.Min) / 10
+	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = p.X.Min/2, p.X.Max*2, p.Y.Min-margin, p.Y.Max+margin
 	return plotutil.AddLinePoints(p, points.XYs)
 }

@@ -1,6 +1,7 @@
 package program
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -15,8 +16,9 @@ type gateKind struct {
 	qubits int
 }
 
-// checkNoise refuses channels that do not fit their gates, and names that can
-// only be typing errors: silently leaving noise out would give a wrong answer.
+// checkNoise refuses channels that do not fit their gates, names that can only
+// be typing errors and a model that does nothing: silently leaving noise out
+// would give a wrong answer.
 func checkNoise(model noise.Model, c *circuit.Circuit) error {
 	if len(model) == 0 {
 		return nil
@@ -31,6 +33,7 @@ func checkNoise(model noise.Model, c *circuit.Circuit) error {
 			known[strings.ToLower(name)], known[fmt.Sprintf("%dq", len(qubits))] = true, true
 		}
 	}
+	used := c.Len() == 0
 	for _, rule := range model {
 		if err := rule.Channel.Err(); err != nil {
 			return fmt.Errorf("noise on %s: %w", strings.Join(rule.Gates, ", "), err)
@@ -41,10 +44,17 @@ func checkNoise(model noise.Model, c *circuit.Circuit) error {
 			}
 		}
 		for _, kind := range kinds {
-			if _, _, err := rule.Channel.Factors(kind.qubits); err != nil && rule.Matches(kind.name, kind.qubits) {
+			if !rule.Matches(kind.name, kind.qubits) {
+				continue
+			}
+			if _, _, err := rule.Channel.Factors(kind.qubits); err != nil {
 				return fmt.Errorf("noise on %s: %w", kind.name, err)
 			}
+			used = true
 		}
+	}
+	if !used {
+		return errors.New("no noise rule names a gate of the circuit; a defined gate hides the gates inside it, unless it is flattened")
 	}
 	return nil
 }

@@ -123,5 +123,13 @@ func (r *runner) read(ctx context.Context, c *collective.Comm) (position, error)
 			return position{}, err
 		}
 	}
-	return h.At, decoder.finish()
+	if err := decoder.finish(); err != nil {
+		return position{}, err
+	}
+	// This shows now that the next one can be written, and clears a killed run's draft.
+	draft, err := outfile.Create(r.Checkpoint)
+	if err == nil {
+		draft.Discard()
+	}
+	return h.At, err
 }
