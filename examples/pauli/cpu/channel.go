@@ -2,8 +2,6 @@ package cpu
 
 import (
 	"math"
-
-	"github.com/rankwire/rankwire/examples/pauli/program"
 )
 
 // scale multiplies each hit by the factor that its label selects.
@@ -61,7 +59,7 @@ func (s *shard) receive(i uint32, amount float64) {
 	sum := own + amount
 	*coeff = math.Float64bits(sum)
 	s.touch(i)
-	if math.Abs(sum) <= program.Residue*math.Abs(own) {
+	if math.Abs(sum) <= s.limits.Residue(own) {
 		s.discarded.Add(math.Abs(sum))
 		s.drop(i)
 	}

@@ -2,8 +2,6 @@ package cpu
 
 import (
 	"math"
-
-	"github.com/rankwire/rankwire/examples/pauli/program"
 )
 
 // This file holds the inner loops in Go. They define what the assembly does.
@@ -86,7 +84,7 @@ func mixGo(s *shard, st *step, threshold float64) (parents, dropped int) {
 	for k, i := range s.hits {
 		kept := float64(st.Cos * s.own[k])
 		c := kept + float64(st.sin*s.incoming[k])
-		if math.Abs(c) <= max(threshold, program.Residue*math.Abs(kept)) {
+		if math.Abs(c) <= max(threshold, s.limits.Residue(kept)) {
 			s.discarded.Add(math.Abs(c))
 			c, s.dropped[dropped] = 0, i
 			dropped++

@@ -4,6 +4,7 @@ import (
 	"golang.org/x/sys/cpu"
 
 	"github.com/rankwire/rankwire/examples/pauli/program"
+	"github.com/rankwire/rankwire/examples/pauli/propagate"
 )
 
 // Tests switch these off to compare the kernels with their Go twins.
@@ -71,7 +72,7 @@ func mix(s *shard, st *step, threshold float64) (parents, dropped int) {
 	if !useAVX2 {
 		return mixGo(s, st, threshold)
 	}
-	parents, dropped, abs, squared := mixAVX2(s, st.Cos, st.sin, threshold, program.Residue)
+	parents, dropped, abs, squared := mixAVX2(s, st.Cos, st.sin, threshold, propagate.Cancellation, s.limits.Rounding)
 	s.discarded.Abs += abs
 	s.discarded.Squared += squared
 	return parents, dropped - -len(s.hits)&3 // the spare row comes last among the dropped
@@ -128,7 +129,7 @@ func linkAVX2(s *shard, st *step)
 func pairAVX2(s *shard, st *step)
 
 //go:noescape
-func mixAVX2(s *shard, cos, sin, threshold, residue float64) (parents, dropped int, abs, squared float64)
+func mixAVX2(s *shard, cos, sin, threshold, cancellation, rounding float64) (parents, dropped int, abs, squared float64)
 
 //go:noescape
 func spawnAVX2(s *shard, st *step, born []uint32)

@@ -220,13 +220,13 @@ collision:
 	JPL  candidate
 	JMP  test
 
-// func mixAVX2(s *shard, cos, sin, threshold, residue float64) (parents, dropped int, abs, squared float64)
-TEXT ·mixAVX2(SB), NOSPLIT, $0-72
+// func mixAVX2(s *shard, cos, sin, threshold, cancellation, rounding float64) (parents, dropped int, abs, squared float64)
+TEXT ·mixAVX2(SB), NOSPLIT, $0-80
 	MOVQ         s+0(FP), R15
 	VBROADCASTSD cos+8(FP), Y8
 	VBROADCASTSD sin+16(FP), Y9
 	VBROADCASTSD threshold+24(FP), Y10
-	VBROADCASTSD residue+32(FP), Y11
+	VBROADCASTSD cancellation+32(FP), Y11
 	VPCMPEQD     Y12, Y12, Y12
 	VPSRLQ       $1, Y12, Y12     // all but the sign
 	VPXOR        Y13, Y13, Y13    // discarded: abs
@@ -258,6 +258,8 @@ loop:
 	VADDPD  Y3, Y2, Y3            // the new coefficient
 	VANDPD  Y12, Y2, Y2
 	VMULPD  Y11, Y2, Y2
+	VBROADCASTSD rounding+40(FP), Y4
+	VMINPD  Y4, Y2, Y2            // residue
 	VMAXPD  Y10, Y2, Y2
 	VANDPD  Y12, Y3, Y4
 	VCMPPD  $2, Y2, Y4, Y2        // dropped
@@ -310,15 +312,15 @@ loop:
 
 	SUBQ         shard_parents(R15), R11
 	SHRQ         $2, R11
-	MOVQ         R11, parents+40(FP)
+	MOVQ         R11, parents+48(FP)
 	SUBQ         shard_dropped(R15), R12
 	SHRQ         $2, R12
-	MOVQ         R12, dropped+48(FP)
+	MOVQ         R12, dropped+56(FP)
 	VHADDPD      Y14, Y13, Y0
 	VEXTRACTF128 $1, Y0, X1
 	VADDPD       X1, X0, X0
-	VMOVLPD      X0, abs+56(FP)
-	VMOVHPD      X0, squared+64(FP)
+	VMOVLPD      X0, abs+64(FP)
+	VMOVHPD      X0, squared+72(FP)
 	VZEROUPPER
 	RET
 

@@ -2,6 +2,7 @@ package propagate
 
 import (
 	"context"
+	"math"
 
 	"github.com/rankwire/rankwire/examples/pauli/program"
 )
@@ -37,7 +38,19 @@ type Limits struct {
 	Threshold float64 // truncation drops terms with |c| <= Threshold
 	MaxWeight int     // and, unless this is 0, terms with more factors than this
 	RankTerms int64   // unless 0: a rank that would hold more sets Tally.Overflow
+	Rounding  float64 // the most that rounding may leave of a term; see Residue
 }
+
+// Cancellation is how far a sum must fall below its parts to count as residue.
+const Cancellation = 0x1p-16
+
+// Residue tells what rounding leaves of a cancellation from a sum that is just
+// small. Where a term's own part a and a partner's part b are added, the term is
+// dropped if |a+b| <= Residue(a), with or without a threshold. So is any term
+// whose coefficient becomes zero. Both bounds are needed: a carries the rounding
+// errors of the larger terms that it came from, so no bound relative to a alone
+// is both safe and sufficient.
+func (l Limits) Residue(a float64) float64 { return min(Cancellation*math.Abs(a), l.Rounding) }
 
 // A Tally is what one Apply did on this rank. Run adds up the ranks' tallies,
 // so it does not matter which rank accounts for a term.

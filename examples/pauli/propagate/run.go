@@ -61,17 +61,21 @@ type position struct {
 type runner struct {
 	Options
 	position
-	comm    *collective.Comm
-	backend Backend
-	program *program.Program
-	budget  budget
-	growth  []int64
-	saved   time.Time
-	digest  [32]byte // the program's fingerprint, if there is a checkpoint
+	comm     *collective.Comm
+	backend  Backend
+	program  *program.Program
+	budget   budget
+	growth   []int64
+	rounding float64
+	saved    time.Time
+	digest   [32]byte // the program's fingerprint, if there is a checkpoint
 }
 
 // applyOps is the most operations that one Apply is offered.
 const applyOps = 4096
+
+// roundingError is a few hundred roundings of the observable's largest coefficient.
+const roundingError = 0x1p-45
 
 // Run replaces the backend's sum by the program's evolved operator, and returns
 // the same result on every rank. It is collective. After an error the backend's
@@ -83,6 +87,9 @@ func Run(ctx context.Context, c *collective.Comm, backend Backend, p *program.Pr
 	}
 	r := &runner{Options: opts, comm: c, backend: backend, program: p, growth: make([]int64, applyOps+1)}
 	r.MinAbsCoeff = math.Abs(r.MinAbsCoeff) // not -0
+	for _, c := range p.Start.Coeffs {
+		r.rounding = max(r.rounding, roundingError*math.Abs(c))
+	}
 	if err := r.start(ctx); err != nil {
 		return Result{}, err
 	}
@@ -147,7 +154,7 @@ func (r *runner) apply(ctx context.Context, ops []program.Op) (n int, overflow b
 	ops = ops[:min(len(ops), applyOps)]
 	tally := Tally{Growth: r.growth[1 : 1+len(ops)]}
 	clear(r.growth[:1+len(ops)])
-	limits := Limits{Threshold: r.Threshold, MaxWeight: r.program.MaxWeight, RankTerms: r.budget.rankTerms}
+	limits := Limits{Threshold: r.Threshold, MaxWeight: r.program.MaxWeight, RankTerms: r.budget.rankTerms, Rounding: r.rounding}
 	if n, err = r.backend.Apply(ctx, ops, limits, &tally); err != nil {
 		return 0, false, err
 	}
