@@ -41,7 +41,7 @@ type Config struct {
 
 	// StagingBytes is the most memory that this rank uses for packed bytes,
 	// however many requests are open. It is divided among the rank's peers. Zero
-	// means DefaultStagingBytes, of which host memory needs 1 MiB for each peer.
+	// means DefaultStagingBytes, of which host memory needs 4 MiB for each peer.
 	StagingBytes int
 }
 

@@ -30,7 +30,7 @@ type Engine struct {
 	idle    sync.Cond            // a halted transfer's last copy has ended
 	open    map[string]*Transfer // until they have released their blocks
 	history history
-	claimed map[string]map[int]bool // by group: the blocks that requests may write
+	claimed [][]bool // by group and page: whether a request may write it
 	closed  bool
 }
 

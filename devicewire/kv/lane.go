@@ -7,8 +7,10 @@ import (
 )
 
 const (
-	// In host memory, slots are small enough to stay in the CPU's caches.
-	hostSlots, hostSlotBytes, hostBatchSlots = 4, 256 << 10, 32
+	// In host memory, the ring fits a shared cache but not a core's own, so a
+	// slot has left the receiver's core by the time that it is filled again.
+	hostSlots, hostSlotBytes, hostBatchSlots = 4, 1 << 20, 16
+
 	// On a device they are large: processes that share one take turns, and each
 	// turn costs as much as copying 100 MB.
 	deviceSlots, deviceSlotBytes, deviceBatchSlots = 2, 128 << 20, 4

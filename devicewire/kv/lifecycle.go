@@ -168,7 +168,7 @@ func (t *Transfer) release(f *failure) {
 	go func() {
 		e.mu.Lock()
 		t.settle()
-		t.unclaim()
+		t.setClaims(false)
 		gate := t.gate
 		e.mu.Unlock()
 		if gate != nil {

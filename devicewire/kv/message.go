@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/device"
 	"github.com/rankwire/rankwire/partition/kvplan"
 )
 
@@ -35,12 +36,12 @@ const (
 )
 
 type message struct {
-	Kind     kind            `msgpack:"kind"`
-	ID       string          `msgpack:"id,omitempty"`
-	Path     int             `msgpack:"path,omitempty"`
-	Manifest kvplan.Manifest `msgpack:"manifest,omitempty"` // the sender's, once
-	Checksum bool            `msgpack:"checksum,omitempty"`
-	Failure  *failure        `msgpack:"failure,omitempty"`
+	Kind     kind     `msgpack:"kind"`
+	ID       string   `msgpack:"id,omitempty"`
+	Path     int      `msgpack:"path,omitempty"`
+	Manifest manifest `msgpack:"manifest,omitempty"` // the sender's, once
+	Checksum bool     `msgpack:"checksum,omitempty"`
+	Failure  *failure `msgpack:"failure,omitempty"`
 
 	// The first range of a step says how to derive it.
 	Fields    []string         `msgpack:"fields,omitempty"`
@@ -50,6 +51,33 @@ type message struct {
 	From int    `msgpack:"from,omitempty"`
 	To   int    `msgpack:"to,omitempty"`
 	Sum  uint64 `msgpack:"sum,omitempty"`
+}
+
+// A manifest travels with its block ids as raw memory. Encoding thousands of them
+// one by one would delay a request's first byte.
+type manifest map[string]blockTable
+
+type blockTable struct {
+	Blocks []byte `msgpack:"blocks"`
+	Tokens int    `msgpack:"tokens"`
+}
+
+func encodeManifest(m kvplan.Manifest) manifest {
+	encoded := manifest{}
+	for group, t := range m {
+		encoded[group] = blockTable{device.Bytes(t.Blocks), t.Tokens}
+	}
+	return encoded
+}
+
+func (m manifest) decode() kvplan.Manifest {
+	decoded := kvplan.Manifest{}
+	for group, t := range m {
+		blocks := make([]int, len(t.Blocks)/8)
+		copy(device.Bytes(blocks), t.Blocks)
+		decoded[group] = kvplan.Table{Blocks: blocks, Tokens: t.Tokens}
+	}
+	return decoded
 }
 
 // find returns the undecided transfer that a peer's message is about, or nil. A

@@ -105,7 +105,7 @@ func (l *leg) pulled(m *message) {
 		l.transfer.fail(newFailure(l.peer.rank, ErrDuplicate))
 		return
 	}
-	l.wanted, l.dst, l.checksum = true, m.Manifest, m.Checksum
+	l.wanted, l.dst, l.checksum = true, m.Manifest.decode(), m.Checksum
 	l.schedule()
 }
 
@@ -148,7 +148,7 @@ func (l *leg) send(part Part, last bool) error {
 	if !l.midStep() {
 		if l.steps++; l.steps == 1 {
 			l.src, l.checksum = t.request.Manifest, l.checksum || t.request.Checksum
-			m.Manifest = l.src
+			m.Manifest = encodeManifest(l.src)
 		}
 		step, err := l.derive(part)
 		if err != nil {

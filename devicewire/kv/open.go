@@ -19,7 +19,7 @@ import (
 func Open(ctx context.Context, c *collective.Comm, cfg Config) (*Engine, error) {
 	e := &Engine{
 		rank: c.Rank(), device: cfg.Device, peers: map[int]*peer{},
-		open: map[string]*Transfer{}, claimed: map[string]map[int]bool{},
+		open: map[string]*Transfer{},
 	}
 	e.idle.L = &e.mu
 	for rank := range c.Size() {
@@ -54,6 +54,9 @@ func (e *Engine) setUp(ctx context.Context, c *collective.Comm, cfg *Config) err
 		return err
 	}
 	e.contract, e.decodes = cards[e.rank].Contract, network.receives[e.rank]
+	for _, g := range e.contract.Groups {
+		e.claimed = append(e.claimed, make([]bool, g.Pages))
+	}
 	if err := e.agree(ctx, c, e.resolve(cfg.Paths, cards, network)); err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ func (e *Engine) Receive(s device.Stream, r Request) *Transfer {
 		for i, l := range t.legs {
 			l.dst, l.tally = r.Manifest, tallies[i]
 			m := t.message(kindPull, nil)
-			m.Manifest, m.Checksum = r.Manifest, r.Checksum
+			m.Manifest, m.Checksum = encodeManifest(r.Manifest), r.Checksum
 			l.peer.post(m)
 		}
 	})
@@ -51,40 +51,28 @@ func (e *Engine) tallies(r Request) ([]*kvplan.Tally, error) {
 	return tallies, nil
 }
 
-// claim reserves the manifest's blocks, or fails the request.
+// claim reserves the manifest's pages, or fails the request.
 func (t *Transfer) claim() {
 	e := t.engine
 	if t.live.Err() != nil {
 		return
 	}
-	for group, table := range t.request.Manifest {
-		for _, block := range table.Blocks {
-			if e.claimed[group][block] {
-				t.fail(e.failure(fmt.Errorf("%w: group %q: another open request writes block %d", kvplan.ErrOverlap, group, block)))
-				return
-			}
+	for group, page := range e.contract.Pages(t.request.Manifest) {
+		if e.claimed[group][page] {
+			t.fail(e.failure(fmt.Errorf("%w: group %q: another open request writes page %d", kvplan.ErrOverlap, e.contract.Groups[group].Name, page)))
+			return
 		}
 	}
-	t.claims = true
-	for group, table := range t.request.Manifest {
-		if e.claimed[group] == nil {
-			e.claimed[group] = map[int]bool{}
-		}
-		for _, block := range table.Blocks {
-			e.claimed[group][block] = true
-		}
-	}
+	t.setClaims(true)
 }
 
-func (t *Transfer) unclaim() {
-	if !t.claims {
+func (t *Transfer) setClaims(claims bool) {
+	if t.claims == claims {
 		return
 	}
-	t.claims = false
-	for group, table := range t.request.Manifest {
-		for _, block := range table.Blocks {
-			delete(t.engine.claimed[group], block)
-		}
+	t.claims = claims
+	for group, page := range t.engine.contract.Pages(t.request.Manifest) {
+		t.engine.claimed[group][page] = claims
 	}
 }
 
@@ -112,7 +100,7 @@ func (p *peer) receive(m *message) error {
 // accept derives the step that m begins.
 func (l *leg) accept(m *message) error {
 	if l.checksum = m.Checksum; m.Manifest != nil {
-		l.src = m.Manifest
+		l.src = m.Manifest.decode()
 	}
 	step, err := l.derive(Part{m.Fields, m.Selection})
 	if err != nil {

@@ -55,7 +55,7 @@ type Transfer struct {
 	decided  bool
 	stats    Stats
 	outcome  *outcome // on a decode rank
-	claims   bool     // it holds the manifest's blocks in engine.claimed
+	claims   bool     // it holds the manifest's pages in engine.claimed
 	parts    []Part   // on a prefill rank: those that are ready
 	awaited  int      // parts that wait for their stream
 	finished bool
@@ -103,7 +103,7 @@ func (t *Transfer) Cancel() {
 	defer e.mu.Unlock()
 	t.fail(e.failure(ErrCanceled))
 	t.settle()
-	t.unclaim()
+	t.setClaims(false)
 }
 
 // Renew makes this rank's lease end d from now. It reports false if the lease or

@@ -73,6 +73,8 @@ func (c Contract) index() (map[string]member, error) {
 			return nil, errorf(ErrLayout, "two groups are named %q", g.Name)
 		case g.Shards < 0:
 			return nil, errorf(ErrLayout, "group %q has %d shards", g.Name, g.Shards)
+		case len(g.Fields) == 0:
+			return nil, errorf(ErrLayout, "group %q has no fields", g.Name)
 		case g.Pages < 1:
 			return nil, errorf(ErrLayout, "group %q has %d pages; it needs at least 1", g.Name, g.Pages)
 		case g.BlockTokens < 0 || g.BlockTokens > maxBlockTokens:

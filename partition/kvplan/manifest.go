@@ -1,7 +1,9 @@
 package kvplan
 
 import (
+	"iter"
 	"maps"
+	"math/bits"
 	"slices"
 )
 
@@ -115,14 +117,34 @@ func (g paging) checkBlocks(blocks []int, side string) error {
 	return nil
 }
 
-// repeated sorts a copy of values, and returns one that occurs twice, if any does.
-func repeated(values []int) (sorted []int, value int, found bool) {
-	sorted = slices.Clone(values)
-	slices.Sort(sorted)
-	for i := 1; i < len(sorted); i++ {
-		if sorted[i] == sorted[i-1] {
-			return sorted, sorted[i], true
+// Pages yields the pages of this rank that a valid manifest names, each after the
+// position of its group.
+func (c Contract) Pages(m Manifest) iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		for i, g := range c.paging() {
+			for _, block := range m[g.name].Blocks {
+				if page, held := g.page(block); held && !yield(i, page) {
+					return
+				}
+			}
 		}
 	}
-	return sorted, 0, false
+}
+
+// repeated returns a value that occurs twice, if one does. None is negative.
+func repeated(values []int) (int, bool) {
+	// An open hash table of value+1, at most half full.
+	shift := bits.LeadingZeros64(uint64(2*max(len(values), 1) - 1))
+	table := make([]uint64, 1<<(64-shift))
+	for _, v := range values {
+		key := uint64(v) + 1
+		i := int(key * 0x9e3779b97f4a7c15 >> shift)
+		for ; table[i] != 0; i = (i + 1) & (len(table) - 1) {
+			if table[i] == key {
+				return v, true
+			}
+		}
+		table[i] = key
+	}
+	return 0, false
 }

@@ -1,5 +1,7 @@
 package kvplan
 
+import "slices"
+
 // An alias is a pair of destination fields of different groups that lie in the
 // same memory. Only the distance between them is kept, so that one alias stands
 // for all layers that are laid out alike.
@@ -46,16 +48,19 @@ func (e *Edge) checkDestination(m Manifest) error {
 	}
 	pages := make([][]int, len(e.dst))
 	for i, g := range e.dst {
-		blocks, block, found := repeated(m[g.name].Blocks)
-		if found {
+		blocks := m[g.name].Blocks
+		if block, found := repeated(blocks); found {
 			return errorf(ErrOverlap, "group %q: the destination manifest lists block %d twice", g.name, block)
 		}
-		pages[i] = blocks[:0]
+		if len(e.aliases) == 0 {
+			continue
+		}
 		for _, b := range blocks {
 			if page, held := g.page(b); held {
 				pages[i] = append(pages[i], page)
 			}
 		}
+		slices.Sort(pages[i])
 	}
 	for _, a := range e.aliases {
 		p, q := pages[a.groups[0]], pages[a.groups[1]]

@@ -38,6 +38,7 @@ func (e *Edge) Plan(src, dst Manifest) (*Plan, error) {
 				g.src.name, m, len(from.Blocks), n, len(to.Blocks))
 		}
 		p.groups[i].all = true
+		p.groups[i].reserve(&g, len(from.Blocks))
 		for position, block := range from.Blocks {
 			p.groups[i].place(&g, block, position, to)
 		}
@@ -61,6 +62,7 @@ func (e *Edge) PlanSelection(src Selection, dst Manifest) (*Plan, error) {
 			return nil, err
 		}
 		p.groups[i].positions = slices.Clone(ready.Positions)
+		p.groups[i].reserve(&g, len(ready.Blocks))
 		for k, block := range ready.Blocks {
 			p.groups[i].place(&g, block, ready.Positions[k], to)
 		}
@@ -77,10 +79,17 @@ func (r Ready) check(g paging, positions int) error {
 			return errorf(ErrPosition, "group %q: position %d is selected, and the manifest has %d", g.name, p, positions)
 		}
 	}
-	if _, p, found := repeated(r.Positions); found {
+	if p, found := repeated(r.Positions); found {
 		return errorf(ErrOverlap, "group %q: position %d is selected twice", g.name, p)
 	}
 	return g.checkBlocks(r.Blocks, "the source")
+}
+
+// reserve makes room for the whole pages of some source blocks.
+func (p *planGroup) reserve(g *edgeGroup, blocks int) {
+	if g.src.blockTokens == g.dst.blockTokens {
+		p.whole.SrcPages, p.whole.DstPages = make([]int, 0, blocks), make([]int, 0, blocks)
+	}
 }
 
 // place adds the pages that the source block at a position fills.

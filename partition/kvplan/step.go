@@ -108,7 +108,7 @@ func (s Step) Bytes() int {
 // Hash returns a digest of every address in the step. Two ranks that derived
 // the same step get the same digest.
 func (s Step) Hash() [sha256.Size]byte {
-	var text []byte
+	text := make([]byte, 0, 4096)
 	put := func(values ...int) {
 		for _, v := range values {
 			text = binary.AppendUvarint(text, uint64(v))

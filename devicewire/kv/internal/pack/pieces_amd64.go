@@ -6,31 +6,21 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-const (
-	line = 64
-	// Hardware prefetching cannot guess the next piece, so the loops fetch the
-	// one that is about this many bytes ahead.
-	prefetchBytes = 4096
-	// widestPrefetched is the widest piece that is worth fetching whole.
-	widestPrefetched = 16 << 10
-)
+const line = 64
 
 func gather(packed, cache []byte, offsets []int, width int) {
-	if _, ok := vectorizable(cache, offsets, width); !ok {
+	if _, ok := vectorizable(cache, offsets, width); ok {
+		gatherLines(&packed[0], &cache[0], &offsets[0], len(offsets), width)
+	} else {
 		gatherPortable(packed, cache, offsets, width)
-		return
 	}
-	gatherLines(&packed[0], &cache[0], &offsets[0], len(offsets), width, ahead(width))
 }
 
 func scatter(cache, packed []byte, offsets []int, width int, stream bool) {
-	switch aligned, ok := vectorizable(cache, offsets, width); {
-	case !ok:
-		scatterPortable(cache, packed, offsets, width)
-	case aligned && stream:
+	if aligned, ok := vectorizable(cache, offsets, width); ok && aligned && stream {
 		streamLines(&cache[0], &packed[0], &offsets[0], len(offsets), width)
-	default:
-		scatterLines(&cache[0], &packed[0], &offsets[0], len(offsets), width, ahead(width))
+	} else {
+		scatterPortable(cache, packed, offsets, width)
 	}
 }
 
@@ -47,18 +37,12 @@ func vectorizable(cache []byte, offsets []int, width int) (aligned, ok bool) {
 	return bits%line == 0, last <= uint(len(cache)-width)
 }
 
-func ahead(width int) int {
-	if width > widestPrefetched {
-		return 0
-	}
-	return (prefetchBytes + width - 1) / width
-}
-
+// gatherLines prefetches the pieces ahead, which hardware cannot guess.
+//
 //go:noescape
-func gatherLines(packed, cache *byte, offsets *int, count, width, ahead int)
+func gatherLines(packed, cache *byte, offsets *int, count, width int)
 
-//go:noescape
-func scatterLines(cache, packed *byte, offsets *int, count, width, ahead int)
-
+// streamLines writes past the CPU's caches.
+//
 //go:noescape
 func streamLines(cache, packed *byte, offsets *int, count, width int)

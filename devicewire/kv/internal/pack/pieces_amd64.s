@@ -1,69 +1,72 @@
 #include "textflag.h"
 
-// Each loop copies count pieces of width bytes, a multiple of 64.
-//   DI packed   SI cache   BX offsets   CX pieces left   DX width   R8 ahead
+// Both loops copy count pieces, at least one, whose width is a multiple of 64.
 
-// PIECE points R9 at the current piece and R10 at the one to prefetch.
-#define PIECE \
-	MOVQ    (BX), R9;        \
-	ADDQ    SI, R9;          \
-	LEAQ    -1(CX), R10;     \
-	CMPQ    R10, R8;         \
-	CMOVQGT R8, R10;         \
-	MOVQ    (BX)(R10*8), R10; \
-	ADDQ    SI, R10;         \
-	XORL    AX, AX
+// BURST is in lines. Fetching a burst and then copying an earlier one keeps more
+// misses in flight than alternating does.
+#define BURST 64
 
-#define NEXT(line, piece) \
-	ADDQ $64, AX; \
-	CMPQ AX, DX;  \
-	JB   line;    \
-	ADDQ DX, DI;  \
-	ADDQ $8, BX;  \
-	DECQ CX;      \
-	JNZ  piece
-
-// func gatherLines(packed, cache *byte, offsets *int, count, width, ahead int)
-TEXT ·gatherLines(SB), NOSPLIT, $0-48
+// func gatherLines(packed, cache *byte, offsets *int, count, width int)
+TEXT ·gatherLines(SB), NOSPLIT, $0-40
 	MOVQ packed+0(FP), DI
 	MOVQ cache+8(FP), SI
 	MOVQ offsets+16(FP), BX
 	MOVQ count+24(FP), CX
 	MOVQ width+32(FP), DX
-	MOVQ ahead+40(FP), R8
+	LEAQ (BX)(CX*8), CX     // the end of offsets
 
-piece:
-	PIECE
+	// Two cursors, each the next offset, a line and the end of its piece.
+	MOVQ (BX), R8       // copying: BX, R8, R9
+	ADDQ SI, R8
+	LEAQ (R8)(DX*1), R9
+	ADDQ $8, BX
+	MOVQ BX, R10        // fetching: R10, R11, R12
+	MOVQ R8, R11
+	MOVQ R9, R12
+	MOVL $(3*BURST), AX
 
-line:
-	PREFETCHT1 (R10)(AX*1)
-	VMOVDQU    (R9)(AX*1), Y0
-	VMOVDQU    32(R9)(AX*1), Y1
-	VMOVDQU    Y0, (DI)(AX*1)
-	VMOVDQU    Y1, 32(DI)(AX*1)
-	NEXT(line, piece)
-	VZEROUPPER
-	RET
+fetch:
+	CMPQ R11, R12
+	JB   fetchLine
+	CMPQ R10, CX
+	JAE  fetched
+	MOVQ (R10), R11
+	ADDQ SI, R11
+	LEAQ (R11)(DX*1), R12
+	ADDQ $8, R10
 
-// func scatterLines(cache, packed *byte, offsets *int, count, width, ahead int)
-TEXT ·scatterLines(SB), NOSPLIT, $0-48
-	MOVQ cache+0(FP), SI
-	MOVQ packed+8(FP), DI
-	MOVQ offsets+16(FP), BX
-	MOVQ count+24(FP), CX
-	MOVQ width+32(FP), DX
-	MOVQ ahead+40(FP), R8
+fetchLine:
+	PREFETCHT1 (R11)
+	ADDQ       $64, R11
+	DECL       AX
+	JNZ        fetch
 
-piece:
-	PIECE
+fetched:
+	MOVL $BURST, AX
 
-line:
-	PREFETCHT1 (R10)(AX*1)
-	VMOVDQU    (DI)(AX*1), Y0
-	VMOVDQU    32(DI)(AX*1), Y1
-	VMOVDQU    Y0, (R9)(AX*1)
-	VMOVDQU    Y1, 32(R9)(AX*1)
-	NEXT(line, piece)
+copy:
+	CMPQ R8, R9
+	JB   copyLine
+	CMPQ BX, CX
+	JAE  done
+	MOVQ (BX), R8
+	ADDQ SI, R8
+	LEAQ (R8)(DX*1), R9
+	ADDQ $8, BX
+
+copyLine:
+	VMOVDQU (R8), Y0
+	VMOVDQU 32(R8), Y1
+	VMOVDQU Y0, (DI)
+	VMOVDQU Y1, 32(DI)
+	ADDQ    $64, R8
+	ADDQ    $64, DI
+	DECL    AX
+	JNZ     copy
+	MOVL    $BURST, AX
+	JMP     fetch
+
+done:
 	VZEROUPPER
 	RET
 
@@ -81,12 +84,18 @@ piece:
 	XORL AX, AX
 
 line:
-	PREFETCHT0 2048(DI)(AX*1)
+	PREFETCHT1 4096(DI)(AX*1)
 	VMOVDQU    (DI)(AX*1), Y0
 	VMOVDQU    32(DI)(AX*1), Y1
 	VMOVNTDQ   Y0, (R9)(AX*1)
 	VMOVNTDQ   Y1, 32(R9)(AX*1)
-	NEXT(line, piece)
+	ADDQ       $64, AX
+	CMPQ       AX, DX
+	JB         line
+	ADDQ       DX, DI
+	ADDQ       $8, BX
+	DECQ       CX
+	JNZ        piece
 	SFENCE
 	VZEROUPPER
 	RET

@@ -4,7 +4,6 @@
 package pack
 
 import (
-	"iter"
 	"sort"
 
 	"github.com/rankwire/rankwire/partition/kvplan"
@@ -115,72 +114,6 @@ func (t *Table) runAt(s *strip, offset int) int {
 		return (offset - s.start) / (s.rows * s.rowBytes)
 	}
 	return sort.Search(s.runs, func(k int) bool { return t.runStart(s, k) > offset }) - 1
-}
-
-// A batch is pieces of one width in one buffer, consecutive in packed order.
-type batch struct {
-	buffer, width int
-	offsets       []int
-}
-
-// batchLen is the most pieces in a batch.
-const batchLen = 512
-
-// batches yields the pieces of the packed range from..to, using scratch.
-func (t *Table) batches(from, to int, scratch *[batchLen]int) iter.Seq[batch] {
-	return func(yield func(batch) bool) {
-		b := batch{offsets: scratch[:0]}
-		// add appends count pieces, and reports whether to go on.
-		add := func(buffer, at, width, stride, count int) bool {
-			for ; count > 0; count, at = count-1, at+stride {
-				if b.width != width || b.buffer != buffer || len(b.offsets) == batchLen {
-					if len(b.offsets) > 0 && !yield(b) {
-						return false
-					}
-					b = batch{buffer, width, scratch[:0]}
-				}
-				b.offsets = append(b.offsets, at)
-			}
-			return true
-		}
-		for i := t.stripAt(from); from < to; i++ {
-			s := &t.strips[i]
-			k := t.runAt(s, from)
-			skip := from - t.runStart(s, k)
-			for _, r := range t.runs[s.firstRun+k : s.firstRun+s.runs] {
-				at, width, rows := s.base+r.page*s.pageStride, s.rowBytes, s.rows
-				if rows == 0 {
-					at, rows = at+r.row*s.rowStride, r.rows
-					if s.rowStride == width {
-						width, rows = width*rows, 1
-					}
-				}
-				if skip > 0 { // the range starts within this run
-					at, rows = at+skip/width*s.rowStride, rows-skip/width
-					if skip %= width; skip > 0 {
-						n := min(width-skip, to-from)
-						if !add(s.buffer, at+skip, n, 0, 1) {
-							return
-						}
-						at, rows, from, skip = at+s.rowStride, rows-1, from+n, 0
-					}
-				}
-				tail := 0
-				if rows*width > to-from { // the range ends within this run
-					rows, tail = (to-from)/width, (to-from)%width
-				}
-				if !add(s.buffer, at, width, s.rowStride, rows) || tail > 0 && !add(s.buffer, at+rows*s.rowStride, tail, 0, 1) {
-					return
-				}
-				if from += rows*width + tail; from == to {
-					break
-				}
-			}
-		}
-		if len(b.offsets) > 0 {
-			yield(b)
-		}
-	}
 }
 
 // cut fills part, within the capacity of its slices, with what the packed range
