@@ -53,15 +53,17 @@ type heap struct {
 	dev device.Device
 	cfg Config
 
-	mu     sync.Mutex
-	closed bool
-	due    bool // the next reservation has pages to release or a relocation to consider
-	stuck  bool // the last plan moved nothing
-	untidy int  // reserved bytes up to which compaction was found not to help
-	pools  [poolCount]pool
-	shut   index // free spans of pages that serve nothing new
-	total  Usage
-	work   Work
+	mu        sync.Mutex
+	closed    bool
+	due       bool // the next reservation has pages to release or a relocation to consider
+	stuck     bool // the last plan moved nothing
+	untidy    int  // reserved bytes up to which compaction was found not to help
+	pools     [poolCount]pool
+	shut      index // free spans of pages that serve nothing new
+	shutHoles index
+	spent     []*page
+	total     Usage
+	work      Work
 
 	clock      uint64 // orders frees; see lane
 	lanes      map[device.Stream]*lane

@@ -129,8 +129,8 @@ func (h *heap) unbind(r *record, tick uint64) {
 	pg.pool.Live -= r.len
 	h.total.Live -= r.len
 	h.give(s, free)
-	if !pg.open && pg.spent() {
-		h.due = true
+	if !pg.open {
+		h.noteSpent(pg)
 	}
 }
 

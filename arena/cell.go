@@ -29,6 +29,11 @@ func (c *cell) movable() bool {
 // cells returns the cells of p's unguarded pages, the sparsest first.
 func (p *pool) cells() []*cell {
 	var cells []*cell
+	count := 0
+	for _, pg := range p.pages {
+		count += pg.blocks
+	}
+	blocks := make([]*record, 0, count) // each cell has a part of it
 	for _, pg := range p.pages {
 		var c *cell
 		for s := pg.first; s != nil && pg.guards == 0; s = s.next {
@@ -43,11 +48,12 @@ func (p *pool) cells() []*cell {
 				c = &cell{lo: lo}
 				cells = append(cells, c)
 			}
-			c.hi, c.used, c.blocks = hi, c.used+s.len, append(c.blocks, s.owner)
+			blocks = append(blocks, s.owner)
+			c.hi, c.used, c.blocks = hi, c.used+s.len, blocks[len(blocks)-len(c.blocks)-1:]
 		}
 	}
 	density := func(c *cell) float64 { return float64(c.used) / float64(c.hi-c.lo) }
-	slices.SortStableFunc(cells, func(a, b *cell) int { return cmp.Compare(density(a), density(b)) })
+	slices.SortFunc(cells, func(a, b *cell) int { return cmp.Compare(density(a), density(b)) })
 	return cells
 }
 

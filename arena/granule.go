@@ -7,17 +7,17 @@ import (
 	"github.com/rankwire/rankwire/device"
 )
 
+// candidates bounds how many gaps are compared, of those that are long enough.
+const candidates = 64
+
 // cheapestWindow looks in p's open pages for size bytes of free spans and
 // holes that need the least new backing. It returns where they start and the
 // span that holds that offset, or nil.
 func (h *heap) cheapestWindow(p *pool, l *lane, size int) (first *span, start int) {
 	usable := func(s *span) bool { return s.is(hole) || s.is(free) && s.lends(l) }
-	bestCost, bestGap := everything, 0
+	bestCost, bestGap, left := everything, 0, candidates
 	var gap []*span
 	for s := range p.holes.from(0) {
-		if !s.page.open {
-			continue
-		}
 		for s.prev.is(free) && usable(s.prev) {
 			s = s.prev
 		}
@@ -28,6 +28,12 @@ func (h *heap) cheapestWindow(p *pool, l *lane, size int) (first *span, start in
 			gap = append(gap, s)
 		}
 		lo, hi := gap[0].off, gap[len(gap)-1].end()
+		if hi-lo < size {
+			continue
+		}
+		if left--; left < 0 {
+			break
+		}
 		for _, edge := range gap {
 			for _, at := range [...]int{edge.off, edge.end() - size} {
 				if at < lo || at+size > hi {
@@ -133,14 +139,16 @@ func (h *heap) makeWay(l *lane, need, size int) error {
 			return err
 		}
 		for l != h.mover && excess() > slack/2 && h.total.Reserved+need > h.untidy && h.total.Live+size < allowance {
+			// Looking at every block takes time, so a round has to gain enough
+			// to last, and one that gains little puts off the next.
 			before := h.total.Reserved
-			if err := h.compact(excess(), false); err != nil {
+			if err := h.compact(excess()+slack, sparsest, before+slack/2); err != nil {
 				return err
 			}
 			if err := h.unbackIdle(excess()); err != nil {
 				return err
 			}
-			if h.total.Reserved >= before {
+			if before-h.total.Reserved < slack/8 {
 				h.untidy = h.total.Reserved + need + slack/2
 			}
 		}

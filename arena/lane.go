@@ -159,25 +159,40 @@ func (s *span) lends(l *lane) bool {
 	return s.lane == l || s.tick <= s.lane.done || !s.lane.stream.Capturing()
 }
 
+func (p *pool) noteSeam(s *span) {
+	if s.listed&(1<<p.id) == 0 {
+		s.listed |= 1 << p.id
+		p.seams = append(p.seams, s)
+	}
+}
+
 // joinLanes merges into l the pool's neighbouring free spans that belong to
 // different lanes.
-func (h *heap) joinLanes(p *pool, l *lane) error {
-	var foreign []*span
-	for _, other := range h.laneOrder {
-		if other != l {
-			foreign = slices.AppendSeq(foreign, other.free[p.id].from(0))
+func (h *heap) joinLanes(p *pool, l *lane) (err error) {
+	seams := p.seams
+	p.seams = nil
+	for _, seam := range seams {
+		seam.listed &^= 1 << p.id
+	}
+	for _, seam := range seams {
+		if seam.state != free || seam.page.pool != p || seam.page.guards > 0 || !seam.prev.is(free) && !seam.next.is(free) {
+			continue // it has changed since
+		}
+		first := seam
+		for first.prev.is(free) {
+			first = first.prev
+		}
+		// What cannot be adopted now is noted again as it is filed.
+		var run []*span
+		for s := first; s.is(free); s = s.next {
+			run = append(run, h.take(s, s.off, s.end()))
+		}
+		for _, s := range run {
+			if err == nil && s.lends(l) {
+				err = h.adopt(s, l)
+			}
+			h.give(s, free)
 		}
 	}
-	for _, s := range foreign {
-		if s.state != free || !s.lends(l) || !s.prev.is(free) && !s.next.is(free) {
-			continue
-		}
-		s = h.take(s, s.off, s.end())
-		err := h.adopt(s, l)
-		h.give(s, free)
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }

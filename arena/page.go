@@ -25,16 +25,19 @@ type pool struct {
 	limit    int // the largest request that needs no new page size or page of its own
 	pages    []*page
 	outdated int
-	holes    index
+	holes    index   // of open pages
+	seams    []*span // spans that were filed next to a free span of another lane
 }
 
 // A page is one device allocation, or one range of addresses.
 type page struct {
 	pool     *pool
 	mem      device.Buffer
-	first    *span
-	whole    bool // one allocation
-	open     bool // serves new blocks
+	first    *span // nil once it is released
+	position int   // in its pool
+	listed   bool  // as spent
+	whole    bool  // one allocation
+	open     bool  // serves new blocks
 	outdated bool
 	guards   int
 	blocks   int
@@ -104,13 +107,13 @@ func (h *heap) grow(n int, keep *page) {
 // refile opens or shuts a page after its guards or its age have changed.
 func (h *heap) refile(pg *page) {
 	open := !pg.outdated && pg.guards == 0 && pg.pool.id != dedicatedPool
-	h.due = h.due || pg.spent()
+	h.noteSpent(pg)
 	if open == pg.open {
 		return
 	}
 	pg.open = open
 	for s := pg.first; s != nil; s = s.next {
-		if s.state == free {
+		if s.state != taken {
 			s.unfile()
 			h.file(s)
 		}
@@ -158,29 +161,42 @@ func (h *heap) addPage(p *pool, l *lane, size int, whole bool) (*page, error) {
 	}
 	pg.first, s.len = s, pg.mem.Len
 	h.file(s)
-	p.pages = append(p.pages, pg)
+	pg.position, p.pages = len(p.pages), append(p.pages, pg)
 	return pg, nil
 }
 
-// releasePages returns the chosen pages to the driver, once the device is done
-// with them. They must be empty.
-func (h *heap) releasePages(chosen func(*page) bool) error {
-	for _, pg := range slices.Collect(h.pages()) {
-		if !chosen(pg) {
-			continue
-		}
-		for s := pg.first; s != nil; s = s.next {
-			if s.state == free {
-				if err := h.settle(s.lane, s.tick); err != nil {
-					return err
-				}
+// noteSpent has the next reservation release the page, if it is spent.
+func (h *heap) noteSpent(pg *page) {
+	if pg.spent() && !pg.listed {
+		pg.listed, h.due = true, true
+		h.spent = append(h.spent, pg)
+	}
+}
+
+// releaseSpent releases the pages that are empty and will never serve again.
+func (h *heap) releaseSpent() error {
+	for n := len(h.spent); n > 0; n-- {
+		pg := h.spent[n-1]
+		if pg.first != nil && pg.spent() {
+			if err := h.releasePage(pg); err != nil {
+				return err
 			}
 		}
-		if err := h.dropPage(pg); err != nil {
-			return err
-		}
+		pg.listed, h.spent = false, slices.Delete(h.spent, n-1, n)
 	}
 	return nil
+}
+
+// releasePage returns an empty page to the driver, once the device is done with it.
+func (h *heap) releasePage(pg *page) error {
+	for s := pg.first; s != nil; s = s.next {
+		if s.state == free {
+			if err := h.settle(s.lane, s.tick); err != nil {
+				return err
+			}
+		}
+	}
+	return h.dropPage(pg)
 }
 
 func (h *heap) dropPage(pg *page) error {
@@ -195,12 +211,14 @@ func (h *heap) dropPage(pg *page) error {
 	for s := pg.first; s != nil; s = s.next {
 		if s.state != taken {
 			s.unfile()
+			s.state = retired
 		}
 	}
 	h.account(pg, -pg.backed)
 	p := pg.pool
-	i := slices.Index(p.pages, pg)
-	p.pages = slices.Delete(p.pages, i, i+1)
+	last := len(p.pages) - 1
+	p.pages[pg.position], p.pages[last].position = p.pages[last], pg.position
+	p.pages, pg.first = slices.Delete(p.pages, last, last+1), nil
 	if pg.outdated {
 		p.outdated--
 	}

@@ -52,8 +52,12 @@ func (h *heap) mayRelease(op string) error {
 // releaseIdle gives back all that no block or guard needs. Free spans of
 // several lanes that may cover a granule between them go to l.
 func (h *heap) releaseIdle(l *lane) error {
-	if err := h.releasePages(func(pg *page) bool { return pg.blocks == 0 && pg.guards == 0 }); err != nil {
-		return err
+	for _, pg := range slices.Collect(h.pages()) {
+		if pg.blocks == 0 && pg.guards == 0 {
+			if err := h.releasePage(pg); err != nil {
+				return err
+			}
+		}
 	}
 	for i := range h.pools {
 		if err := h.joinLanes(&h.pools[i], l); err != nil {
@@ -102,13 +106,10 @@ func (h *heap) reclaim(p *pool, l *lane, size int) (s *span, err error) {
 	}
 	// Compaction gets more thorough each time that a page of just this size
 	// does not fit either.
-	for _, step := range [...]struct {
-		repack bool
-		least  int
-	}{{false, 0}, {true, 0}, {true, everything}} {
+	for effort := range utmost + 1 {
 		for h.total.Live+size <= h.total.Reserved+h.room() {
 			before := h.total.Reserved
-			if err = h.compact(max(h.shortfall(size), step.least), step.repack); err != nil || retry() || step.repack && squeeze() {
+			if err = h.compact(h.shortfall(size), effort, everything); err != nil || retry() || effort > sparsest && squeeze() {
 				return s, err
 			}
 			if h.total.Reserved >= before {

@@ -47,28 +47,53 @@ func (h *heap) evacuateOutdated(worth func(*cell) bool) (moved int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	return moved, h.releasePages((*page).spent)
+	return moved, h.releaseSpent()
 }
 
-// compact empties sparse cells of any age that waste about need bytes between
-// them, into the pages held. With repack it empties well-filled cells too, and
-// also fills gaps on outdated pages and adds pages that are cut to fit.
-func (h *heap) compact(need int, repack bool) error {
+// An effort says how far compaction goes.
+type effort int
+
+const (
+	// sparsest empties sparse cells into the open pages.
+	sparsest effort = iota
+	// repack empties well-filled cells too, also into gaps on outdated pages and
+	// into new pages that are cut to fit.
+	repack
+	// smallest is repack of the cells with the fewest bytes, for when there is
+	// no room to move any of the sparse ones.
+	smallest
+	// utmost is repack of as many cells as can go at once.
+	utmost
+)
+
+// compact empties cells of any age that waste about need bytes between them. A
+// block is in two places while it moves, so once ceiling bytes are reserved no
+// more granules are backed for targets.
+func (h *heap) compact(need int, effort effort, ceiling int) error {
 	for _, id := range [...]int{adaptivePool, smallPool} {
 		p := &h.pools[id]
-		cells := slices.DeleteFunc(p.cells(), func(c *cell) bool { return !c.movable() || c.waste() == 0 || !c.sparse() && !repack })
+		cells := slices.DeleteFunc(p.cells(), func(c *cell) bool {
+			return !c.movable() || c.waste() == 0 || effort == sparsest && !c.sparse()
+		})
+		if effort == smallest {
+			slices.SortStableFunc(cells, func(a, b *cell) int { return cmp.Compare(a.used, b.used) })
+		}
 		n := 0
-		for ; need > 0 && 2*n < len(cells); n++ { // the denser half is where they go
+		for ; (need > 0 || effort == utmost) && 2*n < len(cells); n++ { // the other half is where they go
 			need -= cells[n].waste()
 		}
 		if n == 0 {
 			continue
 		}
 		_, err := h.evacuate(cells[:n], func(c *cell, size int) (*span, error) {
-			if s, err := h.fromPages(p, h.mover, size); s != nil || err != nil && !full(err) {
+			find := h.fromPages
+			if h.total.Reserved >= ceiling {
+				find = h.fromRoom
+			}
+			if s, err := find(p, h.mover, size); s != nil || err != nil && !full(err) {
 				return s, err
 			}
-			if !repack {
+			if effort == sparsest {
 				return nil, ErrOutOfMemory
 			}
 			for s := range h.shut.from(size) {

@@ -1,6 +1,9 @@
 package arena
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 // admit refuses a request that no state of the arena could serve.
 func (h *heap) admit(n int) error {
@@ -32,7 +35,7 @@ func (h *heap) reserve(p *pool, l *lane, n int, updates Updates) (*span, error) 
 		return s, err
 	}
 	if updates == Allow && h.due {
-		if err := h.releasePages((*page).spent); err != nil {
+		if err := h.releaseSpent(); err != nil {
 			return nil, err
 		}
 		h.due = false
@@ -131,11 +134,10 @@ func (h *heap) fromNewPage(p *pool, l *lane, size, pageSize int, whole bool) (*s
 	if whole {
 		s = h.take(pg.first, 0, size)
 	} else if s, err = h.takeWindow(pg.first, l, 0, size); err != nil {
-		// Making way may have moved blocks onto the page.
-		if err := h.releasePages(func(other *page) bool { return other == pg && pg.blocks == 0 }); err != nil {
+		if pg.blocks > 0 { // making way has moved them here
 			return nil, err
 		}
-		return nil, err
+		return nil, cmp.Or(h.releasePage(pg), err)
 	}
 	h.stuck = false
 	return s, nil

@@ -97,7 +97,7 @@ func wantErr(t *testing.T, err, want error) {
 func audit(t *testing.T, h *heap) {
 	t.Helper()
 	filed := map[*span]*index{}
-	indexes := []*index{&h.shut}
+	indexes := []*index{&h.shut, &h.shutHoles}
 	for i := range h.pools {
 		indexes = append(indexes, &h.pools[i].holes)
 		for _, l := range h.laneOrder {
@@ -115,8 +115,10 @@ func audit(t *testing.T, h *heap) {
 		for s := pg.first; s != nil; s = s.next {
 			var want *index
 			switch {
-			case s.state == hole:
+			case s.state == hole && pg.open:
 				want = &pg.pool.holes
+			case s.state == hole:
+				want = &h.shutHoles
 			case s.state == free && pg.open:
 				want = &s.lane.free[pg.pool.id]
 			case s.state == free:

@@ -8,7 +8,7 @@ const (
 	taken   state = iota // by a block, or for the length of one operation; in no index
 	free                 // backed, and filed under its lane or as shut
 	hole                 // whole granules with no memory behind them
-	retired              // merged into a neighbour
+	retired              // merged into a neighbour, or gone with its page
 )
 
 // A span is a piece of a page. A page's spans tile it in address order.
@@ -23,6 +23,7 @@ type span struct {
 	off, len         int
 	bin              uint16
 	state            state
+	listed           uint8 // a bit for each pool that has it among its seams
 }
 
 func (s *span) end() int { return s.off + s.len }
@@ -34,12 +35,17 @@ func (s *span) is(st state) bool { return s != nil && s.state == st }
 // file puts a free span or a hole into the index where it belongs.
 func (h *heap) file(s *span) {
 	switch pg := s.page; {
-	case s.state == hole:
+	case s.state == hole && pg.open:
 		pg.pool.holes.insert(s)
+	case s.state == hole:
+		h.shutHoles.insert(s)
 	case pg.open:
 		s.lane.free[pg.pool.id].insert(s)
 	default:
 		h.shut.insert(s)
+	}
+	if s.state == free && (s.prev.is(free) || s.next.is(free)) {
+		s.page.pool.noteSeam(s)
 	}
 }
 

@@ -76,6 +76,7 @@ func Parse(r io.Reader) (*Trace, error) {
 	}
 	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxLine)
+	lines.Split(scanLine)
 
 	t, slots, line := &Trace{}, map[string]int32{}, int32(0)
 	for lines.Scan() {
@@ -92,13 +93,21 @@ func Parse(r io.Reader) (*Trace, error) {
 	}
 	switch err := lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
-		return nil, fmt.Errorf("line %d is longer than %d bytes; lines must end in LF or CRLF", line+1, maxLine)
+		return nil, fmt.Errorf("line %d is longer than %d bytes", line+1, maxLine)
 	case err != nil:
 		return nil, fmt.Errorf("after line %d: %w", line, err)
 	case len(t.Events) == 0:
 		return nil, errors.New("no allocations")
 	}
 	return t, nil
+}
+
+// scanLine is [bufio.ScanLines], with a lone CR ending a line too.
+func scanLine(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if i := bytes.IndexAny(data, "\r\n"); i >= 0 && data[i] == '\r' && i+1 < len(data) && data[i+1] != '\n' {
+		return i + 1, data[:i], nil
+	}
+	return bufio.ScanLines(data, atEOF)
 }
 
 func (t *Trace) parseLine(words []string, slots map[string]int32, line int32) error {

@@ -30,6 +30,7 @@ func TestParseReadsFilesAsPeopleSaveThem(t *testing.T) {
 		"clean":            clean,
 		"gzip":             zipped(clean),
 		"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":               strings.ReplaceAll(clean, "\n", "\r"),
 		"BOM inside gzip":  zipped("\ufeff" + clean),
 		"UTF-16":           utf16,
 		"upper case":       strings.ToUpper(clean),
