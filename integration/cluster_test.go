@@ -4,6 +4,7 @@ package integration
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
 	"path/filepath"
 	"slices"
@@ -108,4 +109,18 @@ func TestClusterUnderSlurm(t *testing.T) {
 	pauli(t, append(salloc, rankwire, "run"))
 	start(t, append(salloc, rankwire, "run", scenario, "where")...).exits(0).
 		prints("0 of 3 on node1, local 0 of 3, shm", "1 of 3 on node1, local 1 of 3, shm", "2 of 3 on node1, local 2 of 3, shm")
+}
+
+func TestClusterWithOnlyIPv6(t *testing.T) {
+	l := newLab(t, 2)
+	l.sh(head, "ip -4 addr flush dev hub; ip addr add fd77::100/64 dev hub nodad")
+	for host := 1; host <= 2; host++ {
+		l.sh(host, fmt.Sprintf("ip -4 addr flush dev eth0; ip addr add fd77::%d/64 dev eth0 nodad", host))
+	}
+	start(t, l.on(head, l.sshd(2), rankwire, "run", "-H", "localhost,[fd77::1],fd77::2", scenario, "sum", "-steps", "3")...).exits(0, "^$").ready(3)
+}
+
+func TestClusterContainersWithOneHostname(t *testing.T) {
+	p := start(t, newLab(t, 0).on(head, rankwire, "run", "-H", "localhost:3", "unshare", "--pid", "--fork", "--mount-proc", scenario, "where")...)
+	p.exits(0, "^rankwire: some ranks on localhost use TCP in place of shared memory: .*\n$").await(&p.stdout, 3, "of 3, tcp")
 }

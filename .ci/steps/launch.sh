@@ -15,3 +15,9 @@ done
 
 go vet -tags cluster ./integration
 go test -count=1 -tags cluster -run '^TestCluster' ./integration
+
+echo "Coverage counts what only the ranks' processes run"
+profile=$(mktemp)
+trap 'rm -f "$profile"' EXIT
+go test -run TestEveryRank -coverprofile "$profile" ./ranktest
+go tool cover -func "$profile" | awk '$2 == "beRank" { covered = $3 + 0 } END { exit !(covered > 50) }'
