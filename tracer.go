@@ -28,7 +28,7 @@ func startTracer(e *collective.Endpoint, m *rendezvous.Member, oneHost bool) *tr
 			select {
 			case <-t.done:
 				return
-			case <-time.After(time.Second):
+			case <-time.After(100 * time.Millisecond): // the endpoint holds a million spans at most
 				t.flush()
 			}
 		}

@@ -111,44 +111,51 @@ func (j *job) connect(ctx context.Context, m *meeting) (sessions []*agent.Sessio
 		Program: j.program, Dir: cmp.Or(j.cfg.Dir, cwd), DirRequired: j.cfg.Dir != "",
 		Servers: m.urls, Secret: m.job.Secret,
 	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		var connecting errgroup.Group
-		connecting.SetLimit(maxConnecting)
-		for i, n := range j.nodes {
-			if !n.local && life.Err() == nil {
-				connecting.Go(func() (err error) {
-					if sessions[i], err = agent.Connect(life, j.cfg.shell(n.Host), j.binary, preparation); err != nil {
-						end(fmt.Errorf("host %s: %w", n.Name, err))
-					} else if sessions[i].Differs {
-						j.out.notice("%s on %s differs from the one here", j.program.Name, n.Name)
-					}
-					return nil
-				})
-			}
-		}
-		_ = connecting.Wait() // errors are in life
-	}()
-	for waiting := true; waiting; {
-		select {
-		case <-done:
-			waiting = false
-		case <-ctx.Done():
-			end(startError{context.Cause(ctx), interruption(ctx).Code})
-			<-done
-		case sig := <-j.cfg.Signals:
-			if number, _ := sig.(syscall.Signal); procs.Terminates(number) {
-				f := signalFailure(number)
-				end(startError{f, f.Code})
-			}
+	stopWatching := j.cfg.watch(ctx, end)
+	var connecting errgroup.Group
+	connecting.SetLimit(maxConnecting)
+	for i, n := range j.nodes {
+		if !n.local && life.Err() == nil {
+			connecting.Go(func() (err error) {
+				if sessions[i], err = agent.Connect(life, j.cfg.shell(n.Host), j.binary, preparation); err != nil {
+					end(fmt.Errorf("host %s: %w", n.Name, err))
+				} else if sessions[i].Differs {
+					j.out.notice("%s on %s differs from the one here", j.program.Name, n.Name)
+				}
+				return nil
+			})
 		}
 	}
+	_ = connecting.Wait() // errors are in life
+	stopWatching()
 	if err := context.Cause(life); err != nil {
 		disconnect()
 		return nil, nil, err
 	}
 	return sessions, disconnect, nil
+}
+
+// watch calls cancel if ctx ends or a signal asks to stop, while there are no
+// ranks yet to pass it to. After stop returns, it does not.
+func (c *Config) watch(ctx context.Context, cancel context.CancelCauseFunc) (stop func()) {
+	stopping := make(chan struct{})
+	go func() {
+		for ended := ctx.Done(); ; {
+			select {
+			case <-stopping:
+				return
+			case <-ended:
+				ended = nil
+				cancel(startError{context.Cause(ctx), interruption(ctx).Code})
+			case sig := <-c.Signals:
+				if number, _ := sig.(syscall.Signal); procs.Terminates(number) {
+					f := signalFailure(number)
+					cancel(startError{f, f.Code})
+				}
+			}
+		}
+	}()
+	return func() { stopping <- struct{}{} }
 }
 
 // shell returns the command that reaches a host.

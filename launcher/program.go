@@ -55,16 +55,16 @@ func findProgram(ctx context.Context, cfg Config, runsHere bool) (agent.Program,
 	first, _, _ := strings.Cut(name, "/")
 	switch {
 	case err == nil && info.IsDir():
-		return build(ctx, abs, ".", abs)
+		return cfg.build(ctx, abs, ".", abs)
 	case err == nil && strings.HasSuffix(name, ".go"):
-		return build(ctx, filepath.Dir(abs), abs, strings.TrimSuffix(abs, ".go"))
+		return cfg.build(ctx, filepath.Dir(abs), abs, strings.TrimSuffix(abs, ".go"))
 	case err == nil:
 		if _, err := exec.LookPath(abs); err != nil {
 			return agent.Program{}, startError{fmt.Errorf("%s is not executable", name), 126}
 		}
 		return agent.Program{Name: abs, Path: abs}, nil
 	case !bare && strings.Contains(strings.Trim(first, "."), ".") && !strings.HasPrefix(name, "-"): // an import path
-		return build(ctx, "", name, abs)
+		return cfg.build(ctx, "", name, abs)
 	case runsHere:
 		return agent.Program{}, startError{fmt.Errorf("%s: no such executable or Go package", name), 127}
 	case bare:
@@ -75,7 +75,7 @@ func findProgram(ctx context.Context, cfg Config, runsHere bool) (agent.Program,
 
 // build compiles a package into the user's cache, under a name that is the same
 // on every run, so that go links it again only when it has changed.
-func build(ctx context.Context, dir, pkg, key string) (agent.Program, error) {
+func (c *Config) build(ctx context.Context, dir, pkg, key string) (agent.Program, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return agent.Program{}, fmt.Errorf("build %s: %w", key, err)
@@ -92,9 +92,15 @@ func build(ctx context.Context, dir, pkg, key string) (agent.Program, error) {
 	defer lock.Close()
 	_ = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX) // without locks, only jobs that start together are at risk
 	path := filepath.Join(folder, filepath.Base(key))
-	cmd := exec.CommandContext(ctx, "go", "build", "-buildmode=exe", "-o", path, pkg)
-	cmd.Dir = dir
-	if out, err := cmd.CombinedOutput(); err != nil {
+	building, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
+	stopWatching := c.watch(ctx, cancel)
+	cmd := exec.CommandContext(building, "go", "build", "-buildmode=exe", "-buildvcs=false", "-o", path, pkg)
+	cmd.Dir, cmd.Cancel = dir, func() error { return cmd.Process.Signal(os.Interrupt) }
+	out, err := cmd.CombinedOutput()
+	if stopWatching(); building.Err() != nil {
+		return agent.Program{}, context.Cause(building)
+	} else if err != nil {
 		return agent.Program{}, fmt.Errorf("build %s: %w\n%s", key, err, bytes.TrimSpace(out))
 	}
 	if _, err := exec.LookPath(path); err != nil {

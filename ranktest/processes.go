@@ -121,6 +121,7 @@ func (j *job) launch(ctx context.Context, o orders) *launcher.Result {
 	switch {
 	case result == nil:
 		j.t.Fatal("ranktest:", err)
+		return nil
 	case log.skipped:
 		j.t.SkipNow()
 	case err == nil && !log.reached:

@@ -141,6 +141,28 @@ func TestAStallIsExplained(t *testing.T) {
 	})
 }
 
+func TestWaitsOnTheControlPlaneAreExplained(t *testing.T) {
+	bothModes(t, func(t *testing.T, mode ranktest.Option) {
+		err := ranktest.Try(t, 2, func(ctx context.Context, r *rankwire.Rank) error {
+			if r.World.Rank() == 1 {
+				_, err := r.World.Split(ctx, 0, 0)
+				return err
+			}
+			_, err := r.World.Agree(ctx, true)
+			return err
+		}, mode, ranktest.Configure(func(o *rankwire.Options) { o.StallTimeout = time.Second }))
+		wantError(t, err, "Agree, Shrink or Meet has waited", "wait cycle: 0 -> 1 -> 0")
+
+		err = ranktest.Try(t, 3, func(ctx context.Context, r *rankwire.Rank) error {
+			if r.World.Rank() == 1 {
+				<-ctx.Done()
+			}
+			return nil
+		}, mode, ranktest.Configure(func(o *rankwire.Options) { o.StallTimeout = time.Second }))
+		wantError(t, err, "Close has waited", "missing: rank")
+	})
+}
+
 func TestAShortPauseAndADelayAreSurvived(t *testing.T) {
 	bothModes(t, func(t *testing.T, mode ranktest.Option) {
 		for _, fault := range []func(context.Context, time.Duration){ranktest.Pause, ranktest.Delay} {

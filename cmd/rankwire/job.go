@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 
 	"github.com/rankwire/rankwire/internal/jobenv"
 	"github.com/rankwire/rankwire/internal/machine"
@@ -108,8 +108,8 @@ func (j *jobFlags) launch(cmd *cobra.Command, program string, args []string) err
 		return err
 	}
 	cfg.Program, cfg.Args, cfg.Stdout, cfg.Stderr = program, args, cmd.OutOrStdout(), cmd.ErrOrStderr()
-	if !j.noStdin && !inBackground() {
-		cfg.Stdin = os.Stdin
+	if !j.noStdin {
+		cfg.Stdin = standardInput()
 	}
 	var files [2]*os.File // created now, so that a bad path does not waste a job
 	for i, path := range []string{j.trace, j.summary} {
@@ -150,10 +150,24 @@ func writeJSON[T any](w io.Writer, v T) error {
 	return encoder.Encode(v)
 }
 
-// inBackground reports whether reading standard input would stop this process.
-func inBackground() bool {
-	group, err := unix.IoctlGetInt(0, unix.TIOCGPGRP)
-	return err == nil && group != unix.Getpgrp()
+// standardInput returns what rank 0 reads. Reading a terminal from the background
+// would stop the launcher, and not its ranks; so such a read waits for `fg`.
+func standardInput() io.Reader {
+	if !term.IsTerminal(0) {
+		return os.Stdin
+	}
+	signal.Ignore(syscall.SIGTTIN)
+	return foregroundReader{}
+}
+
+type foregroundReader struct{}
+
+func (foregroundReader) Read(p []byte) (int, error) {
+	for ; ; time.Sleep(200 * time.Millisecond) {
+		if n, err := os.Stdin.Read(p); !errors.Is(err, syscall.EIO) {
+			return n, err
+		}
+	}
 }
 
 // catchSignals returns the signals to forward. Ctrl-Z stops the ranks and then

@@ -322,7 +322,7 @@ func (c *Coordinator) tick() {
 			if !c.announced.Over {
 				c.checkJoin(interval)
 				c.checkSilence(interval)
-				c.checkStall()
+				c.checkStall(interval)
 			}
 		}
 		c.mu.Unlock()

@@ -5,7 +5,12 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 )
+
+// openingKey starts the keys of the gathers by which transports open.
+const openingKey = "open/"
 
 // A gather collects one value from each of its members. Its result is decided
 // once, and kept until no member can ask for it again.
@@ -16,6 +21,7 @@ type gather struct {
 	values   map[int][]byte
 	requests map[int]uint64 // the request of each member that may ask again
 	bytes    int
+	waited   time.Duration
 	next     int // members before this one have given or are dead
 	result   *message
 }
@@ -98,6 +104,24 @@ func (c *Coordinator) settle(g *gather) {
 	for rank := range g.requests {
 		c.tell(toInstance(c.ranks[rank].instance), g.result)
 	}
+}
+
+// awaits reports whether a rank is blocked in the gather.
+func (c *Coordinator) awaits(rank int, g *gather) bool {
+	r := &c.ranks[rank]
+	request, gave := g.requests[rank]
+	return g.result == nil && gave && request >= r.floor && r.active()
+}
+
+// call describes the wait of the members that have given.
+func (g *gather) call() Call {
+	op := "Agree, Shrink or Meet"
+	if g.key == "close" {
+		op = "Close"
+	} else if strings.HasPrefix(g.key, openingKey) {
+		op = "Join"
+	}
+	return Call{Op: op, Collective: true, Members: g.members, Waited: g.waited}
 }
 
 // release forgets the results that a rank can no longer ask for.

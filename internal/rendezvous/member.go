@@ -31,7 +31,6 @@ type MemberConfig struct {
 }
 
 // Observer is the part of a rank that the control plane informs and questions.
-// Its methods must not block.
 type Observer interface {
 	// Failed reports a failure, once. If over, the job has ended for this rank.
 	Failed(f Failure, over bool)
@@ -49,6 +48,7 @@ type Member struct {
 	post        *post
 	coordinator *Coordinator // in rank 0 of a job with no launcher
 	heard       atomic.Bool  // from the coordinator, since the watchdog last looked
+	looking     atomic.Bool  // a beat is asking the observer
 
 	joined chan struct{} // closed when roster is set
 	over   context.Context
@@ -174,7 +174,7 @@ func (m *Member) Gather(ctx context.Context, key string, members []int, value []
 
 // Allgather gives every rank each rank's card, and fails if one has died.
 func (m *Member) Allgather(ctx context.Context, round string, card []byte) ([][]byte, error) {
-	cards, err := m.Gather(ctx, "open/"+round, nil, append([]byte{0}, card...))
+	cards, err := m.Gather(ctx, openingKey+round, nil, append([]byte{0}, card...))
 	if err != nil {
 		return nil, err
 	}
@@ -332,14 +332,20 @@ func (m *Member) learn(s *state) {
 		m.record(f, f.Rank == m.Rank() || s.Over && i == len(s.Failures)-1)
 	}
 	if s.Tick || s.Over && m.coordinator == nil && !m.cfg.Supervised { // rank 0 stays until all know
-		var oldest time.Duration
-		if m.observer != nil {
-			for _, call := range m.observer.Calls() {
-				oldest = max(oldest, call.Waited)
-			}
-		}
-		_ = m.post.send(toCoordinator, &message{Floor: m.floor(), Beat: &beat{Waited: oldest, Over: s.Over}}) // always fits
+		go m.beat(m.observer, &message{Floor: m.floor(), Beat: &beat{Over: s.Over}})
 	}
+}
+
+// beat says that the rank lives, and how long it has waited. The program can
+// keep the observer busy, as in a slow operator, and the next beats then go without.
+func (m *Member) beat(o Observer, msg *message) {
+	if o != nil && m.looking.CompareAndSwap(false, true) {
+		for _, call := range o.Calls() {
+			msg.Beat.Waited = max(msg.Beat.Waited, call.Waited)
+		}
+		m.looking.Store(false)
+	}
+	_ = m.post.send(toCoordinator, msg) // always fits
 }
 
 func (m *Member) record(f Failure, over bool) {

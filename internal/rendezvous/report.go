@@ -48,7 +48,7 @@ type Wait struct {
 	Op         string  `json:"op" msgpack:"op"`
 	Site       string  `json:"site,omitempty" msgpack:"site"`
 	Collective bool    `json:"collective" msgpack:"collective"`
-	Comm       uint64  `json:"comm" msgpack:"comm"`
+	Comm       uint64  `json:"comm,omitempty" msgpack:"comm"`
 	Seq        uint64  `json:"seq,omitempty" msgpack:"seq"`
 	Tag        int     `json:"tag,omitempty" msgpack:"tag"`
 	Seconds    float64 `json:"seconds" msgpack:"seconds"`
@@ -73,10 +73,13 @@ func (r *Report) explain(snapshots map[int]*Snapshot, position func(rank int, co
 				w := Wait{Op: call.Op, Site: call.Site, Collective: call.Collective, Comm: call.Comm}
 				if i = len(r.Waits); call.Collective {
 					seen[collective{call.Comm, call.Seq}], w.Seq = i, call.Seq
+					if call.Seq == 0 {
+						w.Comm = 0 // made up
+					}
 					for _, member := range call.Members {
 						if at, known := position(member, call.Comm); member == rank || known && at >= call.Seq {
 							w.Arrived = append(w.Arrived, member)
-						} else {
+						} else if r.Ranks[member].State != Dead || call.Seq > 0 { // a gather does without the dead
 							w.Missing = append(w.Missing, member)
 						}
 					}
@@ -142,8 +145,11 @@ func (r *Report) String() string {
 	for _, w := range r.Waits[:min(len(r.Waits), mostWaits)] {
 		waited := time.Duration(w.Seconds * float64(time.Second)).Round(100 * time.Millisecond)
 		if w.Collective {
-			fmt.Fprintf(&b, "%s #%d on communicator %x%s has waited %v\n  arrived: %s\n  missing: %s\n",
-				w.Op, w.Seq, w.Comm, at(w.Site), waited, rankset.Name(w.Arrived), rankset.Name(w.Missing))
+			if w.Seq > 0 {
+				w.Op += fmt.Sprintf(" #%d on communicator %x", w.Seq, w.Comm)
+			}
+			fmt.Fprintf(&b, "%s%s has waited %v\n  arrived: %s\n  missing: %s\n",
+				w.Op, at(w.Site), waited, rankset.Name(w.Arrived), rankset.Name(w.Missing))
 		} else {
 			awaited := "the network"
 			if len(w.Missing) > 0 {

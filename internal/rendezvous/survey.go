@@ -3,6 +3,7 @@ package rendezvous
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"time"
@@ -113,6 +114,7 @@ func (c *Coordinator) Survey(ctx context.Context) *Report {
 			}
 		}
 	}
+	gathers := c.addGathers(first)
 	second := c.ask(ctx, &probe{Comms: comms, Stacks: idle(first)}, func(rank int) bool { return first[rank] != nil })
 
 	c.mu.Lock()
@@ -134,8 +136,6 @@ func (c *Coordinator) Survey(ctx context.Context) *Report {
 			status.State = Joining
 		case len(s.Calls) > 0:
 			status.State, status.Detail = Waiting, "in "+s.Calls[0].Op+at(s.Calls[0].Site)
-		case slices.ContainsFunc(r.gathers, func(g *gather) bool { return g.result == nil && g.key == "close" }):
-			status.State, status.Detail = Waiting, "in Close"
 		}
 		if s := second[rank]; s != nil {
 			status.Stack = s.Stack
@@ -143,6 +143,10 @@ func (c *Coordinator) Survey(ctx context.Context) *Report {
 		report.Ranks = append(report.Ranks, status)
 	}
 	report.explain(first, func(rank int, comm uint64) (uint64, bool) {
+		if g := gathers[comm]; g != nil {
+			_, gave := g.requests[rank]
+			return 0, gave
+		}
 		s, i := second[rank], slices.Index(comms, comm)
 		if s == nil || i >= len(s.Positions) {
 			return 0, false
@@ -150,6 +154,25 @@ func (c *Coordinator) Survey(ctx context.Context) *Report {
 		return s.Positions[i], true
 	})
 	return report
+}
+
+// addGathers adds the waits that only the coordinator knows of to the ranks'
+// own, as collectives with no number on communicators that it makes up.
+func (c *Coordinator) addGathers(snapshots map[int]*Snapshot) map[uint64]*gather {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	gathers := map[uint64]*gather{}
+	for _, g := range c.gathers {
+		call := g.call()
+		call.Comm = rand.Uint64()
+		gathers[call.Comm] = g
+		for rank := range g.requests {
+			if s := snapshots[rank]; s != nil && c.awaits(rank, g) {
+				s.Calls = append(s.Calls, call)
+			}
+		}
+	}
+	return gathers
 }
 
 // idle returns the first few ranks that are in no call, starting with those
@@ -179,15 +202,23 @@ type stallWatch struct {
 	busy bool
 }
 
-func (c *Coordinator) checkStall() {
+func (c *Coordinator) checkStall(passed time.Duration) {
 	p := c.cfg.Policy
 	var longest time.Duration
 	if c.roster == nil {
 		longest = c.joining
 	}
+	for _, g := range c.gathers {
+		g.waited += passed
+	}
 	for rank := range c.ranks {
 		if r := &c.ranks[rank]; r.active() {
 			longest = max(longest, r.waited)
+			for _, g := range r.gathers {
+				if c.awaits(rank, g) {
+					longest = max(longest, g.waited)
+				}
+			}
 		}
 	}
 	if longest < p.StallWarning || c.stall.next == 0 {
