@@ -30,11 +30,36 @@ var work = &device.Kernel{Name: "work", PTX: workPTX, Twin: func(c *device.Call)
 
 const benchBlocks = 16
 
-// onEachDevice runs a benchmark with records that are far larger, together,
-// than any cache.
-func onEachDevice(b *testing.B, hostCfg host.Config, run func(b *testing.B, d device.Device, size int)) {
-	b.Run("host", func(b *testing.B) { run(b, devicetest.Host(b, hostCfg), 8*mib) })
-	b.Run("cuda", func(b *testing.B) { run(b, devicetest.CUDA(b), 128*mib) })
+// BenchmarkCUDA streams records that are far larger, together, than any cache.
+func BenchmarkCUDA(b *testing.B) {
+	streaming(b, 64*mib, func(b *testing.B, _ bool) device.Device { return devicetest.CUDA(b) })
+}
+
+// BenchmarkHost slows the copies to 1 GB/s where they are to overlap, so that
+// like a GPU's they take more time than CPU.
+func BenchmarkHost(b *testing.B) {
+	streaming(b, 8*mib, func(b *testing.B, overlapping bool) device.Device {
+		if overlapping {
+			return devicetest.Host(b, host.Config{CopyBytesPerSecond: 1e9})
+		}
+		return devicetest.Host(b, host.Config{})
+	})
+}
+
+func streaming(b *testing.B, size int, open func(b *testing.B, overlapping bool) device.Device) {
+	b.Run("pinned", func(b *testing.B) { pinned(b, open(b, false), size) })
+	b.Run("pageable", func(b *testing.B) { pageable(b, open(b, false), size) })
+	for _, path := range []string{"pinned", "pageable"} {
+		cfg := pinnedConfig(size)
+		if path == "pageable" {
+			cfg = stagedConfig(defaultCopiers(), size)
+		}
+		for _, ratio := range []float64{0.5, 1, 2} {
+			b.Run(fmt.Sprintf("overlap/%s/compute=%vx", path, ratio), func(b *testing.B) {
+				overlap(b, stocked(b, open(b, true), cfg, size), size, ratio)
+			})
+		}
+	}
 }
 
 // stocked returns a rig whose blocks are stored.
@@ -106,52 +131,30 @@ func medians(b *testing.B, measure ...func() time.Duration) []float64 {
 	return result
 }
 
-// BenchmarkPinned compares a ring of pinned records with bare uploads of the
-// same records into the same slots.
-func BenchmarkPinned(b *testing.B) {
-	onEachDevice(b, host.Config{}, func(b *testing.B, d device.Device, size int) {
-		r := stocked(b, d, pinnedConfig(size), size)
-		if rep := r.Report(); rep.PinnedRecords != benchBlocks {
-			b.Fatalf("pinned only %d records: %v", rep.PinnedRecords, r.pool.Report().PinError)
-		}
-		t := medians(b, func() time.Duration { return r.timeRing(b, nil) }, func() time.Duration {
-			return timePass(b, d, func(block int) error { return r.s.Upload(r.slotOf(block).buffer, r.records[block].bytes) })
-		})
-		b.ReportMetric(float64(benchBlocks*size)/t[0]/1e9, "GB/s")
-		b.ReportMetric(t[1]/t[0], "of-raw-copy")
-	})
-}
-
-// BenchmarkPageable compares the default number of copiers with one.
-func BenchmarkPageable(b *testing.B) {
-	onEachDevice(b, host.Config{}, func(b *testing.B, d device.Device, size int) {
-		one := stocked(b, d, stagedConfig(1, size), size)
-		many := stocked(b, d, stagedConfig(defaultCopiers(), size), size)
-		t := medians(b, func() time.Duration { return many.timeRing(b, nil) }, func() time.Duration { return one.timeRing(b, nil) })
-		b.ReportMetric(float64(benchBlocks*size)/t[0]/1e9, "GB/s")
-		b.ReportMetric(t[1]/t[0], "x-one-copier")
-	})
-}
-
-// BenchmarkOverlap compares a pass with the longer of its copies alone and its
-// computation alone, for three ratios of the two. The host device's copies are
-// slowed to 1 GB/s, so that like a GPU's they take more time than CPU.
-func BenchmarkOverlap(b *testing.B) {
-	for _, path := range []string{"pinned", "staged"} {
-		for _, ratio := range []float64{0.5, 1, 2} {
-			b.Run(fmt.Sprintf("%s/compute=%vx", path, ratio), func(b *testing.B) {
-				onEachDevice(b, host.Config{CopyBytesPerSecond: 1e9}, func(b *testing.B, d device.Device, size int) {
-					cfg := pinnedConfig(size)
-					if path == "staged" {
-						cfg = stagedConfig(defaultCopiers(), size)
-					}
-					overlap(b, stocked(b, d, cfg, size), size, ratio)
-				})
-			})
-		}
+// pinned compares a ring of pinned records with bare uploads of the same
+// records into the same slots.
+func pinned(b *testing.B, d device.Device, size int) {
+	r := stocked(b, d, pinnedConfig(size), size)
+	if rep := r.Report(); rep.PinnedRecords != benchBlocks {
+		b.Fatalf("pinned only %d records: %v", rep.PinnedRecords, r.pool.Report().PinError)
 	}
+	t := medians(b, func() time.Duration { return r.timeRing(b, nil) }, func() time.Duration {
+		return timePass(b, d, func(block int) error { return r.s.Upload(r.slotOf(block).buffer, r.records[block].bytes) })
+	})
+	b.ReportMetric(float64(benchBlocks*size)/t[0]/1e9, "GB/s")
+	b.ReportMetric(t[1]/t[0], "of-raw-copy")
 }
 
+// pageable compares the default number of copiers with one.
+func pageable(b *testing.B, d device.Device, size int) {
+	one, many := stocked(b, d, stagedConfig(1, size), size), stocked(b, d, stagedConfig(defaultCopiers(), size), size)
+	t := medians(b, func() time.Duration { return many.timeRing(b, nil) }, func() time.Duration { return one.timeRing(b, nil) })
+	b.ReportMetric(float64(benchBlocks*size)/t[0]/1e9, "GB/s")
+	b.ReportMetric(t[1]/t[0], "x-one-copier")
+}
+
+// overlap compares a pass with the longer of its copies alone and its
+// computation alone, for about the given ratio of the second to the first.
 func overlap(b *testing.B, r *rig, size int, ratio float64) {
 	out, input := devicetest.Alloc(b, r.dev, 4), devicetest.Alloc(b, r.dev, size)
 	grid, rounds := device.Grid{Blocks: 8 * max(r.dev.Info().Multiprocessors, 1), Threads: 256}, 2
@@ -172,8 +175,8 @@ func overlap(b *testing.B, r *rig, size int, ratio float64) {
 	b.ReportMetric(t[2]/t[1], "compute/copy")
 }
 
-// BenchmarkFetch times the bookkeeping of a fetch, with records too small to matter.
-func BenchmarkFetch(b *testing.B) {
+// BenchmarkHostFetch times the bookkeeping of a fetch, with records too small to matter.
+func BenchmarkHostFetch(b *testing.B) {
 	for _, blocks := range []int{16, 100_000} {
 		b.Run(fmt.Sprint("blocks=", blocks), func(b *testing.B) {
 			r := newRig(b, devicetest.Host(b, host.Config{}), Config{PinnedBytes: 64 * mib, ResidentBytes: blocks * 128}, blocks, 1)
