@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -69,7 +70,7 @@ func countRanks(ctx context.Context, g *devicewire.Group, s device.Stream) error
 
 func wantError(err, kind error, texts ...string) error {
 	if err == nil || !errors.Is(err, kind) || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(err.Error(), text) }) {
-		return fmt.Errorf("wanted %q with %q, but the error is: %v", kind, texts, fmt.Sprint(err))
+		return fmt.Errorf("wanted %q with %q, but the error is: %v", fmt.Sprint(kind), texts, fmt.Sprint(err))
 	}
 	return nil
 }
@@ -252,5 +253,25 @@ func TestPairsRunSideBySideAndFailAlone(t *testing.T) {
 		wg.Wait()
 		_, lopsided := devicewire.OpenPairs(r.ctx, r.comm, r.device, peers[own][:min(1, len(peers[own]))], cfg)
 		return errors.Join(errors.Join(errs...), wantError(lopsided, collective.ErrMismatch, "rank 1 names rank 0"))
+	})
+}
+
+func TestOpeningAndClosingLeavesNoGoroutines(t *testing.T) {
+	const cycles = 100
+	onRanks(t, 2, host.Config{UUID: "shared"}, func(r rank) error {
+		before := runtime.NumGoroutine()
+		for i := range cycles {
+			g, err := r.open([]devicewire.Driver{ipc.Driver{}, devicewire.Staged{PieceBytes: 64}}[i%2])
+			if err != nil {
+				return err
+			}
+			if err := errors.Join(countRanks(r.ctx, g, r.stream), g.Close(r.ctx)); err != nil {
+				return err
+			}
+		}
+		if more := runtime.NumGoroutine() - before; more > cycles/4 {
+			return fmt.Errorf("%d cycles left %d goroutines", cycles, more)
+		}
+		return nil
 	})
 }

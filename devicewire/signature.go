@@ -49,7 +49,7 @@ func mix(h uint64, words ...uint64) uint64 {
 // compare returns nil on all ranks, or an error on all. Nothing has been queued
 // yet, so a problem or a disagreement leaves the group usable.
 func (g *Group) compare(ctx context.Context, s signature, problem error) error {
-	own := mix(0, uint64(s.kind), uint64(s.element.Type), uint64(s.element.Size), uint64(s.op), uint64(s.root), uint64(s.count))
+	own := mix(0, uint64(s.kind), s.element.Type, s.element.Size, uint64(s.op), uint64(s.root), uint64(s.count))
 	g.digest = [3]uint64{own, 0, 0}
 	if problem != nil {
 		g.digest[1] = 1

@@ -53,7 +53,7 @@ func (b *Block[B]) Reserve(rows int) error {
 	}
 	off := 0
 	for j, width := range x.config.Columns {
-		b.Columns[j] = x.wire.slice(b.slab.memory, off, rows*width)
+		b.Columns[j] = x.wire.Slice(b.slab.memory, off, rows*width)
 		off = alignUp(off + rows*width)
 	}
 	b.reserved = rows
@@ -80,7 +80,7 @@ func (b *Block[B]) column(j, first, rows int) B {
 	for _, width := range widths[:j] {
 		off = alignUp(off + b.reserved*width)
 	}
-	return b.exchange.wire.slice(b.slab.memory, off+first*widths[j], rows*widths[j])
+	return b.exchange.wire.Slice(b.slab.memory, off+first*widths[j], rows*widths[j])
 }
 
 // reset makes b an empty block.

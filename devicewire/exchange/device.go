@@ -111,14 +111,14 @@ func (w *deviceWire) carry(ctx context.Context) error {
 	return err
 }
 
-func (w *deviceWire) alloc(n int) (device.Buffer, error)              { return w.memory.Alloc(n) }
-func (w *deviceWire) slice(b device.Buffer, off, n int) device.Buffer { return b.Slice(off, n) }
+func (w *deviceWire) Alloc(n int) (device.Buffer, error)              { return w.memory.Alloc(n) }
+func (w *deviceWire) Slice(b device.Buffer, off, n int) device.Buffer { return b.Slice(off, n) }
 
-func (w *deviceWire) free(b device.Buffer) error {
+func (w *deviceWire) Free(b device.Buffer) error {
 	return errors.Join(w.compute.Sync(context.Background()), w.memory.Free(b))
 }
 
-func (w *deviceWire) post(ctx context.Context, _ int, sends, recvs []message[device.Buffer]) error {
+func (w *deviceWire) Post(ctx context.Context, _ int, sends, recvs []message[device.Buffer]) error {
 	if len(sends)+len(recvs) == 0 {
 		return nil
 	}
@@ -141,9 +141,9 @@ func convert(dst []devicewire.Message, src []message[device.Buffer]) []devicewir
 	return dst
 }
 
-func (w *deviceWire) await(ctx context.Context, _ int) error { return w.drain(ctx) }
+func (w *deviceWire) Await(ctx context.Context, _ int) error { return w.Drain(ctx) }
 
-func (w *deviceWire) drain(context.Context) error {
+func (w *deviceWire) Drain(context.Context) error {
 	if !w.moving {
 		return nil
 	}
@@ -151,11 +151,11 @@ func (w *deviceWire) drain(context.Context) error {
 	return <-w.result
 }
 
-func (w *deviceWire) settle(ctx context.Context) error { return w.compute.Sync(ctx) }
-func (w *deviceWire) abort(cause error)                { w.group.Abort(cause) }
-func (w *deviceWire) err() error                       { return w.group.Err() }
+func (w *deviceWire) Settle(ctx context.Context) error { return w.compute.Sync(ctx) }
+func (w *deviceWire) Abort(cause error)                { w.group.Abort(cause) }
+func (w *deviceWire) Err() error                       { return w.group.Err() }
 
-func (w *deviceWire) close() error {
+func (w *deviceWire) Close() error {
 	close(w.start)
 	return errors.Join(w.queued.Close(), w.carrier.Close())
 }

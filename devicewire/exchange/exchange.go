@@ -54,10 +54,10 @@ type Config struct {
 
 func (cfg Config) check() error {
 	if len(cfg.Columns) == 0 || slices.Min(cfg.Columns) < 1 || slices.Max(cfg.Columns) > maxColumnBytes {
-		return fmt.Errorf("Columns is %v, but must list at least one width, each from 1 to %d bytes", cfg.Columns, maxColumnBytes)
+		return fmt.Errorf("the columns are %v, but there must be at least one, each from 1 to %d bytes", cfg.Columns, maxColumnBytes)
 	}
 	if cfg.ChunkBytes < 0 {
-		return fmt.Errorf("ChunkBytes is %d", cfg.ChunkBytes)
+		return fmt.Errorf("the cap ChunkBytes is %d", cfg.ChunkBytes)
 	}
 	return nil
 }
@@ -99,7 +99,7 @@ func newExchange[B any](ctx context.Context, c *collective.Comm, w wire[B], cfg 
 	}
 	if err != nil {
 		if w != nil {
-			err = errors.Join(err, w.close())
+			err = errors.Join(err, w.Close())
 		}
 		return nil, err
 	}
@@ -177,7 +177,7 @@ func (x *Exchange[B]) Close() error {
 		return nil
 	}
 	x.closed = true
-	err := errors.Join(x.unreported, x.trim(), x.wire.close())
+	err := errors.Join(x.unreported, x.trim(), x.wire.Close())
 	x.comm.Free()
 	return err
 }

@@ -106,9 +106,9 @@ type spy struct {
 	posts int
 }
 
-func (s *spy) post(ctx context.Context, slot int, sends, recvs []message[[]byte]) error {
+func (s *spy) Post(ctx context.Context, slot int, sends, recvs []message[[]byte]) error {
 	s.posts++
-	return s.wire.post(ctx, slot, sends, recvs)
+	return s.wire.Post(ctx, slot, sends, recvs)
 }
 
 func TestTheNextChunkOverlapsOnlyWithinTheCap(t *testing.T) {
@@ -160,6 +160,16 @@ func TestASteadyStepAllocatesNothing(t *testing.T) {
 		}
 		return err
 	})
+}
+
+// The host device allocates to track hazards, so only a GPU can show this.
+func TestASteadyStepOnAGPUAllocatesNothing(t *testing.T) {
+	devices := []device.Device{devicetest.CUDA(t), devicetest.CUDA(t)}
+	for _, d := range []devicewire.Driver{ipc.Driver{}, devicewire.Staged{}} {
+		collectivetest.Run(t, 2, func(ctx context.Context, c *collective.Comm) error {
+			return withDevice(ctx, c, devices[c.Rank()], d, Config{Columns: widths, ChunkBytes: 40 * rowBytes}, steadyStepAllocatesNothing)
+		})
+	}
 }
 
 func TestArenaMemoryIsCountedAndGivenBack(t *testing.T) {

@@ -28,7 +28,7 @@ var (
 // starved is a wire that has no memory for arriving rows.
 type starved[B any] struct{ wire[B] }
 
-func (starved[B]) alloc(int) (none B, err error) { return none, device.ErrOutOfMemory }
+func (starved[B]) Alloc(int) (none B, err error) { return none, device.ErrOutOfMemory }
 
 func vetoes[B any](r *rig[B]) error {
 	afterExport := func(tr *trial[B], damage func(out []Block[B]) error) {
@@ -154,11 +154,11 @@ type cut[B any] struct {
 	left int
 }
 
-func (c *cut[B]) post(ctx context.Context, slot int, sends, recvs []message[B]) error {
+func (c *cut[B]) Post(ctx context.Context, slot int, sends, recvs []message[B]) error {
 	if c.left--; c.left == 0 {
 		return errTest
 	}
-	return c.wire.post(ctx, slot, sends, recvs)
+	return c.wire.Post(ctx, slot, sends, recvs)
 }
 
 func brokenWire[B any](n int) func(r *rig[B]) error {
@@ -228,19 +228,14 @@ func interrupted[B any](phase int, panics bool) func(r *rig[B]) error {
 		ctx, cancel := context.WithCancel(r.ctx)
 		defer cancel()
 		tr := r.trial(dense)
-		stop := func(at int) {
-			if at == phase && r.comm.Rank() == culprit {
-				if panics {
-					panic(errTest)
-				}
-				cancel()
+		tr.interrupt(phase, func() {
+			if panics {
+				panic(errTest)
 			}
-		}
-		tr.Export = func(out []Block[B]) error { stop(0); return tr.export(out) }
-		tr.Local = func() error { stop(1); return nil }
-		tr.Consume = func(c *Chunk[B]) error { stop(2); return tr.consume(c) }
+			cancel()
+		})
 		defer func() {
-			if p := recover(); p != nil && p != error(errTest) {
+			if p := recover(); p != nil && fmt.Sprint(p) != errTest.Error() {
 				panic(p)
 			}
 		}()

@@ -32,17 +32,19 @@ type rig[B any] struct {
 	read  func(B) ([]byte, error)
 }
 
+func withHost(ctx context.Context, c *collective.Comm, cfg Config, body func(*rig[[]byte]) error) error {
+	x, err := NewHost(ctx, c, cfg)
+	if err != nil {
+		return err
+	}
+	return errors.Join(body(&rig[[]byte]{x, ctx, c,
+		func(b, p []byte) error { copy(b, p); return nil },
+		func(b []byte) ([]byte, error) { return b, nil },
+	}), x.Close())
+}
+
 func onHost(t *testing.T, n int, cfg Config, body func(*rig[[]byte]) error) {
-	collectivetest.Run(t, n, func(ctx context.Context, c *collective.Comm) error {
-		x, err := NewHost(ctx, c, cfg)
-		if err != nil {
-			return err
-		}
-		return errors.Join(body(&rig[[]byte]{x, ctx, c,
-			func(b, p []byte) error { copy(b, p); return nil },
-			func(b []byte) ([]byte, error) { return b, nil },
-		}), x.Close())
-	})
+	collectivetest.Run(t, n, func(ctx context.Context, c *collective.Comm) error { return withHost(ctx, c, cfg, body) })
 }
 
 // withDevice runs body with an exchange on dev, and closes all that it opened.
@@ -192,6 +194,18 @@ func (tr *trial[B]) consume(c *Chunk[B]) error {
 	return nil
 }
 
+// interrupt has the culprit call stop in Export, Local or Consume: phase 0, 1 or 2.
+func (tr *trial[B]) interrupt(phase int, stop func()) {
+	reach := func(at int) {
+		if at == phase && tr.rig.comm.Rank() == culprit {
+			stop()
+		}
+	}
+	tr.Export = func(out []Block[B]) error { reach(0); return tr.export(out) }
+	tr.Local = func() error { reach(1); return nil }
+	tr.Consume = func(c *Chunk[B]) error { reach(2); return tr.consume(c) }
+}
+
 func (tr *trial[B]) run() error { return tr.rig.Run(tr.rig.ctx, &tr.Step) }
 
 // succeed runs the step, and checks that no row went missing.
@@ -229,7 +243,7 @@ func blames(err error, rank int, kinds ...error) error {
 func isAll(err error, kinds ...error) error {
 	for _, kind := range kinds {
 		if !errors.Is(err, kind) {
-			return fmt.Errorf("wanted %q, but the error is: %v", kind, fmt.Sprint(err))
+			return fmt.Errorf("wanted %q, but the error is: %v", fmt.Sprint(kind), fmt.Sprint(err))
 		}
 	}
 	return nil

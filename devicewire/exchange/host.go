@@ -30,12 +30,12 @@ type hostWire struct {
 	sends, recvs [2][]collective.Request
 }
 
-func (w *hostWire) alloc(n int) ([]byte, error)       { return collective.Alloc[byte](w.link, n) }
-func (w *hostWire) slice(b []byte, off, n int) []byte { return b[off : off+n : off+n] }
+func (w *hostWire) Alloc(n int) ([]byte, error)       { return collective.Alloc[byte](w.link, n) }
+func (w *hostWire) Slice(b []byte, off, n int) []byte { return b[off : off+n : off+n] }
 
-func (w *hostWire) free(b []byte) error { return collective.Release(w.link, b) }
+func (w *hostWire) Free(b []byte) error { return collective.Release(w.link, b) }
 
-func (w *hostWire) post(ctx context.Context, slot int, sends, recvs []message[[]byte]) error {
+func (w *hostWire) Post(ctx context.Context, slot int, sends, recvs []message[[]byte]) error {
 	if err := w.wait(ctx, &w.sends[slot]); err != nil {
 		return err
 	}
@@ -48,9 +48,9 @@ func (w *hostWire) post(ctx context.Context, slot int, sends, recvs []message[[]
 	return nil
 }
 
-func (w *hostWire) await(ctx context.Context, slot int) error { return w.wait(ctx, &w.recvs[slot]) }
+func (w *hostWire) Await(ctx context.Context, slot int) error { return w.wait(ctx, &w.recvs[slot]) }
 
-func (w *hostWire) drain(ctx context.Context) error {
+func (w *hostWire) Drain(ctx context.Context) error {
 	return firstError(w.wait(ctx, &w.recvs[0]), w.wait(ctx, &w.recvs[1]), w.wait(ctx, &w.sends[0]), w.wait(ctx, &w.sends[1]))
 }
 
@@ -61,23 +61,23 @@ func (w *hostWire) wait(ctx context.Context, requests *[]collective.Request) err
 	err := collective.WaitAll(ctx, *requests)
 	*requests = (*requests)[:0]
 	if err != nil {
-		w.abort(err)
+		w.Abort(err)
 		return &devicewire.FailedError{Wire: "host", Cause: err}
 	}
 	return nil
 }
 
-func (w *hostWire) settle(context.Context) error { return nil }
-func (w *hostWire) abort(cause error)            { w.link.Revoke(cause) }
+func (w *hostWire) Settle(context.Context) error { return nil }
+func (w *hostWire) Abort(cause error)            { w.link.Revoke(cause) }
 
-func (w *hostWire) err() error {
+func (w *hostWire) Err() error {
 	if err := w.link.Err(); err != nil {
 		return &devicewire.FailedError{Wire: "host", Cause: err}
 	}
 	return nil
 }
 
-func (w *hostWire) close() error {
+func (w *hostWire) Close() error {
 	w.link.Free()
 	return nil
 }

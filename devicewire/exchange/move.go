@@ -24,7 +24,7 @@ func (x *Exchange[B]) move(ctx context.Context, step *Step[B], count int, watch 
 		span := x.comm.Span("chunk")
 		c, next := &x.chunks[k%2], &x.chunks[1-k%2]
 		pending := k+1 < count
-		broken = x.wire.await(ctx, k%2)
+		broken = x.wire.Await(ctx, k%2)
 		if pending && broken == nil {
 			x.layOut(next, step, k+1, count)
 			if start, ok := x.beside(c, next); ok {
@@ -44,9 +44,9 @@ func (x *Exchange[B]) move(ctx context.Context, step *Step[B], count int, watch 
 		}
 	}
 	if broken != nil {
-		x.wire.abort(broken)
+		x.wire.Abort(broken)
 	}
-	broken = firstError(broken, x.wire.drain(ctx))
+	broken = firstError(broken, x.wire.Drain(ctx))
 	watch.charge(&x.stats.Transfer)
 	if broken == nil {
 		x.count(step, count)
@@ -83,7 +83,7 @@ func (x *Exchange[B]) post(ctx context.Context, c *Chunk[B], step *Step[B], star
 	widths := x.config.Columns
 	c.start, c.Columns = start, resize(c.Columns, len(widths))
 	for _, j := range x.packing {
-		c.Columns[j] = x.wire.slice(x.landing.memory, start, c.Rows*widths[j])
+		c.Columns[j] = x.wire.Slice(x.landing.memory, start, c.Rows*widths[j])
 		start += c.Rows * widths[j]
 	}
 	x.sends, x.recvs = x.sends[:0], x.recvs[:0]
@@ -91,7 +91,7 @@ func (x *Exchange[B]) post(ctx context.Context, c *Chunk[B], step *Step[B], star
 		p := &c.Parts[i]
 		p.Columns = resize(p.Columns, len(widths))
 		for j, width := range widths {
-			p.Columns[j] = x.wire.slice(c.Columns[j], p.Start*width, p.Rows*width)
+			p.Columns[j] = x.wire.Slice(c.Columns[j], p.Start*width, p.Rows*width)
 			if p.Rows > 0 {
 				x.recvs = append(x.recvs, message[B]{p.Peer, p.Columns[j]})
 			}
@@ -105,5 +105,5 @@ func (x *Exchange[B]) post(ctx context.Context, c *Chunk[B], step *Step[B], star
 			x.sends = append(x.sends, message[B]{step.Sends[i].Peer, b.column(j, first, rows)})
 		}
 	}
-	return x.wire.post(ctx, c.Index%2, x.sends, x.recvs)
+	return x.wire.Post(ctx, c.Index%2, x.sends, x.recvs)
 }

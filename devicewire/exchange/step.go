@@ -66,7 +66,7 @@ func (x *Exchange[B]) Run(ctx context.Context, step *Step[B]) error {
 // result. A rank that gives an error may meet peers that are in Run.
 func (x *Exchange[B]) Settle(ctx context.Context, err error) error {
 	if err == nil && !x.closed {
-		err = x.wire.settle(ctx)
+		err = x.wire.Settle(ctx)
 	}
 	return x.Run(ctx, &Step[B]{Err: err})
 }
@@ -75,7 +75,7 @@ func (x *Exchange[B]) run(ctx context.Context, step *Step[B]) error {
 	x.stats.Steps++
 	watch := x.startWatch()
 	invalid := x.checkStep(step)
-	failure := firstError(x.unreported, step.Err, invalid, x.wire.err())
+	failure := firstError(x.unreported, step.Err, invalid, x.wire.Err())
 	if invalid == nil {
 		failure = x.export(step, failure)
 	}
@@ -94,7 +94,7 @@ func (x *Exchange[B]) run(ctx context.Context, step *Step[B]) error {
 	if x.config.DeferOutcome {
 		return nil
 	}
-	x.unreported = firstError(x.unreported, x.wire.settle(ctx))
+	x.unreported = firstError(x.unreported, x.wire.Settle(ctx))
 	watch.charge(&x.stats.Consume)
 	span := x.comm.Span("outcome")
 	_, err = x.vote(ctx, x.unreported, 0)
@@ -217,8 +217,8 @@ func (x *Exchange[B]) reserve(step *Step[B]) (int, error) {
 // fail ends the exchange on all ranks.
 func (x *Exchange[B]) fail(ctx context.Context, cause error) error {
 	x.comm.Revoke(cause)
-	x.wire.abort(cause)
-	_ = x.wire.drain(ctx) // its error can only repeat cause
+	x.wire.Abort(cause)
+	_ = x.wire.Drain(ctx) // its error can only repeat cause
 	if x.unreported != nil {
 		cause, x.unreported = fmt.Errorf("%w, after this rank's own failure: %w", cause, x.unreported), nil
 	}

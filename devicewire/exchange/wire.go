@@ -8,24 +8,24 @@ import (
 // A wire is what the protocol needs of a kind of memory: to hold it, and to
 // move it. At most two chunks are under way, in slots 0 and 1 by turns.
 type wire[B any] interface {
-	alloc(n int) (B, error)
-	free(b B) error
-	slice(b B, off, n int) B
+	Alloc(n int) (B, error)
+	Free(b B) error
+	Slice(b B, off, n int) B
 
-	// post starts to move one chunk, after the work of the callbacks so far.
+	// Post starts to move one chunk, after the work of the callbacks so far.
 	// Messages match in order for each peer. It does not keep the slices.
-	post(ctx context.Context, slot int, sends, recvs []message[B]) error
-	// await returns once the chunk in a slot has arrived.
-	await(ctx context.Context, slot int) error
-	// drain returns once no message touches its memory, whatever has failed.
-	drain(ctx context.Context) error
-	// settle waits for the work that callbacks have queued.
-	settle(ctx context.Context) error
+	Post(ctx context.Context, slot int, sends, recvs []message[B]) error
+	// Await returns once the chunk in a slot has arrived.
+	Await(ctx context.Context, slot int) error
+	// Drain returns once no message touches its memory, whatever has failed.
+	Drain(ctx context.Context) error
+	// Settle waits for the work that callbacks have queued.
+	Settle(ctx context.Context) error
 
-	// abort fails the wire on all ranks, which ends their waits.
-	abort(cause error)
-	err() error
-	close() error
+	// Abort fails the wire on all ranks, which ends their waits.
+	Abort(cause error)
+	Err() error
+	Close() error
 }
 
 type message[B any] struct {
@@ -49,10 +49,10 @@ func (s *slab[B]) grow(w wire[B], n, limit int) error {
 	if err := s.release(w); err != nil {
 		return err
 	}
-	memory, err := w.alloc(roomy)
+	memory, err := w.Alloc(roomy)
 	if err != nil && roomy > n {
 		roomy = n
-		memory, err = w.alloc(n)
+		memory, err = w.Alloc(n)
 	}
 	if err != nil {
 		return fmt.Errorf("reserving %d bytes: %w", n, err)
@@ -66,5 +66,5 @@ func (s *slab[B]) release(w wire[B]) error {
 	if *s = (slab[B]{}); old.size == 0 {
 		return nil
 	}
-	return w.free(old.memory)
+	return w.Free(old.memory)
 }

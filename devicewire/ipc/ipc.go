@@ -105,9 +105,9 @@ type peer struct {
 	mapped  []mapping     // the peer's registered buffers
 
 	sends, recvs       devicewire.Cursor
-	sending, receiving bool // in this round
-	inPlace, readPlace bool // whether this transfer lends, or has read, registered memory
-	offer              []byte
+	sending, receiving bool   // in this round
+	inPlace, readPlace bool   // whether this transfer lends, or has read, registered memory
+	offer              []byte // of a new mailbox, until it is sent
 	out, in            []span
 }
 

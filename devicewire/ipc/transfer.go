@@ -37,6 +37,9 @@ func (w *wire) Transfer(ctx context.Context, s device.Stream, sends, recvs []dev
 		p.rank, p.sends, p.recvs = rank, devicewire.Cursor{Messages: to}, devicewire.Cursor{Messages: from}
 		p.inPlace, p.readPlace = false, false
 		w.active = append(w.active, p)
+		if err := w.growMailbox(p); err != nil {
+			return err
+		}
 	}
 	unfinished := func(p *peer) bool { return len(p.sends.Messages)+len(p.recvs.Messages) > 0 }
 	var err error
@@ -73,6 +76,7 @@ func (w *wire) round(ctx context.Context, s device.Stream) error {
 			w.requests = append(w.requests, collective.Isend(w.link, p.out, p.rank, tagSpans))
 			if p.offer != nil {
 				w.requests = append(w.requests, collective.Isend(w.link, p.offer, p.rank, tagMailbox))
+				p.offer = nil
 			}
 		}
 	}
@@ -128,9 +132,8 @@ func (w *wire) isRegistered(b device.Buffer) bool {
 
 // pack lists the spans of this round for p, and fills its mailbox.
 func (w *wire) pack(s device.Stream, p *peer) error {
-	p.out, p.offer = p.out[:0], nil
-	if err := w.growMailbox(p); err != nil {
-		return err
+	if p.out = p.out[:0]; p.offer != nil {
+		p.out = append(p.out, span{})
 	}
 	for used := 0; len(p.sends.Messages) > 0 && len(p.out) < maxSpans; {
 		if next := p.sends.Peek(); w.isRegistered(p.sends.Messages[0].Buffer) {
@@ -152,8 +155,8 @@ func (w *wire) pack(s device.Stream, p *peer) error {
 
 func alignUp(n int) int { return (n + mailboxAlign - 1) &^ (mailboxAlign - 1) }
 
-// growMailbox tries to fit the coming round's sends. A full device only means
-// more rounds.
+// growMailbox tries to fit a transfer's sends. A full device only means a
+// smaller mailbox and more rounds.
 func (w *wire) growMailbox(p *peer) error {
 	need := 0
 	for _, m := range p.sends.Messages[:min(maxSpans, len(p.sends.Messages))] {
@@ -161,17 +164,19 @@ func (w *wire) growMailbox(p *peer) error {
 			need += alignUp(m.Buffer.Len)
 		}
 	}
-	if min(need, w.limit) <= p.mailbox.Len {
+	if need <= p.mailbox.Len {
 		return nil
 	}
-	mailbox, offer, err := w.newMailbox(min(w.limit, max(need, 2*p.mailbox.Len)))
-	if errors.Is(err, device.ErrOutOfMemory) {
-		return nil
+	for size := min(w.limit, max(need, 2*p.mailbox.Len)); size > p.mailbox.Len; size /= 2 {
+		mailbox, offer, err := w.newMailbox(size)
+		if err == nil {
+			p.retired, p.mailbox, p.offer = p.mailbox, mailbox, offer
+		}
+		if !errors.Is(err, device.ErrOutOfMemory) {
+			return err
+		}
 	}
-	if err == nil {
-		p.retired, p.mailbox, p.offer, p.out = p.mailbox, mailbox, offer, append(p.out, span{})
-	}
-	return err
+	return nil
 }
 
 // pull queues the copies of the spans that p lists in this round.

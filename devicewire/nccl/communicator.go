@@ -12,6 +12,8 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/ebitengine/purego"
+
 	"github.com/rankwire/rankwire/collective"
 	"github.com/rankwire/rankwire/device"
 	"github.com/rankwire/rankwire/devicewire"
@@ -123,7 +125,7 @@ func (c *communicator) complete(ctx context.Context) error {
 			return err
 		}
 		if time.Since(start) < spinFor {
-			runtime.Gosched()
+			purego.SyscallN(c.issuer.yield) // NCCL launches on a new thread, which may need this core
 		} else {
 			time.Sleep(time.Millisecond)
 		}
@@ -212,7 +214,7 @@ func (c *communicator) Close(ctx context.Context) error {
 		c.abort(err)
 		return err
 	}
-	closed := error(devicewire.ErrClosed)
+	closed := devicewire.ErrClosed
 	c.failure.Store(&closed)
 	c.inside.Lock()
 	defer c.inside.Unlock()

@@ -258,3 +258,49 @@ func TestAPeerKilledInsideNCCLGivesAnError(t *testing.T) {
 		})
 	}
 }
+
+func TestTheLauncherNamesACrashOnAThreadOfNCCL(t *testing.T) {
+	t.Setenv(faultVariable, "launch-crash:1")
+	err := ranktest.Try(t, 2, func(ctx context.Context, r *rankwire.Rank) error {
+		return join(ctx, r.World, only(Driver{}), member.sum)
+	}, ranktest.Processes())
+	if err := mentions(err, "rank 1", "SIGSEGV"); err != nil {
+		t.Error(err)
+	}
+}
+
+// brittle is a device that can be given a sticky error.
+type brittle struct {
+	device.Device
+	faulted atomic.Bool
+}
+
+func (d *brittle) Do(f func() error) error {
+	if d.faulted.Load() {
+		return device.ErrFault
+	}
+	return d.Device.Do(f)
+}
+
+type faultedStream struct{ device.Stream }
+
+func (faultedStream) Sync(context.Context) error { return device.ErrFault }
+
+func TestAStickyErrorOnOneGPUAbortsAllCommunicators(t *testing.T) {
+	audit(t)
+	aborts := fake("Aborts")
+	collectivetest.Run(t, 2, func(ctx context.Context, c *collective.Comm) error {
+		gpu, err := ownGPU(c.Rank())
+		if err != nil {
+			return err
+		}
+		dev := &brittle{Device: gpu}
+		g, err := devicewire.Open(ctx, c, dev, only(Driver{}))
+		if err != nil {
+			return err
+		}
+		dev.faulted.Store(c.Rank() == 1)
+		s := []device.Stream{stalled{aborts: aborts + 2}, faultedStream{}}[c.Rank()]
+		return errors.Join(mentions(g.Sync(ctx, s), device.ErrFault.Error()), g.Close(ctx), gpu.Close())
+	})
+}

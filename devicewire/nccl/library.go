@@ -116,6 +116,7 @@ func nonBlocking() config {
 type library struct {
 	address [functionCount]uintptr
 	version int32
+	yield   uintptr // the C library's sched_yield
 
 	// These pass a struct or return a pointer, which takes purego's reflection.
 	initRank    func(comm *uintptr, ranks int32, id uniqueID, rank int32, c *config) result
@@ -148,6 +149,9 @@ func openLibrary(path string) (*library, error) {
 		if l.address[f], err = purego.Dlsym(handle, info.name); err != nil && !info.optional {
 			return nil, fmt.Errorf("%s is not NCCL %s or later: %w", path, versionText(oldestVersion), err)
 		}
+	}
+	if l.yield, err = purego.Dlsym(purego.RTLD_DEFAULT, "sched_yield"); err != nil {
+		return nil, err
 	}
 	purego.RegisterFunc(&l.initRank, l.address[commInitRankConfig])
 	purego.RegisterFunc(&l.errorString, l.address[getErrorString])

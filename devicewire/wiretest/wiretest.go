@@ -127,7 +127,7 @@ func (r *rank) must(err error) {
 
 func (r *rank) want(err, kind error) {
 	if !errors.Is(err, kind) {
-		r.must(fmt.Errorf("wanted %q, but the error is: %v", kind, fmt.Sprint(err)))
+		r.must(fmt.Errorf("wanted %q, but the error is: %v", fmt.Sprint(kind), fmt.Sprint(err)))
 	}
 }
 

@@ -174,6 +174,7 @@ static void *carry(void *comm) {
   ncclComm_t c = comm;
   if (fault("launch-hang", c->rank)) return hang(c);
   if (fault("launch-error", c->rank)) return end(c, ncclRemoteError);
+  if (fault("launch-crash", c->rank)) *(volatile int *)NULL = 0;
   if (fault("launch-die", c->rank)) kill(getpid(), SIGKILL);
   for (;;) {
     struct pollfd waits[2 * MAX_RANKS];
