@@ -3,7 +3,6 @@ package exchange
 import (
 	"context"
 	"errors"
-	"fmt"
 	"testing"
 
 	"github.com/rankwire/rankwire"
@@ -30,14 +29,17 @@ func TestOnEveryTransport(t *testing.T) {
 
 func TestARankThatDiesInAnyPhaseIsNamed(t *testing.T) {
 	for phase := range 3 {
-		ranktest.Run(t, 3, inJob(severalChunks, func(r *rig[[]byte]) error {
+		body := inJob(severalChunks, func(r *rig[[]byte]) error {
 			tr := r.trial(dense)
 			tr.interrupt(phase, func() { ranktest.Kill(r.ctx) })
-			err := tr.run()
+			return tr.run()
+		})
+		ranktest.Run(t, 3, func(ctx context.Context, r *rankwire.Rank) error {
+			err := body(ctx, r) // a slow rank may hear of the death while it is still setting up
 			if failed, ok := errors.AsType[*collective.RankFailedError](err); !ok || failed.Rank != culprit {
-				return fmt.Errorf("phase %d: the error does not name the dead rank: %w", phase, err)
+				t.Errorf("phase %d: the error does not name the dead rank: %v", phase, err)
 			}
 			return nil
-		}), ranktest.Processes(), ranktest.Continue())
+		}, ranktest.Processes(), ranktest.Continue())
 	}
 }
