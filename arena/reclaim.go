@@ -109,7 +109,7 @@ func (h *heap) reclaim(p *pool, l *lane, size int) (s *span, err error) {
 	for effort := range utmost + 1 {
 		for h.total.Live+size <= h.total.Reserved+h.room() {
 			before := h.total.Reserved
-			if err = h.compact(h.shortfall(size), effort, everything); err != nil || retry() || effort > sparsest && squeeze() {
+			if err = h.compact(h.shortfall(size), effort, everything); err != nil || retry() || effort >= repack && squeeze() {
 				return s, err
 			}
 			if h.total.Reserved >= before {

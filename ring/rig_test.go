@@ -89,11 +89,11 @@ func (r *rig) close(h *host.Device) {
 
 // state returns n bytes that differ from those of any other small id.
 func state(id, n int) []byte {
-	p := make([]byte, n)
-	for i := range p {
-		p[i] = byte(id + i%251 + i>>12)
+	period := make([]byte, 251) // a prime, so that no two chunks are alike
+	for i := range period {
+		period[i] = byte(id + i)
 	}
-	return p
+	return bytes.Repeat(period, n/len(period)+1)[:n:n]
 }
 
 // fill stores state(base+block, n) in every block.

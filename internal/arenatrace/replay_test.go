@@ -46,14 +46,17 @@ func scaled(t *Trace, factor float64) *Trace {
 }
 
 func workloads(tb testing.TB) map[string]*Trace {
-	traces := map[string]*Trace{}
+	traces, factors, seeds := map[string]*Trace{}, []float64{0.053, 0.1, 0.17, 0.61, 3.3}, uint64(3)
+	if testing.Short() {
+		factors, seeds = factors[:1], 1
+	}
 	for _, name := range []string{"train-varlen", "sort-merge-growing"} {
 		traces[name] = recorded(tb, name)
-		for _, factor := range []float64{0.053, 0.1, 0.17, 0.61, 3.3} {
+		for _, factor := range factors {
 			traces[fmt.Sprint(name, "-x", factor)] = scaled(traces[name], factor)
 		}
 	}
-	for seed := range uint64(3) {
+	for seed := range seeds {
 		traces[fmt.Sprint("training-small-", seed)] = training(seed, 4, 256, 8000, 512)
 		traces[fmt.Sprint("training-deep-", seed)] = training(seed, 24, 384, 4000, 512)
 		traces[fmt.Sprint("training-narrow-", seed)] = training(seed, 48, 192, 1000, 256)
