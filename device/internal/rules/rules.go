@@ -48,7 +48,7 @@ func Copy(dst, src device.Buffer) error {
 // if the PTX does not declare it.
 func Parameters(k *device.Kernel) int {
 	text := regexp.MustCompile(`//.*|(?s:/\*.*?\*/)`).ReplaceAllString(k.PTX, "")
-	entry := regexp.MustCompile(`\.entry\s+` + regexp.QuoteMeta(k.Name) + `\s*(\([^)]*\)|[{.])`).FindString(text)
+	entry := regexp.MustCompile(`\.entry\s+` + regexp.QuoteMeta(strings.ToValidUTF8(k.Name, "?")) + `\s*(\([^)]*\)|[{.])`).FindString(text)
 	if entry == "" {
 		return -1
 	}

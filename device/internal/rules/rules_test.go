@@ -20,3 +20,13 @@ func TestParameters(t *testing.T) {
 		}
 	}
 }
+
+func FuzzParameters(f *testing.F) {
+	f.Add(".entry k(.param .u64 a) {}", "k")
+	f.Add(".entry (", "\xff(")
+	f.Fuzz(func(t *testing.T, ptx, name string) {
+		if n := Parameters(&device.Kernel{Name: name, PTX: ptx}); n < -1 || n > len(ptx)/len(".param") {
+			t.Errorf("%d parameters", n)
+		}
+	})
+}

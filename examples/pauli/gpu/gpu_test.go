@@ -110,7 +110,10 @@ func (o *outcome) run(ctx context.Context, c *collective.Comm, b propagate.Backe
 }
 
 func TestEveryTermEqualsTheCPUEngines(t *testing.T) {
-	const threshold, receiveBytes = 1.0 / 512, 2048
+	threshold, receiveBytes := 1.0/512, int64(2048)
+	if testing.Short() {
+		threshold, receiveBytes = 1.0/200, 512
+	}
 	p := compile(t, kicked(t, 12, 7*math.Pi/32), "Z62", program.Options{NoPrune: true})
 	var want outcome
 	collectivetest.Run(t, 1, func(ctx context.Context, c *collective.Comm) error {
