@@ -115,7 +115,9 @@ func (t trial) run(ctx context.Context, r *rankwire.Rank) (err error) {
 
 	noise := func(n int) []byte {
 		p := make([]byte, n)
-		must(rand.NewChaCha8([32]byte{}).Read(p))
+		for i := range n / 8 {
+			device.View[uint64](p)[i] = uint64(i) * 0x9e3779b97f4a7c15
+		}
 		return p
 	}
 	source, memory := noise(src.Buffers[0]), bytes.Repeat([]byte{blank}, dst.Buffers[0])

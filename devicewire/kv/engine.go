@@ -102,8 +102,10 @@ func (e *Engine) Close(ctx context.Context) error {
 	e.running.Wait()
 
 	err := context.Cause(ctx)
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	for _, p := range e.sortedPeers() {
-		err = errors.Join(err, p.closeErr)
+		err, p.closeErr = errors.Join(err, p.closeErr), nil
 	}
 	if err != nil {
 		return fmt.Errorf("kv: closing: %w", err)

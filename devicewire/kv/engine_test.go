@@ -25,6 +25,9 @@ func TestRandomHandoffs(t *testing.T) {
 	everywhere(t, func(t *testing.T, open func() device.Device) {
 		rng := rand.New(rand.NewPCG(11, 3))
 		for trial := range 16 {
+			if testing.Short() && trial >= 5 {
+				break
+			}
 			prefill, decode := shapes(1+rng.IntN(4), 1+rng.IntN(4), 1+rng.IntN(5))
 			for _, s := range []*kvplan.Shape{&prefill, &decode} {
 				s.HeadSize, s.Pages = 9+trial, 40

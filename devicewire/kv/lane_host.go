@@ -41,7 +41,9 @@ func (l *lane) openOnHost(ctx context.Context, pair *collective.Comm, cfg *Confi
 	if err != nil {
 		return err
 	}
-	if c.shared = slices.Contains(mapped, true); !sender {
+	c.shared = slices.Contains(mapped, true)
+	c.packer.Shared = c.shared
+	if !sender {
 		if c.staging = views[other(pair)]; !c.shared {
 			c.staging = make([]byte, l.bytes())
 		}

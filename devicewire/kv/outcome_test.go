@@ -57,7 +57,11 @@ func TestSurvivorsDecideAlike(t *testing.T) {
 	t.Parallel()
 	rng := rand.New(rand.NewPCG(8, 8))
 	successesAfterDeath := 0
-	for trial := range 10000 {
+	trials := 10000
+	if testing.Short() {
+		trials = 1000
+	}
+	for trial := range trials {
 		n := 1 + rng.IntN(5)
 		p := newPoll(t, n)
 		acted, refused, troubled := make([]bool, n), false, false

@@ -33,6 +33,9 @@ func TestHeadMapping(t *testing.T) {
 	everywhere(t, func(t *testing.T, open func() device.Device) {
 		for _, tp := range [][2]int{{4, 2}, {2, 4}, {4, 1}} {
 			for _, heads := range []int{1, 2, 8} {
+				if testing.Short() && open != nil && heads != 8 {
+					continue
+				}
 				t.Run(fmt.Sprintf("%d-%d/heads=%d", tp[0], tp[1], heads), func(t *testing.T) {
 					prefill, decode := shapes(tp[0], tp[1], heads)
 					f := startFleet(t, setup{prefill: prefill, decode: decode, device: open, config: staging(16 << 10)})
@@ -258,6 +261,9 @@ func TestPrefillRestarts(t *testing.T) {
 	goroutines := runtime.NumGoroutine()
 	var taken atomic.Int64
 	for round := range 20 {
+		if testing.Short() && round >= 4 {
+			break
+		}
 		t.Run(fmt.Sprint(round), func(t *testing.T) {
 			f := startFleet(t, setup{prefill: prefill, decode: decode, config: func(rank int, cfg *kv.Config) {
 				if rank >= 2 {

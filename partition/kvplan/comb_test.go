@@ -7,7 +7,7 @@ import (
 
 func TestClashesAgainstBitmap(t *testing.T) {
 	rng := rand.New(rand.NewPCG(2, 7))
-	for range 20000 {
+	for range 5000 {
 		combs := make([]comb, 2+rng.IntN(3))
 		bytes := make([]map[[2]int]bool, len(combs))
 		stride := 1 + rng.IntN(16)

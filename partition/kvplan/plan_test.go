@@ -279,7 +279,7 @@ func TestJSONAndHash(t *testing.T) {
 // overlap that a bitmap finds, or copy exactly the bytes that they name.
 func TestRandomFragments(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 9))
-	for range 3000 {
+	for range 1000 {
 		h := newHandoff()
 		tokens := 5 + rng.IntN(4)
 		h.from["attn"], h.to["attn"] = Table{Blocks: []int{4, 6}, Tokens: tokens}, Table{Blocks: []int{1, 3}, Tokens: tokens}

@@ -65,12 +65,22 @@ func (d *Device) Copy(t *Table, from int, packed device.Buffer) error {
 			return err
 		}
 		n := t.cut(&d.part, from, from+packed.Len) - from
-		if err := errors.Join(d.launch(from, packed.Slice(0, n)), d.stream.Sync(context.Background())); err != nil {
+		if err := errors.Join(d.launch(from, packed.Slice(0, n)), d.finish()); err != nil {
 			return err
 		}
 		from, packed = from+n, packed.Slice(n, packed.Len-n)
 	}
 	return nil
+}
+
+// finish waits for the stream. If that fails, its work may still be running, and
+// only waiting for the whole device can tell that it is not.
+func (d *Device) finish() error {
+	err := d.stream.Sync(context.Background())
+	if err != nil {
+		err = errors.Join(err, d.device.Sync())
+	}
+	return err
 }
 
 func (d *Device) launch(from int, packed device.Buffer) error {
@@ -116,7 +126,7 @@ func (d *Device) Sum(packed device.Buffer) (uint64, error) {
 		d.stream.Fill(sum, 0),
 		d.stream.Launch(sumKernel, grid, device.In(packed), device.Int(packed.Len), device.InOut(sum)),
 		d.stream.Download(result, sum),
-		d.stream.Sync(context.Background()),
+		d.finish(),
 		d.device.Touch(result, device.Read))
 	return device.View[uint64](result)[0], err
 }

@@ -1,6 +1,9 @@
 package pack
 
-import "hash/crc32"
+import (
+	"hash/crc32"
+	"time"
+)
 
 // streamBytes is the size of a step from which its destination is written past
 // the CPU's caches: it would not stay in them, and fetching it first would halve
@@ -10,15 +13,22 @@ const streamBytes = 1 << 20
 // A Host copies on the CPU. It is for one goroutine at a time.
 type Host struct {
 	Buffers [][]byte // the cache
+	// Shared says that another core reads what is gathered.
+	Shared bool
+
+	stores  storeTrial
 	scratch [batchLen]int
 }
 
 // Copy moves the bytes of t's packed form that start at from and fill packed.
 func (h *Host) Copy(t *Table, from int, packed []byte) {
+	if h.Shared && t.direction == Gather && len(packed) >= trialBytes {
+		defer func(start time.Time, n int) { h.stores.record(time.Since(start), n) }(time.Now(), len(packed))
+	}
 	for b := range t.batches(from, from+len(packed), &h.scratch) {
 		n := b.width * len(b.offsets)
 		if t.direction == Gather {
-			gather(packed[:n], h.Buffers[b.buffer], b.offsets, b.width)
+			gather(packed[:n], h.Buffers[b.buffer], b.offsets, b.width, h.stores.streaming)
 		} else {
 			scatter(h.Buffers[b.buffer], packed[:n], b.offsets, b.width, t.bytes >= streamBytes)
 		}

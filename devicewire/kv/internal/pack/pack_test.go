@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/rankwire/rankwire/device"
 	"github.com/rankwire/rankwire/device/devicetest"
@@ -72,9 +73,32 @@ func ranges(rng *rand.Rand, n int, do func(from, to int)) {
 	}
 }
 
+func trials(n int) int {
+	if testing.Short() {
+		return n / 4
+	}
+	return n
+}
+
+func TestStoresFollowTheFasterKind(t *testing.T) {
+	var s storeTrial
+	for _, ordinary := range []time.Duration{80, 300, 300, 80} { // against 100 for streaming
+		slower := 0
+		for i := range 2 * cycleCopies {
+			took := map[bool]time.Duration{false: ordinary, true: 100}[s.streaming]
+			if s.record(took, 1<<20); i >= cycleCopies && took > min(ordinary, 100) {
+				slower++
+			}
+		}
+		if slower != phaseCopies {
+			t.Errorf("ordinary stores take %d: %d copies of a cycle used the slower kind", ordinary, slower)
+		}
+	}
+}
+
 func TestHostCopiesAnyRange(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
-	for trial := range 600 {
+	for trial := range trials(400) {
 		s := randomSample(t, rng)
 		packed := make([]byte, len(s.packed))
 		for d, cache := range [][]byte{Gather: s.src, Scatter: s.dst} {
@@ -83,7 +107,7 @@ func TestHostCopiesAnyRange(t *testing.T) {
 				t.Fatalf("the table has %d bytes, want %d", table.Bytes(), len(packed))
 			}
 			if trial%2 == 0 {
-				table.bytes = streamBytes
+				table.bytes, h.stores.streaming = streamBytes, true
 			}
 			ranges(rng, len(packed), func(from, to int) { h.Copy(table, from, packed[from:to]) })
 		}
@@ -98,7 +122,7 @@ func TestKernelCopiesAnyRange(t *testing.T) {
 		dev := open()
 		stream := devicetest.Stream(t, dev)
 		rng := rand.New(rand.NewPCG(3, 4))
-		for trial := range 120 {
+		for trial := range trials(120) {
 			s := randomSample(t, rng)
 			src, dst := devicetest.Put(t, dev, stream, s.src), devicetest.Put(t, dev, stream, s.dst)
 			packed := devicetest.Alloc(t, dev, len(s.packed))

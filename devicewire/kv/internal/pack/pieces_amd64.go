@@ -8,9 +8,10 @@ import (
 
 const line = 64
 
-func gather(packed, cache []byte, offsets []int, width int) {
+func gather(packed, cache []byte, offsets []int, width int, stream bool) {
 	if _, ok := vectorizable(cache, offsets, width); ok {
-		gatherLines(&packed[0], &cache[0], &offsets[0], len(offsets), width)
+		stream = stream && uintptr(unsafe.Pointer(&packed[0]))%line == 0
+		gatherLines(&packed[0], &cache[0], &offsets[0], len(offsets), width, stream)
 	} else {
 		gatherPortable(packed, cache, offsets, width)
 	}
@@ -40,7 +41,7 @@ func vectorizable(cache []byte, offsets []int, width int) (aligned, ok bool) {
 // gatherLines prefetches the pieces ahead, which hardware cannot guess.
 //
 //go:noescape
-func gatherLines(packed, cache *byte, offsets *int, count, width int)
+func gatherLines(packed, cache *byte, offsets *int, count, width int, stream bool)
 
 // streamLines writes past the CPU's caches.
 //

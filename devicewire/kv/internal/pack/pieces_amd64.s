@@ -6,13 +6,14 @@
 // misses in flight than alternating does.
 #define BURST 64
 
-// func gatherLines(packed, cache *byte, offsets *int, count, width int)
-TEXT ·gatherLines(SB), NOSPLIT, $0-40
+// func gatherLines(packed, cache *byte, offsets *int, count, width int, stream bool)
+TEXT ·gatherLines(SB), NOSPLIT, $0-41
 	MOVQ packed+0(FP), DI
 	MOVQ cache+8(FP), SI
 	MOVQ offsets+16(FP), BX
 	MOVQ count+24(FP), CX
 	MOVQ width+32(FP), DX
+	MOVB stream+40(FP), R13
 	LEAQ (BX)(CX*8), CX     // the end of offsets
 
 	// Two cursors, each the next offset, a line and the end of its piece.
@@ -57,16 +58,26 @@ copy:
 copyLine:
 	VMOVDQU (R8), Y0
 	VMOVDQU 32(R8), Y1
+	TESTB   R13, R13
+	JNZ     streamLine
 	VMOVDQU Y0, (DI)
 	VMOVDQU Y1, 32(DI)
-	ADDQ    $64, R8
-	ADDQ    $64, DI
-	DECL    AX
-	JNZ     copy
-	MOVL    $BURST, AX
-	JMP     fetch
+
+stored:
+	ADDQ $64, R8
+	ADDQ $64, DI
+	DECL AX
+	JNZ  copy
+	MOVL $BURST, AX
+	JMP  fetch
+
+streamLine:
+	VMOVNTDQ Y0, (DI)
+	VMOVNTDQ Y1, 32(DI)
+	JMP      stored
 
 done:
+	SFENCE
 	VZEROUPPER
 	RET
 

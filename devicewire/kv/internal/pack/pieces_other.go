@@ -2,7 +2,7 @@
 
 package pack
 
-func gather(packed, cache []byte, offsets []int, width int) {
+func gather(packed, cache []byte, offsets []int, width int, _ bool) {
 	gatherPortable(packed, cache, offsets, width)
 }
 
