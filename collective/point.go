@@ -35,28 +35,27 @@ type (
 	Request = engine.Request
 )
 
-func transfer[T any](t *engine.Transfer, buf []T, peer, tag int) *engine.Transfer {
-	t.Buf, t.Type, t.Peer, t.Tag = bytesOf(buf), typeOf[T](), peer, tag
-	return t
+func route(elements engine.Type, peer, tag int) engine.Route {
+	return engine.Route{Type: elements, Peer: peer, Tag: tag}
 }
 
 // Send sends buf to a rank, which may be this one. It returns when buf is free
 // again, which may be before the message is received. If ctx ends while it waits,
 // the Comm is revoked.
 func Send[T any](ctx context.Context, c *Comm, buf []T, to, tag int) error {
-	return c.group.Send(ctx, transfer(new(engine.Transfer), buf, to, tag))
+	return c.group.Send(ctx, bytesOf(buf), route(typeOf[T](), to, tag))
 }
 
 // Recv receives a message of up to len(buf) elements. If ctx ends before one is
 // matched, the Comm stays usable; if it ends during the transfer, it is revoked.
 func Recv[T any](ctx context.Context, c *Comm, buf []T, from, tag int) (Status, error) {
-	return c.group.Recv(ctx, transfer(new(engine.Transfer), buf, from, tag), nil)
+	return c.group.Recv(ctx, bytesOf(buf), route(typeOf[T](), from, tag), nil)
 }
 
 // RecvSlice is a [Recv] into a new slice of the message's length.
 func RecvSlice[T any](ctx context.Context, c *Comm, from, tag int) ([]T, Status, error) {
 	var buf []T
-	s, err := c.group.Recv(ctx, transfer(new(engine.Transfer), buf, from, tag), allocInto(&buf))
+	s, err := c.group.Recv(ctx, bytesOf(buf), route(typeOf[T](), from, tag), allocInto(&buf))
 	if err != nil {
 		return nil, s, err
 	}
@@ -66,7 +65,7 @@ func RecvSlice[T any](ctx context.Context, c *Comm, from, tag int) ([]T, Status,
 // IrecvSlice starts a [RecvSlice], whose result goes to *dst.
 func IrecvSlice[T any](c *Comm, dst *[]T, from, tag int) Request {
 	*dst = nil
-	return c.group.Irecv(transfer(new(engine.Transfer), *dst, from, tag), allocInto(dst))
+	return c.group.Irecv(bytesOf(*dst), route(typeOf[T](), from, tag), allocInto(dst))
 }
 
 func allocInto[T any](dst *[]T) func(bytes int) []byte {
@@ -79,21 +78,21 @@ func allocInto[T any](dst *[]T) func(bytes int) []byte {
 // Sendrecv is a [Send] of src and a [Recv] into dst at once, so it cannot deadlock
 // with its like. The buffers may overlap.
 func Sendrecv[T any](ctx context.Context, c *Comm, dst []T, from, recvTag int, src []T, to, sendTag int) (Status, error) {
-	in, out := transfer(new(engine.Transfer), dst, from, recvTag), transfer(new(engine.Transfer), src, to, sendTag)
-	if overlap(in.Buf, out.Buf) {
-		out.Buf = bytes.Clone(out.Buf)
+	in, out, t := bytesOf(dst), bytesOf(src), typeOf[T]()
+	if overlap(in, out) {
+		out = bytes.Clone(out)
 	}
-	return c.group.Sendrecv(ctx, out, in)
+	return c.group.Sendrecv(ctx, out, route(t, to, sendTag), in, route(t, from, recvTag))
 }
 
 // Isend starts a [Send].
 func Isend[T any](c *Comm, buf []T, to, tag int) Request {
-	return c.group.Isend(transfer(new(engine.Transfer), buf, to, tag))
+	return c.group.Isend(bytesOf(buf), route(typeOf[T](), to, tag))
 }
 
 // Irecv starts a [Recv].
 func Irecv[T any](c *Comm, buf []T, from, tag int) Request {
-	return c.group.Irecv(transfer(new(engine.Transfer), buf, from, tag), nil)
+	return c.group.Irecv(bytesOf(buf), route(typeOf[T](), from, tag), nil)
 }
 
 // Probe waits for a message and describes it without receiving it. Its Count is in

@@ -26,7 +26,8 @@ type Direct interface {
 	// Borrow starts using a peer's loan, briefly. It fails if the loan is void.
 	Borrow(from int, l Loan) bool
 	// Read and Write copy from and to a borrowed loan. Unless it is mapped they go
-	// through the kernel, which may refuse.
+	// through the kernel, which may refuse. The capacity of dst is how much the
+	// message has left.
 	Read(from int, l Loan, off int, dst []byte) bool
 	Write(from int, l Loan, off int, src []byte) bool
 	// Return ends a Borrow. It gives ErrTorn if the lender could not wait.

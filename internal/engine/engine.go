@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rankwire/rankwire/internal/memory"
 	"github.com/rankwire/rankwire/transport"
 )
 
@@ -66,16 +67,17 @@ type Engine struct {
 	lending int              // sends whose buffers peers may be copying
 	idle    bool             // and they have been told that we can help
 	staging []byte
+	heat    memory.Heat
 
-	waiters             []*waiter
-	spareWaiters        []*waiter
-	driver              *waiter // the one that polls for all
-	asleep              bool
-	nextMove, movePause time.Duration
-	glances             uint
-	background          background
-	nextChores          time.Duration
-	nextTrim            time.Duration
+	waiters      []*waiter
+	spareWaiters []*waiter
+	driver       *waiter // the one that polls for all
+	asleep       bool
+	nextMove     time.Duration
+	glances      uint
+	background   background
+	nextChores   time.Duration
+	nextTrim     time.Duration
 
 	history  history
 	cycles   uint64 // rounds of searching for one

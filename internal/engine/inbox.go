@@ -101,7 +101,7 @@ func place(dst, piece []byte) {
 	if len(piece) == 8 {
 		*(*[8]byte)(dst) = [8]byte(piece)
 	} else if unsafe.SliceData(dst) != unsafe.SliceData(piece) {
-		memory.Copy(dst, piece)
+		memory.Move(dst, piece, len(piece))
 	}
 }
 

@@ -235,6 +235,7 @@ func (e *Engine) accept(o *op, p *peer, source, tag int, check uint64, size int)
 		}
 	}
 	e.stats.BytesReceived += int64(size)
+	e.heat.Note(o.buf[:size])
 	return true
 }
 

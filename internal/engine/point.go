@@ -6,9 +6,9 @@ import (
 	"math"
 )
 
-// Transfer is one rank's arguments to a send or a receive.
-type Transfer struct {
-	Buf  []byte
+// Route is the elements, peer and tag of a send or a receive. It is small enough to
+// travel in registers.
+type Route struct {
 	Type Type // zero if the elements hold pointers
 	Peer int
 	Tag  int
@@ -22,16 +22,16 @@ type Status struct {
 	Bytes  int
 }
 
-// ErrPointers is the argument error of a Transfer with no Type.
+// ErrPointers is the argument error of a zero Type.
 var ErrPointers = Argumentf("elements must have a size and no pointers; SendValue and its kin take any value")
 
 // plain reports whether a transfer is in order, and has no wildcard.
-func (g *Group) plain(t *Transfer) bool {
+func (g *Group) plain(t Route) bool {
 	return uint(t.Peer) < uint(len(g.members)) && uint(t.Tag) <= math.MaxInt32 && t.Type != 0 && g.err == nil && g.lost == nil
 }
 
 // admit checks a transfer.
-func (g *Group) admit(t *Transfer, kind opKind) error {
+func (g *Group) admit(t Route, kind opKind) error {
 	if g.plain(t) {
 		return nil
 	}
@@ -66,21 +66,24 @@ func (g *Group) admit(t *Transfer, kind opKind) error {
 
 func (k opKind) String() string { return [...]string{"Send", "Recv", "Probe", "collective"}[k] }
 
-func (g *Group) startSend(t *Transfer) (*op, error) {
+func (g *Group) startSend(buf []byte, t Route) (*op, error) {
 	if !g.plain(t) {
 		if err := g.admit(t, sendOp); err != nil || t.Peer == NoRank {
 			return nil, err
 		}
 	}
-	return g.e.send(g, t.Peer, t.Tag, uint64(t.Type), t.Buf), nil
+	g.e.heat.Note(buf)
+	return g.e.send(g, t.Peer, t.Tag, uint64(t.Type), buf), nil
 }
 
-func (g *Group) startRecv(t *Transfer, alloc func(int) []byte) (*op, error) {
-	if err := g.admit(t, recvOp); err != nil {
-		return nil, err
+func (g *Group) startRecv(buf []byte, t Route, alloc func(int) []byte) (*op, error) {
+	if !g.plain(t) {
+		if err := g.admit(t, recvOp); err != nil {
+			return nil, err
+		}
 	}
 	o := g.e.newOp(recvOp, g, t.Peer, t.Tag)
-	o.buf, o.check = t.Buf, uint64(t.Type)
+	o.buf, o.check = buf, uint64(t.Type)
 	if alloc != nil {
 		o.rare, o.alloc = true, alloc
 	}
@@ -93,41 +96,41 @@ func (g *Group) startRecv(t *Transfer, alloc func(int) []byte) (*op, error) {
 }
 
 // Send returns when the buffer is free again.
-func (g *Group) Send(ctx context.Context, t *Transfer) error {
+func (g *Group) Send(ctx context.Context, buf []byte, t Route) error {
 	if ctx.Err() != nil {
 		return &OpError{Op: "Send", Peer: -1, Err: cancellation(ctx)}
 	}
 	e := g.e
 	began := e.enter()
-	o, err := g.startSend(t)
+	o, err := g.startSend(buf, t)
 	if o != nil {
 		e.complete(ctx, o)
 		_, err = e.reap(o)
 	}
-	e.conclude("Send", began, t.Peer, len(t.Buf))
+	e.conclude("Send", began, t.Peer, len(buf))
 	return err
 }
 
 // Recv returns when a message has come. Alloc, if not nil, makes its buffer.
-func (g *Group) Recv(ctx context.Context, t *Transfer, alloc func(bytes int) []byte) (s Status, err error) {
+func (g *Group) Recv(ctx context.Context, buf []byte, t Route, alloc func(bytes int) []byte) (s Status, err error) {
 	e := g.e
 	began := e.enter()
-	s, err = g.recv(ctx, t, alloc)
+	s, err = g.recv(ctx, buf, t, alloc)
 	e.conclude("Recv", began, s.Source, s.Bytes)
 	return s, err
 }
 
-func (g *Group) recv(ctx context.Context, t *Transfer, alloc func(bytes int) []byte) (Status, error) {
+func (g *Group) recv(ctx context.Context, buf []byte, t Route, alloc func(bytes int) []byte) (Status, error) {
 	e := g.e
 	if g.plain(t) && alloc == nil {
-		if p, in := e.snatch(g, t.Peer, t.Tag, uint64(t.Type)); p != nil && len(in) <= len(t.Buf) {
-			place(t.Buf, in)
+		if p, in := e.snatch(g, t.Peer, t.Tag, uint64(t.Type)); p != nil && len(in) <= len(buf) {
+			place(buf, in)
 			e.consume(p, len(in))
 			p.lenient = false
 			return Status{Source: t.Peer, Tag: t.Tag, Count: t.Type.count(len(in)), Bytes: len(in)}, nil
 		}
 	}
-	o, err := g.startRecv(t, alloc)
+	o, err := g.startRecv(buf, t, alloc)
 	if err != nil {
 		return Status{}, err
 	}
@@ -136,37 +139,37 @@ func (g *Group) recv(ctx context.Context, t *Transfer, alloc func(bytes int) []b
 }
 
 // Sendrecv runs a send and a receive together.
-func (g *Group) Sendrecv(ctx context.Context, out, in *Transfer) (s Status, err error) {
+func (g *Group) Sendrecv(ctx context.Context, src []byte, out Route, dst []byte, in Route) (s Status, err error) {
 	e := g.e
 	began := e.enter()
 	if err = g.admit(out, sendOp); err == nil {
 		err = g.admit(in, recvOp)
 	}
 	if err == nil {
-		sending, _ := g.startSend(out)
-		s, err = g.recv(ctx, in, nil)
+		sending, _ := g.startSend(src, out)
+		s, err = g.recv(ctx, dst, in, nil)
 		if sending != nil {
 			e.complete(ctx, sending)
 			_, sendErr := e.reap(sending)
 			err = cmp.Or(err, sendErr)
 		}
 	}
-	e.conclude("Sendrecv", began, out.Peer, len(out.Buf))
+	e.conclude("Sendrecv", began, out.Peer, len(src))
 	return s, err
 }
 
 // Isend starts a send.
-func (g *Group) Isend(t *Transfer) Request {
+func (g *Group) Isend(buf []byte, t Route) Request {
 	began := g.e.enter()
-	o, err := g.startSend(t)
-	return g.handOut(o, err, "Isend", began, t.Peer, len(t.Buf))
+	o, err := g.startSend(buf, t)
+	return g.handOut(o, err, "Isend", began, t.Peer, len(buf))
 }
 
 // Irecv starts a Recv.
-func (g *Group) Irecv(t *Transfer, alloc func(bytes int) []byte) Request {
+func (g *Group) Irecv(buf []byte, t Route, alloc func(bytes int) []byte) Request {
 	began := g.e.enter()
-	o, err := g.startRecv(t, alloc)
-	return g.handOut(o, err, "Irecv", began, t.Peer, len(t.Buf))
+	o, err := g.startRecv(buf, t, alloc)
+	return g.handOut(o, err, "Irecv", began, t.Peer, len(buf))
 }
 
 // Probe describes the message that a receive would get, without taking it. Unless
@@ -178,7 +181,7 @@ func (g *Group) Probe(ctx context.Context, from, tag int, wait bool) (s Status, 
 	if !wait {
 		e.glance()
 	}
-	if err := g.admit(&Transfer{Type: Bytes, Peer: from, Tag: tag}, probeOp); err != nil {
+	if err := g.admit(Route{Type: Bytes, Peer: from, Tag: tag}, probeOp); err != nil {
 		return s, false, err
 	}
 	m := e.findMail(envelope{g, from, tag})

@@ -116,6 +116,8 @@ func (r *run) load(c *Call) {
 	r.plan.users++
 	r.steps, r.elemSize, r.kernel, r.foreign, r.then = r.plan.Steps, c.ElemSize, c.Kernel, c.Foreign, c.Then
 	r.buffers[schedule.Src], r.buffers[schedule.Dst] = c.Src, c.Dst
+	r.group.e.heat.Note(c.Src)
+	r.group.e.heat.Note(c.Dst)
 	if r.plan.Scratch > 0 {
 		r.buffers[schedule.Scratch] = r.group.e.buffers.get(r.plan.Scratch * c.ElemSize)
 	}

@@ -5,8 +5,8 @@ package engine
 // Anything else there, or too long a wait, leaves the call to the general way.
 const (
 	snatchBytes  = 8 << 10
-	snatchPolls  = 4000 // a few microseconds
-	snatchYields = 32   // when ranks outnumber cores
+	snatchPolls  = 128 // a few microseconds
+	snatchYields = 32  // when ranks outnumber cores
 )
 
 // snatch returns the peer and the payload of a message that is next in line and

@@ -122,7 +122,7 @@ func (e *Engine) borrow(o *op) (n int, err error) {
 	}
 	n = min(o.end-o.at, pullBytes)
 	if o.with == nil {
-		if !d.Read(from, o.loan, o.at, o.buf[o.at:][:n]) {
+		if !d.Read(from, o.loan, o.at, o.buf[o.at:o.at+n:o.size]) {
 			n = 0
 		}
 		return n, d.Return(from)

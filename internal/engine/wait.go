@@ -2,9 +2,12 @@ package engine
 
 import (
 	"context"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"time"
+
+	"github.com/rankwire/rankwire/internal/memory"
 )
 
 // waiter is a goroutine in a blocking call. The newest one is the driver: it
@@ -39,6 +42,21 @@ func (e *Engine) await(ctx context.Context, o *op) bool {
 		o.waiter = nil
 	}
 	return o.state == finished
+}
+
+// streamLength is how many requests must follow one for its latency not to count.
+const streamLength = 8
+
+// trail polls for one op of a stream, and pauses whenever it has caught up. A reader
+// that watches the very line being written halves the writer's speed.
+func (e *Engine) trail(o *op) {
+	e.offerHelp()
+	for turns, pauses := 0, 0; o.state != finished && pauses < e.pace.snatchPolls/16 && turns < 64; turns++ {
+		if !e.progress() {
+			memory.Await(new(uint32), 1, 16)
+			pauses++
+		}
+	}
 }
 
 func (e *Engine) awaitAny(ctx context.Context, requests []Request) bool {
@@ -165,16 +183,11 @@ func (e *Engine) yield(core bool, turn int) {
 // there are cores enough. Two ranks that take turns on one core both look busy, and
 // the kernel can take a second to part them.
 func (e *Engine) avoidCompany(yielded time.Duration) {
-	t := now()
-	if t-yielded < e.pace.greedy || t < e.nextMove {
-		return
+	// The other sees the same, so a coin decides. On a full machine no move helps.
+	if t := now(); t-yielded >= e.pace.greedy && t >= e.nextMove && rand.N(3) == 0 {
+		e.nextMove = t + time.Millisecond
+		leaveCore()
 	}
-	// Moving does not help on a machine that is full, so it then gets rarer.
-	if e.movePause = min(2*e.movePause+time.Millisecond, time.Second); t > e.nextMove+e.movePause {
-		e.movePause = time.Millisecond
-	}
-	e.nextMove = t + e.movePause
-	leaveCore()
 }
 
 // glance is the progress of a call that must not block, and that may be made in a

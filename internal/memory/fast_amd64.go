@@ -13,6 +13,16 @@ import (
 // pass it. Neither the processor nor the compiler reorders stores.
 func Publish(p *uint32, v uint32) { *p = v }
 
+// Await looks up to polls times, tens of nanoseconds apart, for p to hold v.
+//
+//go:noescape
+func Await(p *uint32, v uint32, polls int) bool
+
+// Fetch starts fetching the cache line at p for reading.
+//
+//go:noescape
+func Fetch(p unsafe.Pointer)
+
 // Claim starts fetching the cache lines of n bytes at p for writing.
 //
 //go:noescape

@@ -2,6 +2,31 @@
 
 #include "textflag.h"
 
+// func Await(p *uint32, v uint32, polls int) bool
+TEXT ·Await(SB), NOSPLIT, $0-25
+	MOVQ p+0(FP), AX
+	MOVL v+8(FP), BX
+	MOVQ polls+16(FP), CX
+
+poll:
+	CMPL (AX), BX
+	JEQ  found
+	PAUSE
+	DECQ CX
+	JG   poll
+	MOVB $0, ret+24(FP)
+	RET
+
+found:
+	MOVB $1, ret+24(FP)
+	RET
+
+// func Fetch(p unsafe.Pointer)
+TEXT ·Fetch(SB), NOSPLIT, $0-8
+	MOVQ       p+0(FP), AX
+	PREFETCHT0 (AX)
+	RET
+
 // func Claim(p unsafe.Pointer, n int)
 TEXT ·Claim(SB), NOSPLIT, $0-16
 	MOVQ p+0(FP), AX

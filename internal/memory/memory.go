@@ -3,23 +3,22 @@
 package memory
 
 // Copy copies src to the start of dst. They must not overlap.
-func Copy(dst, src []byte) {
+func Copy(dst, src []byte) { Move(dst, src, 0) }
+
+// Stream is Copy around the caches, for a destination that another core holds.
+func Stream(dst, src []byte) { Move(dst, src, cacheBytes) }
+
+// Move is Stream for a part of more data than the caches hold, and otherwise Copy.
+func Move(dst, src []byte, total int) {
 	if len(src) < vectorBytes {
 		copy(dst, src)
 		return
 	}
-	copyLarge(dst[:len(src)], src, false)
+	copyLarge(dst[:len(src)], src, total >= cacheBytes)
 }
 
-// Stream is Copy around the caches, for a destination that another core holds
-// or that no cache could.
-func Stream(dst, src []byte) {
-	if len(src) < vectorBytes {
-		copy(dst, src)
-		return
-	}
-	copyLarge(dst[:len(src)], src, true)
-}
+// cacheBytes is about half of a core's share of the caches.
+const cacheBytes = 4 << 20
 
 // vectorBytes is where the built-in copy turns to string instructions, which
 // some processors run slowly at some distances between the buffers.

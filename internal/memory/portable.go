@@ -10,6 +10,19 @@ import (
 // Publish stores v after all earlier writes.
 func Publish(p *uint32, v uint32) { atomic.StoreUint32(p, v) }
 
+// Await looks for some tens of nanoseconds a poll for p to hold v.
+func Await(p *uint32, v uint32, polls int) bool {
+	for range 16 * polls {
+		if atomic.LoadUint32(p) == v {
+			return true
+		}
+	}
+	return false
+}
+
+// Fetch hints that p will be read soon.
+func Fetch(unsafe.Pointer) {}
+
 // Claim hints that n bytes at p will be written soon.
 func Claim(unsafe.Pointer, int) {}
 

@@ -9,6 +9,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/rankwire/rankwire/internal/memory"
 )
 
 // heap hands out this rank's region of the file as shared buffers, and maps the
@@ -19,6 +21,7 @@ type heap struct {
 	// windows maps the start of each rank's region. A larger window is added when
 	// the last is too small; slices of the earlier ones stay valid.
 	windows [][][]byte
+	rooms   [][]byte    // the mappings around them
 	free    []extent    // ascending, and never adjacent
 	used    map[int]int // lengths by offset
 }
@@ -34,7 +37,7 @@ func regionAt(rank int) int { return (rank + 1) * regionBytes }
 func (h *heap) slice(rank, at, n int) ([]byte, error) {
 	w := h.windows[rank]
 	if len(w) == 0 || len(w[len(w)-1]) < at+n {
-		larger, err := mapFile(h.file, regionAt(rank), max(64<<20, 1<<bits.Len(uint(at+n-1))))
+		larger, err := h.mapAligned(regionAt(rank), max(64<<20, 1<<bits.Len(uint(at+n-1))))
 		if err != nil {
 			return nil, err
 		}
@@ -42,6 +45,18 @@ func (h *heap) slice(rank, at, n int) ([]byte, error) {
 		h.windows[rank] = w
 	}
 	return w[len(w)-1][at : at+n : at+n], nil
+}
+
+// mapAligned maps part of the file where huge pages can back it.
+func (h *heap) mapAligned(at, n int) ([]byte, error) {
+	room, err := unix.Mmap(-1, 0, n+memory.HugeBytes, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	if err != nil {
+		return nil, err
+	}
+	h.rooms = append(h.rooms, room)
+	window := room[-address(room)%memory.HugeBytes:][:n]
+	_, err = unix.MmapPtr(int(h.file.Fd()), int64(at), unsafe.Pointer(&window[0]), uintptr(n), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_FIXED)
+	return window, err
 }
 
 // offset finds buf in this rank's region.
@@ -111,9 +126,9 @@ func (t *Transport) Mapped(buf []byte) bool {
 }
 
 func (h *heap) close() (err error) {
-	for _, w := range slices.Concat(h.windows...) {
+	for _, w := range h.rooms {
 		err = errors.Join(err, unix.Munmap(w))
 	}
-	h.windows = nil
+	h.windows, h.rooms = nil, nil
 	return err
 }

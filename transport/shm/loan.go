@@ -47,7 +47,6 @@ func (t *Transport) Lend(to int, buf []byte) transport.Loan {
 	if at, ok := t.heap.offset(buf); ok {
 		return transport.Loan{Address: uint64(at), Terms: terms | mapped}
 	}
-	t.hot.note(buf)
 	return transport.Loan{Address: uint64(address(buf)), Terms: terms}
 }
 
@@ -96,7 +95,7 @@ func (t *Transport) Read(from int, l transport.Loan, off int, dst []byte) bool {
 		return t.throughKernel(from, l.Address+uint64(off), dst, false)
 	}
 	view := t.View(from, l, off, len(dst))
-	memory.Copy(dst, view)
+	memory.Move(dst, view, off+cap(dst))
 	return view != nil
 }
 

@@ -36,13 +36,9 @@ func mapSegment(file *os.File, ranks int) (*segment, error) {
 	s.queues = pages(s.frontAt(ranks))
 	err := reserve(file, 0, s.queues)
 	if err == nil {
-		s.memory, err = mapFile(file, 0, s.queueAt(0, ranks))
+		s.memory, err = unix.Mmap(int(file.Fd()), 0, s.queueAt(0, ranks), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	}
 	return s, err
-}
-
-func mapFile(file *os.File, at, n int) ([]byte, error) {
-	return unix.Mmap(int(file.Fd()), int64(at), n, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 }
 
 func (s *segment) frontAt(rank int) int { return rank * 2 * (s.door + mailbox.Line) }

@@ -37,7 +37,6 @@ type Transport struct {
 	heap    heap
 	desks   []desk // by index in the node
 	me      int
-	hot     heat
 	nodes   []int
 	reason  error
 	nonce   *[nonceBytes]byte // peers read it to learn whether the kernel lets them

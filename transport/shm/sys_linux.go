@@ -7,7 +7,6 @@ import (
 	"os"
 	"runtime"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -120,18 +119,4 @@ func exited(pid int) bool {
 	}
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	return len(tasks) <= 1 && bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" Z"))
-}
-
-// hugePagesAllowed is false where the administrator has turned them off, which
-// MADV_COLLAPSE would ignore.
-var hugePagesAllowed = sync.OnceValue(func() bool {
-	mode, err := os.ReadFile("/sys/kernel/mm/transparent_hugepage/enabled")
-	return err == nil && !bytes.Contains(mode, []byte("[never]"))
-})
-
-// makeHuge asks for huge pages. It changes no contents, and may be refused.
-func makeHuge(at uintptr, n int) {
-	if hugePagesAllowed() {
-		_, _, _ = unix.Syscall(unix.SYS_MADVISE, at, uintptr(n), unix.MADV_COLLAPSE)
-	}
 }

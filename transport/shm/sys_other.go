@@ -25,4 +25,3 @@ func futexWake(*atomic.Uint32)                 {}
 func admitSiblings()                           {}
 func crossCopy(int, uint64, []byte, bool) bool { return false }
 func exited(int) bool                          { return true }
-func makeHuge(uintptr, int)                    {}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/rankwire/rankwire/internal/memory"
 	"github.com/rankwire/rankwire/transport"
 )
 
@@ -34,6 +35,7 @@ type end struct {
 	peer, rank int            // the other end, in the group and in the world
 	sleeping   *atomic.Uint32 // its door
 	left       int            // bytes of the reader's open frame
+	streak     int            // polls in a row that found a piece
 	failed     bool
 }
 
@@ -162,8 +164,13 @@ func (m *Mailbox) Flush() bool { return true }
 func (m *Mailbox) Poll(sink transport.Sink) (busy bool) {
 	for _, r := range m.readers {
 		if s := r.at(r.slot); atomic.LoadUint32(&s.stamp) == r.slot+1 {
+			if r.streak++; r.streak > 1 { // the writer is ahead
+				memory.Fetch(unsafe.Pointer(r.at(r.slot + 3)))
+			}
 			m.take(r, s, sink)
 			busy = true
+		} else {
+			r.streak = 0
 		}
 	}
 	if m.knock.Load() != 0 || m.broken != nil {
@@ -209,10 +216,8 @@ func (m *Mailbox) Peek(from, polls int) (*transport.Header, []byte) {
 		return nil, nil
 	}
 	s, stamp := r.at(r.slot), r.slot+1
-	for atomic.LoadUint32(&s.stamp) != stamp {
-		if polls--; polls < 0 {
-			return nil, nil
-		}
+	if atomic.LoadUint32(&s.stamp) != stamp && (polls == 0 || !memory.Await(&s.stamp, stamp, polls)) {
+		return nil, nil
 	}
 	h, n := (*transport.Header)(unsafe.Pointer(s)), min(int(s.len), r.piece)
 	switch {

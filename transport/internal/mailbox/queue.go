@@ -66,14 +66,15 @@ func newCursor(g Geometry, head []byte) cursor {
 func (c *cursor) at(n uint32) *slot { return &c.slots[n&uint32(len(c.slots)-1)] }
 
 // locate finds the next n bytes of the bulk ring, and the position after them.
-// A piece never wraps.
+// A piece never wraps. Pieces descend, so that the reader's prefetcher runs on into
+// the last one, and leaves the writer the lines of the next.
 func (c *cursor) locate(n int) (off, next uint32) {
 	size, padded := uint32(len(c.bulk)), uint32(n+63)&^63
 	off = c.bytes & (size - 1)
 	if off+padded > size {
-		return 0, c.bytes + size - off + padded
+		return size - padded, c.bytes + size - off + padded
 	}
-	return off, c.bytes + padded
+	return size - off - padded, c.bytes + padded
 }
 
 // room reports whether the writer may fill one more slot, and bulk up to next.

@@ -1,0 +1,48 @@
+package memory
+
+import "unsafe"
+
+// HugeBytes is the size of a huge page.
+const HugeBytes = 2 << 20
+
+const (
+	hotBytes = 3 * HugeBytes
+	// The Go runtime may split a huge page again when it frees memory.
+	retryBytes = 1 << 30
+)
+
+// Heat moves buffers that are used again and again onto huge pages, once small ones
+// have cost about what the move does. The kernel pins each page that a peer copies
+// from, which with small pages takes as long as the copy; and a copy that no cache
+// holds runs a third slower on them.
+type Heat struct {
+	// regions counts the bytes used in each huge page's worth of addresses. Those
+	// that collide here restart each other's count.
+	regions [1024]struct {
+		number uint32
+		used   int32
+	}
+}
+
+// Note counts one use of a buffer, if it is large.
+func (h *Heat) Note(buf []byte) {
+	if len(buf) > 16<<10 {
+		h.note(uintptr(unsafe.Pointer(&buf[0])), uintptr(len(buf)))
+	}
+}
+
+func (h *Heat) note(at, n uintptr) {
+	for end := at + n; at < end; {
+		number := at / HugeBytes
+		next := min((number+1)*HugeBytes, end)
+		r := &h.regions[number%uintptr(len(h.regions))]
+		if r.number != uint32(number) {
+			r.number, r.used = uint32(number), 0
+		}
+		if r.used += int32(next - at); r.used >= hotBytes {
+			r.used = -retryBytes
+			makeHuge(number * HugeBytes)
+		}
+		at = next
+	}
+}
