@@ -53,7 +53,9 @@ type Engine struct {
 	unfinished int
 	spareMail  *message
 	buffers    bufferPool
+	fresh      fifo[*op] // receives posted after all those in the table
 	posted     table[op]
+	runs       table[op] // collectives that wait
 	unexpected table[message]
 	wildcards  int    // posted receives that have one
 	posts      uint64 // orders them
@@ -132,7 +134,9 @@ func (e *Engine) contend() {
 
 // enter opens a call that moves data. It returns the time, if calls are timed.
 func (e *Engine) enter() time.Duration {
-	e.lock()
+	if !e.mu.TryLock() { // lock, which is too long to be inlined
+		e.contend()
+	}
 	e.stats.Calls++
 	if e.background.attending {
 		e.background.standDown(e)

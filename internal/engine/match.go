@@ -57,6 +57,13 @@ func (k envelope) under(index int) envelope {
 
 // matchPosted removes and returns the oldest receive that takes a message.
 func (e *Engine) matchPosted(g *Group, source, tag int) *op {
+	if e.fresh.len() > 0 {
+		if o := *e.fresh.at(0); e.posted.count == 0 && o.entry.tag == tag && o.entry.source == source && o.entry.group == g {
+			e.fresh.drop()
+			return o
+		}
+		e.file()
+	}
 	k := envelope{g, source, tag}
 	if e.wildcards == 0 || tag >= collectiveTag {
 		return e.posted.take(k)
@@ -76,7 +83,7 @@ func (e *Engine) matchPosted(g *Group, source, tag int) *op {
 
 // withdraw takes a receive or a probe off the lists that messages are matched with.
 func (e *Engine) withdraw(o *op) {
-	switch {
+	switch e.file(); {
 	case o.kind == probeOp:
 		e.probes = slices.DeleteFunc(e.probes, func(p *op) bool { return p == o })
 	case o.entry.next != nil:
@@ -90,20 +97,28 @@ func (e *Engine) withdraw(o *op) {
 // post matches a new receive with the oldest message that suits it, or leaves it
 // to wait for one.
 func (e *Engine) post(o *op) {
-	k := o.entry.envelope
-	if k.group.mail > 0 {
-		if m := e.findMail(k); m != nil {
+	if o.entry.group.mail > 0 {
+		if m := e.findMail(o.entry.envelope); m != nil {
 			e.unindex(m)
 			e.deliver(o, m)
 			return
 		}
 	}
-	e.posts++
-	o.order = e.posts
-	if k.source|k.tag < 0 {
-		e.wildcards++
+	e.fresh.push(o)
+}
+
+// file moves the fresh receives into the table. That is put off until a message
+// comes out of their order, which mostly it does not.
+func (e *Engine) file() {
+	for e.fresh.len() > 0 {
+		o := e.fresh.pop()
+		e.posts++
+		o.order = e.posts
+		if o.entry.index() != exactly {
+			e.wildcards++
+		}
+		e.posted.add(&o.entry)
 	}
-	e.posted.add(&o.entry)
 }
 
 func (e *Engine) findMail(k envelope) *message {

@@ -168,9 +168,6 @@ func WaitAll(ctx context.Context, requests []Request) (first error) {
 		began := e.enter()
 		for ; i < len(requests) && (requests[i].e == e || requests[i].e == nil); i++ {
 			r := &requests[i]
-			if r.pending() && len(requests)-i > streamLength {
-				e.trail(r.op)
-			}
 			if r.pending() {
 				e.complete(ctx, r.op)
 			}

@@ -139,14 +139,14 @@ func (e *Engine) recycle(r *run) {
 func (e *Engine) adopt(r *run) *op {
 	o := e.newOp(runOp, r.group, AnySource, r.tag)
 	o.state, o.run, o.label, r.op = moving, r, r.name, o
-	e.posted.add(&o.entry)
+	e.runs.add(&o.entry)
 	e.advance(r)
 	return o
 }
 
 // running returns the unfinished collective with a tag.
 func (g *Group) running(tag int) *run {
-	if n := g.e.posted.first(envelope{g, AnySource, tag}); n != nil {
+	if n := g.e.runs.first(envelope{g, AnySource, tag}); n != nil {
 		return n.item.run
 	}
 	return nil
@@ -189,7 +189,7 @@ func (e *Engine) stepDone(child *op) {
 
 func (e *Engine) endRun(r *run, err error) {
 	o := r.op
-	e.posted.remove(&o.entry)
+	e.runs.remove(&o.entry)
 	o.run, r.op, r.steps, r.then, r.fault = nil, nil, nil, nil, nil
 	e.recycle(r)
 	e.finish(o, err)

@@ -6,8 +6,6 @@ import (
 	"runtime"
 	"slices"
 	"time"
-
-	"github.com/rankwire/rankwire/internal/memory"
 )
 
 // waiter is a goroutine in a blocking call. The newest one is the driver: it
@@ -42,21 +40,6 @@ func (e *Engine) await(ctx context.Context, o *op) bool {
 		o.waiter = nil
 	}
 	return o.state == finished
-}
-
-// streamLength is how many requests must follow one for its latency not to count.
-const streamLength = 8
-
-// trail polls for one op of a stream, and pauses whenever it has caught up. A reader
-// that watches the very line being written halves the writer's speed.
-func (e *Engine) trail(o *op) {
-	e.offerHelp()
-	for turns, pauses := 0, 0; o.state != finished && pauses < e.pace.snatchPolls/16 && turns < 64; turns++ {
-		if !e.progress() {
-			memory.Await(new(uint32), 1, 16)
-			pauses++
-		}
-	}
 }
 
 func (e *Engine) awaitAny(ctx context.Context, requests []Request) bool {

@@ -18,11 +18,6 @@ func Publish(p *uint32, v uint32) { *p = v }
 //go:noescape
 func Await(p *uint32, v uint32, polls int) bool
 
-// Fetch starts fetching the cache line at p for reading.
-//
-//go:noescape
-func Fetch(p unsafe.Pointer)
-
 // Claim starts fetching the cache lines of n bytes at p for writing.
 //
 //go:noescape

@@ -21,12 +21,6 @@ found:
 	MOVB $1, ret+24(FP)
 	RET
 
-// func Fetch(p unsafe.Pointer)
-TEXT ·Fetch(SB), NOSPLIT, $0-8
-	MOVQ       p+0(FP), AX
-	PREFETCHT0 (AX)
-	RET
-
 // func Claim(p unsafe.Pointer, n int)
 TEXT ·Claim(SB), NOSPLIT, $0-16
 	MOVQ p+0(FP), AX

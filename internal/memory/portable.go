@@ -20,9 +20,6 @@ func Await(p *uint32, v uint32, polls int) bool {
 	return false
 }
 
-// Fetch hints that p will be read soon.
-func Fetch(unsafe.Pointer) {}
-
 // Claim hints that n bytes at p will be written soon.
 func Claim(unsafe.Pointer, int) {}
 

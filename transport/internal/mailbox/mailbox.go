@@ -35,7 +35,6 @@ type end struct {
 	peer, rank int            // the other end, in the group and in the world
 	sleeping   *atomic.Uint32 // its door
 	left       int            // bytes of the reader's open frame
-	streak     int            // polls in a row that found a piece
 	failed     bool
 }
 
@@ -164,13 +163,8 @@ func (m *Mailbox) Flush() bool { return true }
 func (m *Mailbox) Poll(sink transport.Sink) (busy bool) {
 	for _, r := range m.readers {
 		if s := r.at(r.slot); atomic.LoadUint32(&s.stamp) == r.slot+1 {
-			if r.streak++; r.streak > 1 { // the writer is ahead
-				memory.Fetch(unsafe.Pointer(r.at(r.slot + 3)))
-			}
 			m.take(r, s, sink)
 			busy = true
-		} else {
-			r.streak = 0
 		}
 	}
 	if m.knock.Load() != 0 || m.broken != nil {
