@@ -90,7 +90,7 @@ func (j *job) sweep(ctx context.Context, p *program.Program, kick float64) (err 
 	}()
 	// The sum is nearly all of the heap and has no pointers. Collecting early costs
 	// little, and keeps garbage from growing as large as the sum.
-	defer debug.SetGCPercent(debug.SetGCPercent(10))
+	defer debug.SetGCPercent(debug.SetGCPercent(5))
 	for _, threshold := range j.thresholds {
 		opts := j.run
 		opts.MinAbsCoeff = threshold

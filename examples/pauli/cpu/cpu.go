@@ -153,7 +153,7 @@ func (b *Backend) Apply(ctx context.Context, ops []program.Op, limits propagate.
 	share := total / int64(b.comm.Size())
 	// Ranks deal in step, so a page fault on one would hold up all. Take them now, side by side.
 	buckets := b.bucketsFor(share)
-	b.pool.stock(buckets*3/4 + int(max(0, share-b.held))*b.stride/b.pool.pageWords)
+	b.pool.stock(buckets*5/8 + int(max(0, share-b.held))*b.stride/b.pool.pageWords)
 	if err := b.deal(ctx, plan.Columns, b.comm.Size(), buckets); err != nil {
 		return 0, err
 	}

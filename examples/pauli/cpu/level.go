@@ -27,7 +27,7 @@ const (
 	cosetsPerRank = 128 // and must leave each rank about this many cosets
 	minSample     = 128
 	maxSample     = 2048
-	bucketTerms   = 1024
+	bucketTerms   = 1536
 	manyBuckets   = 2048
 )
 
@@ -55,8 +55,8 @@ func (b *Backend) plan(ops []program.Op, keys []uint64, total int64, ranks int) 
 // bucketsFor returns the number of buckets for a rank's terms. They are smaller
 // than shards, because a stage may multiply them; but dealing to very many is slow.
 func (b *Backend) bucketsFor(terms int64) int {
-	buckets := max(min(terms/32, 64), min(terms/bucketTerms, manyBuckets), terms/int64(b.tuning.shardTerms))
-	return 1 << bits.Len64(uint64(buckets))
+	buckets := max(min(terms/16, 128), min(terms/bucketTerms, manyBuckets), terms/int64(b.tuning.shardTerms))
+	return 1 << bits.Len64(uint64(buckets/2))
 }
 
 func (b *Backend) overflows() bool {

@@ -40,7 +40,7 @@ type pool struct {
 
 const (
 	pageBytes    = 6 << 10
-	maxSlabBytes = 64 << 20
+	maxSlabBytes = 16 << 20
 )
 
 func newPool(stride int) pool {
@@ -66,7 +66,7 @@ func (a *pool) stock(n int) {
 
 func (a *pool) cut() (page []uint64) {
 	if len(a.slab) == 0 {
-		a.slabPages = min(4*a.slabPages, maxSlabBytes/(8*a.pageWords))
+		a.slabPages = min(4*a.slabPages, max(1, maxSlabBytes/(8*a.pageWords)))
 		a.slab = make([]uint64, a.slabPages*a.pageWords)
 		adviseHugePages(a.slab)
 	}
