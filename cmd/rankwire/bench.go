@@ -1,18 +1,19 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"gonum.org/v1/plot/vg"
 
 	"github.com/rankwire/rankwire"
 	"github.com/rankwire/rankwire/internal/bench"
@@ -86,27 +87,28 @@ checks on. It prints the median of 7 batches on the slowest rank, and verifies e
 	cmd.Flags().SortFlags = false
 	b := addBenchFlags(cmd)
 	tsv := cmd.Flags().Bool("tsv", false, "print operation, ranks, bytes and microseconds, separated by tabs")
-	picture := cmd.Flags().String("plot", "", "draw time and bandwidth by size in this `file`: .png, .svg or .pdf")
+	picture := cmd.Flags().String("plot", "", "draw time and bandwidth by size in this `file`: .png or .svg")
 	job := addJobFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if _, err := b.parse(); err != nil {
 			return exitError{err, 2}
 		}
-		var canvas vg.CanvasWriterTo
-		if *picture != "" {
-			var err error
-			if canvas, err = newPlotCanvas(*picture); err != nil {
-				return exitError{err, 2}
-			}
+		format := strings.ToLower(filepath.Ext(*picture))
+		if *picture != "" && bench.PlotFormats[format] == nil {
+			return exitError{fmt.Errorf("--plot %s: the name must end in .png or .svg", *picture), 2}
 		}
 		table := bench.NewTable(cmd.OutOrStdout(), *tsv)
 		table.Bus = b.device.kind != ""
 		cmd.SetOut(table)
 		job.noStdin = true
-		if err := job.launchSelf(cmd, append([]string{"bench", "rank"}, b.args()...)...); err != nil || canvas == nil {
+		if err := job.launchSelf(cmd, append([]string{"bench", "rank"}, b.args()...)...); err != nil || *picture == "" {
 			return err
 		}
-		return plotResults(*picture, canvas, table.Results)
+		var file bytes.Buffer
+		if err := bench.Plot(&file, format, table.Results); err != nil {
+			return fmt.Errorf("--plot %s: %w", *picture, err)
+		}
+		return os.WriteFile(*picture, file.Bytes(), 0o666)
 	}
 	cmd.AddCommand(newBenchRankCommand(), newBenchArenaCommand())
 	return cmd
