@@ -46,11 +46,11 @@ func (s *script) compile(ops []program.Op, limits propagate.Limits) {
 			if op.Cut {
 				b.threshold = limits.Threshold
 			}
-			s.branch(i, b, op.Axis, nil)
+			s.branch(i, limits, b, op.Axis, nil)
 		case program.Damp:
 			// The terms that commute with the axis mix, and the others only shrink.
 			f := op.Channel.Factors
-			s.branch(i, branch{keep: [2]float64{1, f[2]}, give: [2]float64{0, op.Sin}}, op.Axis, op.Channel.Probes[1])
+			s.branch(i, limits, branch{keep: [2]float64{1, f[2]}, give: [2]float64{0, op.Sin}}, op.Axis, op.Channel.Probes[1])
 			s.sweep(i, sweep{}, op.Channel.Probes, 1, f[1], 1, f[3])
 		case program.Scale:
 			s.sweep(i, sweep{}, op.Channel.Probes, op.Channel.Factors...)
@@ -64,7 +64,8 @@ func (s *script) compile(ops []program.Op, limits propagate.Limits) {
 
 func wordsOf[T any](v T) []uint64 { return device.View[uint64](device.Bytes([]T{v})) }
 
-func (s *script) branch(op int, b branch, axis, probe program.String) {
+func (s *script) branch(op int, limits propagate.Limits, b branch, axis, probe program.String) {
+	b.cancellation, b.rounding = propagate.Cancellation, limits.Rounding
 	b.turn += uint64(axis.Ys())
 	for bit := range axis.Bits {
 		b.pivotWord, b.pivotBit = uint64(bit/64), 1<<(bit%64)

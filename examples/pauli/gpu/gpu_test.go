@@ -148,6 +148,34 @@ func TestEveryTermEqualsTheCPUEngines(t *testing.T) {
 	})
 }
 
+// Each rotation is undone, so what is left besides the observable is rounding.
+func TestCancellationLeavesNothing(t *testing.T) {
+	c := circuit.New(6)
+	for _, sign := range []float64{1, -1} {
+		for i := range 60 {
+			if sign < 0 {
+				i = 59 - i
+			}
+			gate := []string{"rxx", "cry", "rzz"}[i%3]
+			devicetest.Check(t, c.Append(gate, []int{i % 6, (i + 1 + i%5) % 6}, sign*(0.3+0.01*float64(i))))
+		}
+	}
+	p := compile(t, c, "Z2", program.Options{NoPrune: true})
+	devicetest.Each(t, func(t *testing.T, open func() device.Device) {
+		var got outcome
+		collectivetest.Run(t, 1, func(ctx context.Context, c *collective.Comm) error {
+			b, err := openRig(ctx, c, open(), "auto", Config{Words: p.Words}, cramped)
+			if err != nil {
+				return err
+			}
+			return errors.Join(got.run(ctx, c, b, p, 0), b.Close())
+		})
+		if got.FinalTerms != 1 || got.PeakTerms < 500 || math.Abs(got.Value-1) > 1e-13 {
+			t.Errorf("got %+v", got.Result)
+		}
+	})
+}
+
 func TestARankOutOfMemoryIsNamedOnAllRanks(t *testing.T) {
 	p := compile(t, kicked(t, 20, math.Pi/4), "Z62", program.Options{})
 	collectivetest.Run(t, 3, func(ctx context.Context, c *collective.Comm) error {

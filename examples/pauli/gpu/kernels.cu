@@ -7,7 +7,6 @@ constexpr u32 THREADS = 256;
 constexpr u32 DEPTH = 8; // rows per thread in a scan, so that loads overlap
 constexpr u32 TILE = THREADS * DEPTH; // divides the rows of a slab
 constexpr u32 DONE = ~0u;
-constexpr double RESIDUE = 0x1p-42;
 
 struct Control {
   u64 rows;                       // in use or holes
@@ -23,10 +22,13 @@ struct Tally {
 // Followed by the axis and the probe.
 struct Branch {
   double keep[2], give[2]; // by whether a term anticommutes with the probe
-  double threshold;
+  double threshold, cancellation, rounding;
   u64 parity;              // 1 selects the terms that anticommute with the axis, 0 the rest
   u64 turn;                // the axis's share of the power of i in a product
   u64 pivotWord, pivotBit; // a bit that the axis has set
+
+  // The largest sum of a term's own part and its partner's that is dropped.
+  __device__ double limit(double own) const { return fmax(threshold, fmin(cancellation * fabs(own), rounding)); }
 };
 
 // Followed by the probes and the factors.
@@ -235,8 +237,8 @@ KERNEL(pauli_pair, Tally *tally, const Branch *op, u32 stamp) {
         other = *(volatile u32 *)&list[j];
         if (other == DONE || !partners(row, sum[other], (const u64 *)(op + 1))) continue;
         const Parts a = split(row, op), b = split(sum[other], op);
-        mineDied = account.store(row, a.kept + b.given, fmax(op->threshold, RESIDUE * fabs(a.kept)));
-        otherDied = account.store(sum[other], b.kept + a.given, fmax(op->threshold, RESIDUE * fabs(b.kept)));
+        mineDied = account.store(row, a.kept + b.given, op->limit(a.kept));
+        otherDied = account.store(sum[other], b.kept + a.given, op->limit(b.kept));
         list[i] = DONE;
         *(volatile u32 *)&list[j] = DONE;
         break;

@@ -40,10 +40,15 @@ type tally struct {
 
 // A branch is followed by its axis and its probe.
 type branch struct {
-	keep, give          [2]float64
-	threshold           float64
-	parity, turn        uint64
-	pivotWord, pivotBit uint64
+	keep, give                        [2]float64
+	threshold, cancellation, rounding float64
+	parity, turn                      uint64
+	pivotWord, pivotBit               uint64
+}
+
+// limit is the largest sum of a term's own part and its partner's that is dropped.
+func (b *branch) limit(own float64) float64 {
+	return max(b.threshold, min(b.cancellation*math.Abs(own), b.rounding))
 }
 
 // A sweep is followed by its probes and its factors. It either has probes or truncates.

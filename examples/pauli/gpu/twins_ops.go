@@ -3,8 +3,6 @@ package gpu
 import (
 	"math"
 	"math/bits"
-
-	"github.com/rankwire/rankwire/examples/pauli/program"
 )
 
 // crossings leaves an odd number of bits in out[i] if row i from p on
@@ -130,8 +128,8 @@ func (v *view) mix(t *tally, first, second uint32, op *branch, strings []uint64)
 	}
 	keptA, givenA := v.split(a, op, strings)
 	keptB, givenB := v.split(b, op, strings)
-	v.store(t, first, a, keptA+givenB, max(op.threshold, program.Residue*math.Abs(keptA)))
-	v.store(t, second, b, keptB+givenA, max(op.threshold, program.Residue*math.Abs(keptB)))
+	v.store(t, first, a, keptA+givenB, op.limit(keptA))
+	v.store(t, second, b, keptB+givenA, op.limit(keptB))
 	return true
 }
 

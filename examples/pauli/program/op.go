@@ -29,11 +29,6 @@ const (
 	Prune
 )
 
-// Residue tells cancellation from a small sum. Where a term's own part a and a
-// partner's part b are added, the term is dropped if |a+b| <= Residue·|a|, with
-// or without a threshold. So is any term whose coefficient becomes zero.
-const Residue = 0x1p-42
-
 // An Op is one step of a Program. Products must be rounded before they are
 // added (no fused multiply-add), so that all backends keep the same terms.
 type Op struct {
