@@ -26,18 +26,12 @@ import (
 // trialVar makes the test binary a rank of a benchmark.
 const trialVar = "KV_BENCHMARK_TRIAL"
 
-func TestMain(m *testing.M) {
-	text := os.Getenv(trialVar)
-	if text == "" {
-		os.Exit(m.Run())
+func runTrial(ctx context.Context, r *rankwire.Rank) error {
+	var t trial
+	if err := json.Unmarshal([]byte(os.Getenv(trialVar)), &t); err != nil {
+		return err
 	}
-	rankwire.Main(func(ctx context.Context, r *rankwire.Rank) error {
-		var t trial
-		if err := json.Unmarshal([]byte(text), &t); err != nil {
-			return err
-		}
-		return t.run(ctx, r)
-	})
+	return t.run(ctx, r)
 }
 
 // A trial moves one edge of a hand-off between two processes: 32 layers of 8
