@@ -15,6 +15,17 @@ const (
 
 var errShort = errors.New("message ends before its declared length")
 
+// flatBytes is the size of each value whose first byte settles it, and 0 for the rest.
+var flatBytes = func() (sizes [256]uint8) {
+	for code := range sizes {
+		head, body, children, err := measure([]byte{byte(code)})
+		if err == nil && children == 0 && !msgpcode.IsExt(byte(code)) {
+			sizes[code] = uint8(head) + uint8(body)
+		}
+	}
+	return sizes
+}()
+
 // scan checks, without recursion, that data is one value whose declared lengths
 // are all met. It returns the offsets of the timestamps in a short form.
 func scan(data []byte) (times []int, err error) {
@@ -24,6 +35,17 @@ func scan(data []byte) (times []int, err error) {
 	for depth := 0; depth >= 0; {
 		if owed[depth] == 0 {
 			depth--
+			continue
+		}
+		left := owed[depth]
+		for ; left > 0 && at < len(data); left-- { // most values are in runs of small ones
+			n := int(flatBytes[data[at]])
+			if n == 0 || n > len(data)-at {
+				break
+			}
+			at += n
+		}
+		if owed[depth] = left; left == 0 {
 			continue
 		}
 		owed[depth]--
