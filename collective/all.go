@@ -31,7 +31,7 @@ func Iallgather[T any](c *Comm, dst, src []T) Request {
 
 func allgather[T any](call *engine.Call, name *engine.Label, c *Comm, dst, src []T) {
 	prepare(call, name, schedule.Allgather, dst, src, len(src))
-	wantLength(call, "dst", len(dst), len(src)*c.size)
+	c.wantBlocks(call, "dst", len(dst), len(src))
 	noteOverlap(call, c.rank*len(src))
 }
 
@@ -102,7 +102,9 @@ func alltoallv[T any](call *engine.Call, c *Comm, dst []T, dstCounts []int, src 
 	prepare(call, alltoallvLabel, schedule.Alltoallv, dst, src, 0)
 	in, _ := c.wantCounts(call, "dst", len(dst), dstCounts)
 	out, _ := c.wantCounts(call, "src", len(src), srcCounts)
-	wantLength(call, "this rank's own block of dst", in, out)
+	if in != out {
+		refuse(call, "rank %d sends itself %d elements by srcCounts, and expects %d by dstCounts", c.rank, out, in)
+	}
 	call.Signature.Count, call.DstCounts, call.SrcCounts = -1, dstCounts, srcCounts
 	noteOverlap(call, 0)
 }

@@ -309,3 +309,24 @@ func TestSteadyCallsDoNotAllocate(t *testing.T) {
 		}
 	}
 }
+
+func TestSlicesAreSentHoweverTheyLieInMemory(t *testing.T) {
+	for name, cut := range map[string]func(s []int) [][]int{
+		"in order":    func(s []int) [][]int { return [][]int{s[1:3], nil, s[3:5]} },
+		"with a gap":  func(s []int) [][]int { return [][]int{s[:1], s[1:2], s[3:]} },
+		"reversed":    func(s []int) [][]int { return [][]int{s[4:], s[2:4], s[:2]} },
+		"overlapping": func(s []int) [][]int { return [][]int{s[:2], s[:2], s[1:]} },
+		"clipped":     func(s []int) [][]int { return [][]int{s[:1:2], s[1:4], s[4:]} },
+	} {
+		of := func(rank int) []int { return fill(6, func(i int) int { return 10*rank + i }) }
+		collectivetest.Run(t, 3, func(ctx context.Context, c comm) error {
+			me, src := c.Rank(), of(c.Rank())
+			got, err := collective.AlltoallSlices(ctx, c, cut(src))
+			for from := range got {
+				err = errors.Join(err, same(name, got[from], cut(of(from))[me]))
+			}
+			part, scatterErr := collective.ScatterSlices(ctx, c, cut(src), 1)
+			return errors.Join(err, scatterErr, same(name, part, cut(of(1))[me]), same("src", src, of(me)))
+		})
+	}
+}

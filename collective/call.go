@@ -1,6 +1,8 @@
 package collective
 
 import (
+	"fmt"
+	"reflect"
 	"unsafe"
 
 	"github.com/rankwire/rankwire/internal/engine"
@@ -18,9 +20,12 @@ func prepare[T any](call *engine.Call, name *engine.Label, kind schedule.Kind, d
 	s.Name, s.Type, s.Count, s.Root = name, t, count, -1
 	call.Kind, call.Count, call.ElemSize, call.Dst, call.Src = kind, count, t.Size(), bytesOf(dst), bytesOf(src)
 	if t == 0 {
-		call.Err = engine.ErrPointers
+		call.Err = unfit[T]()
 	}
 }
+
+// unfit is the error for elements that cannot travel as bytes.
+func unfit[T any]() error { return fmt.Errorf("[]%v: %w", reflect.TypeFor[T](), engine.ErrPointers) }
 
 func refuse(call *engine.Call, format string, args ...any) {
 	if call.Err == nil {
@@ -37,6 +42,13 @@ func (c *Comm) rootAt(call *engine.Call, root int) {
 func wantLength(call *engine.Call, buffer string, got, want int) {
 	if got != want {
 		refuse(call, "%s has %d elements, and needs %d", buffer, got, want)
+	}
+}
+
+// wantBlocks checks a buffer that holds a block as long as the other buffer for each rank.
+func (c *Comm) wantBlocks(call *engine.Call, buffer string, got, block int) {
+	if got != block*c.size {
+		refuse(call, "%s has %d elements, and needs %d: %d for each of %d ranks", buffer, got, block*c.size, block, c.size)
 	}
 }
 
@@ -57,7 +69,9 @@ func (c *Comm) wantCounts(call *engine.Call, buffer string, length int, counts [
 		}
 		total += n
 	}
-	wantLength(call, buffer, length, total)
+	if length != total {
+		refuse(call, "%s has %d elements, and its counts add up to %d", buffer, length, total)
+	}
 	return own, before
 }
 

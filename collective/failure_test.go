@@ -83,16 +83,26 @@ func TestABadArgumentRevokesOnlyItsComm(t *testing.T) {
 	one, two := make([]int, 1), make([]int, 2)
 	for want, bad := range map[string]func(c comm) collective.Request{
 		"dst has 1 elements, and needs 2": func(c comm) collective.Request { return collective.Iallreduce(c, one, two, collective.Sum) },
-		"root 2 is not":                   func(c comm) collective.Request { return collective.Ibcast(c, one, 2) },
-		"no pointers":                     func(c comm) collective.Request { return collective.Ibcast(c, []*int{nil}, 0) },
-		"Xor is not defined on float64":   func(c comm) collective.Request { return collective.Iscan(c, []float64{}, nil, collective.Xor) },
-		"MinLoc is not defined":           func(c comm) collective.Request { return collective.Iscan(c, one, one, collective.MinLoc) },
-		"no operator":                     func(c comm) collective.Request { return collective.Iscan(c, one, one, collective.Op{}) },
-		"do not divide":                   func(c comm) collective.Request { return collective.Ialltoall(c, one, one) },
-		"count for rank 1 is -1":          func(c comm) collective.Request { return collective.Iallgatherv(c, one, []int{1, -1}, one) },
-		"1 counts for 2 ranks":            func(c comm) collective.Request { return collective.Igatherv(c, one, one, one, 0) },
-		"encode chan":                     func(c comm) collective.Request { return collective.IbcastValue(c, nil, make(chan int), 0) },
-		"rank 9 is not":                   func(c comm) collective.Request { return collective.IalltoallSparse(c, nil, map[int][]int{9: one}) },
+		"needs 2: 1 for each of 2 ranks":  func(c comm) collective.Request { return collective.Iallgather(c, one, one) },
+		"counts add up to 2":              func(c comm) collective.Request { return collective.Iallgatherv(c, one, []int{1, 1}, one) },
+		"sends itself 1 elements":         func(c comm) collective.Request { return collective.Ialltoallv(c, two, []int{2, 0}, two, []int{1, 1}) },
+		"1 slices or values for 2":        func(c comm) collective.Request { return collective.IscatterSlices(c, nil, [][]int{one}, 0) },
+		"[]string: bad argument":          func(c comm) collective.Request { return collective.IbcastSlice(c, nil, []string{""}, 0) },
+		"on [2]int; make an operator":     func(c comm) collective.Request { return collective.Iscan(c, [][2]int{}, nil, collective.Sum) },
+		"its function takes int8": func(c comm) collective.Request {
+			return collective.Iscan(c, one, one, collective.Func("first", false, func(a, _ int8) int8 { return a }))
+		},
+		"has no exported fields":        func(c comm) collective.Request { return collective.IbcastValue(c, nil, []struct{ hidden int }{{1}}, 0) },
+		"root 2 is not":                 func(c comm) collective.Request { return collective.Ibcast(c, one, 2) },
+		"no pointers":                   func(c comm) collective.Request { return collective.Ibcast(c, []*int{nil}, 0) },
+		"Xor is not defined on float64": func(c comm) collective.Request { return collective.Iscan(c, []float64{}, nil, collective.Xor) },
+		"MinLoc is not defined":         func(c comm) collective.Request { return collective.Iscan(c, one, one, collective.MinLoc) },
+		"no operator":                   func(c comm) collective.Request { return collective.Iscan(c, one, one, collective.Op{}) },
+		"do not divide":                 func(c comm) collective.Request { return collective.Ialltoall(c, one, one) },
+		"count for rank 1 is -1":        func(c comm) collective.Request { return collective.Iallgatherv(c, one, []int{1, -1}, one) },
+		"1 counts for 2 ranks":          func(c comm) collective.Request { return collective.Igatherv(c, one, one, one, 0) },
+		"encode chan":                   func(c comm) collective.Request { return collective.IbcastValue(c, nil, make(chan int), 0) },
+		"rank 9 is not":                 func(c comm) collective.Request { return collective.IalltoallSparse(c, nil, map[int][]int{9: one}) },
 	} {
 		collectivetest.Run(t, 2, func(ctx context.Context, world comm) error {
 			c, err := world.Dup(ctx)

@@ -9,7 +9,7 @@ import (
 )
 
 // Grid is a Comm whose ranks lie on a Cartesian grid, with the last coordinate
-// varying fastest.
+// varying fastest. Calls that take a *Comm, such as [Send], take g.Comm.
 //
 // Each rank has two faces in each dimension: face 2d looks toward lower
 // coordinates in dimension d, and face 2d+1 toward higher ones. In the neighbour
@@ -33,10 +33,17 @@ const maxDims = 16
 // says which wrap around; nil means none.
 func NewGrid(ctx context.Context, c *Comm, dims []int, periodic []bool) (*Grid, error) {
 	g := &Grid{dims: fillDims(c.size, dims), periodic: make([]bool, len(dims))}
-	if g.dims == nil || len(dims) > maxDims || periodic != nil && len(periodic) != len(dims) {
-		var call engine.Call
+	var call engine.Call
+	switch {
+	case len(dims) > maxDims:
+		refuse(&call, "a grid has at most %d dimensions, not %d", maxDims, len(dims))
+	case periodic != nil && len(periodic) != len(dims):
+		refuse(&call, "periodic has %d entries for %d dimensions", len(periodic), len(dims))
+	case g.dims == nil:
+		refuse(&call, "%d ranks do not make a grid of %v; a dimension given as 0 is chosen to fit", c.size, dims)
+	}
+	if call.Err != nil {
 		barrier(&call, gridLabel)
-		refuse(&call, "%d ranks do not make a grid of %v with periods %v", c.size, dims, periodic)
 		return nil, c.group.Do(ctx, &call)
 	}
 	copy(g.periodic, periodic)

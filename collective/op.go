@@ -1,6 +1,7 @@
 package collective
 
 import (
+	"reflect"
 	"unsafe"
 
 	"github.com/rankwire/rankwire/internal/engine"
@@ -15,6 +16,7 @@ type operator struct {
 	code    reduce.Op
 	kernel  reduce.Kernel // of a Func
 	elem    engine.Type
+	operand reflect.Type // elem, for errors
 	ordered bool
 }
 
@@ -48,7 +50,7 @@ func Func[T any](name string, commutative bool, f func(a, b T) T) Op {
 		name += " in rank order"
 	}
 	size := int(unsafe.Sizeof(*new(T)))
-	return Op{&operator{label: engine.NewLabel(name), elem: typeOf[T](), ordered: !commutative, kernel: func(dst, a, b []byte) {
+	return Op{&operator{label: engine.NewLabel(name), elem: typeOf[T](), operand: reflect.TypeFor[T](), ordered: !commutative, kernel: func(dst, a, b []byte) {
 		if (address(dst)|address(a)|address(b))%unsafe.Alignof(*new(T)) == 0 {
 			out, x, y := elementsOf[T](dst), elementsOf[T](a), elementsOf[T](b)
 			for i := range out {
@@ -90,7 +92,7 @@ func Scalar[T any]() (scalar reduce.Type, size int) {
 }
 
 // apply gives a call the operator's kernel for its type.
-func (op Op) apply(call *engine.Call) {
+func apply[T any](call *engine.Call, op Op) {
 	t := call.Signature.Type
 	switch {
 	case op.operator == nil:
@@ -100,8 +102,23 @@ func (op Op) apply(call *engine.Call) {
 		call.Kernel, call.Foreign, call.Ordered = op.kernel, true, op.ordered
 	}
 	if call.Kernel == nil {
-		refuse(call, "%v is not defined on %v", op, t)
+		refuse(call, "%v is not defined on %v%s", op, reflect.TypeFor[T](), op.advice(t))
 		return
 	}
 	call.Signature.Op = op.label
+}
+
+// advice says what to do about elements that the operator does not take.
+func (op Op) advice(t engine.Type) string {
+	switch {
+	case op.operator == nil:
+		return ""
+	case op.kernel != nil:
+		return "; its function takes " + op.operand.String()
+	case op.code >= reduce.MinLoc:
+		return "; it takes collective.Located elements"
+	case !t.Plain():
+		return "; make an operator for it with collective.Func"
+	}
+	return ""
 }

@@ -20,7 +20,7 @@ var (
 func elementwise[T any](call *engine.Call, name *engine.Label, kind schedule.Kind, dst, src []T, op Op) {
 	prepare(call, name, kind, dst, src, len(src))
 	wantLength(call, "dst", len(dst), len(src))
-	op.apply(call)
+	apply[T](call, op)
 	noteOverlap(call, 0)
 }
 
@@ -59,7 +59,7 @@ func reduceTo[T any](call *engine.Call, c *Comm, dst, src []T, op Op, root int) 
 		elementwise(call, reduceLabel, schedule.Reduce, dst, src, op)
 	} else {
 		prepare(call, reduceLabel, schedule.Reduce, nil, src, len(src))
-		op.apply(call)
+		apply[T](call, op)
 	}
 	c.rootAt(call, root)
 }
@@ -81,8 +81,8 @@ func IreduceScatter[T any](c *Comm, dst, src []T, op Op) Request {
 
 func reduceScatter[T any](call *engine.Call, name *engine.Label, c *Comm, dst, src []T, op Op) {
 	prepare(call, name, schedule.ReduceScatter, dst, src, len(dst))
-	wantLength(call, "src", len(src), len(dst)*c.size)
-	op.apply(call)
+	c.wantBlocks(call, "src", len(src), len(dst))
+	apply[T](call, op)
 	noteOverlap(call, -c.rank*len(dst))
 }
 
@@ -107,7 +107,7 @@ func reduceScatterv[T any](call *engine.Call, c *Comm, dst, src []T, counts []in
 	wantLength(call, "dst", len(dst), own)
 	sameCounts(call, len(src), counts)
 	call.SrcCounts = counts
-	op.apply(call)
+	apply[T](call, op)
 	noteOverlap(call, -before)
 }
 

@@ -52,7 +52,7 @@ func Igather[T any](c *Comm, dst, src []T, root int) Request {
 func gather[T any](call *engine.Call, name *engine.Label, c *Comm, dst, src []T, root int) {
 	prepare(call, name, schedule.Gather, dst, src, len(src))
 	if c.rootAt(call, root); c.rank == root {
-		wantLength(call, "dst", len(dst), len(src)*c.size)
+		c.wantBlocks(call, "dst", len(dst), len(src))
 		noteOverlap(call, c.rank*len(src))
 	}
 }
@@ -101,7 +101,7 @@ func Iscatter[T any](c *Comm, dst, src []T, root int) Request {
 func scatter[T any](call *engine.Call, name *engine.Label, c *Comm, dst, src []T, root int) {
 	prepare(call, name, schedule.Scatter, dst, src, len(dst))
 	if c.rootAt(call, root); c.rank == root {
-		wantLength(call, "src", len(src), len(dst)*c.size)
+		c.wantBlocks(call, "src", len(src), len(dst))
 		noteOverlap(call, -c.rank*len(dst))
 	}
 }

@@ -20,7 +20,7 @@ func Alloc[T any](c *Comm, n int) ([]T, error) {
 	var err error
 	switch {
 	case size == 0:
-		err = engine.ErrPointers
+		err = unfit[T]()
 	case n < 0 || n > math.MaxInt>>16/size:
 		err = engine.Argumentf("%d elements of %d bytes", n, size)
 	default:
@@ -36,7 +36,8 @@ func Alloc[T any](c *Comm, n int) ([]T, error) {
 }
 
 // Release frees a slice that starts where a result of [Alloc] did. No call may
-// still be using it. It is not collective.
+// still be using it. It is not collective. A later Alloc hands the memory out again,
+// so using the slice afterwards corrupts that buffer, and is not detected.
 func Release[T any](c *Comm, buf []T) error {
 	if err := c.group.Release(bytesOf(buf[:cap(buf)])); err != nil {
 		return &OpError{Op: "Release", Peer: -1, Err: err}

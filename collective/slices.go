@@ -42,6 +42,29 @@ func lengths[T any](parts [][]T) []int {
 	return counts
 }
 
+// pack returns the parts end to end. Parts that were cut in order from one slice
+// are that already, and are not copied.
+func pack[T any](parts [][]T) (whole []T) {
+	for _, part := range parts {
+		switch room := whole[len(whole):cap(whole)]; {
+		case len(part) == 0:
+		case whole == nil:
+			whole = part
+		case len(room) >= len(part) && &room[0] == &part[0]:
+			whole = whole[:len(whole)+len(part)]
+		default:
+			return slices.Concat(parts...)
+		}
+	}
+	return whole
+}
+
+func (c *Comm) wantSlices(call *engine.Call, got int) {
+	if got != c.size {
+		refuse(call, "there are %d slices or values for %d ranks", got, c.size)
+	}
+}
+
 // result keeps a failed call from returning half of one.
 func result[T any](value T, err error) (none T, _ error) {
 	if err != nil {
@@ -53,7 +76,7 @@ func result[T any](value T, err error) (none T, _ error) {
 // signAs has the ranks compare the type of the data, and not that of its lengths.
 func signAs[T any](call *engine.Call) {
 	if call.Signature.Type, call.Signature.Count = typeOf[T](), -1; call.Signature.Type == 0 {
-		call.Err = engine.ErrPointers
+		call.Err = unfit[T]()
 	}
 }
 
@@ -135,8 +158,10 @@ func IscatterSlices[T any](c *Comm, dst *[]T, src [][]T, root int) Request {
 func scatterSlices[T any](call *engine.Call, c *Comm, dst *[]T, src [][]T, root int) {
 	if c.rank != root {
 		src = nil
+	} else {
+		c.wantSlices(call, len(src))
 	}
-	count, counts, whole := []int{0}, lengths(src), slices.Concat(src...)
+	count, counts, whole := []int{0}, lengths(src), pack(src)
 	scatter(call, scatterSlicesLabel, c, count, counts, root)
 	signAs[T](call)
 	call.Then = func(next *engine.Call) {
@@ -172,7 +197,7 @@ func allgatherSlices[T any](call *engine.Call, c *Comm, dst *[][]T, src []T) {
 }
 
 // AlltoallSlices is collective. It sends src[r] to rank r, and returns what each
-// rank sent to this one.
+// rank sent to this one. It saves a copy if src is one slice cut up in order.
 func AlltoallSlices[T any](ctx context.Context, c *Comm, src [][]T) (dst [][]T, err error) {
 	var call engine.Call
 	alltoallSlices(&call, c, &dst, src)
@@ -188,10 +213,8 @@ func IalltoallSlices[T any](c *Comm, dst *[][]T, src [][]T) Request {
 }
 
 func alltoallSlices[T any](call *engine.Call, c *Comm, dst *[][]T, src [][]T) {
-	in, out, packed := make([]int, c.size), lengths(src), slices.Concat(src...)
-	if len(src) != c.size {
-		refuse(call, "src has %d slices for %d ranks", len(src), c.size)
-	}
+	in, out, packed := make([]int, c.size), lengths(src), pack(src)
+	c.wantSlices(call, len(src))
 	alltoall(call, alltoallSlicesLabel, c, in, out)
 	signAs[T](call)
 	call.Then = func(next *engine.Call) {
@@ -220,16 +243,16 @@ func IalltoallSparse[T any](c *Comm, dst *map[int][]T, src map[int][]T) Request 
 
 func alltoallSparse[T any](call *engine.Call, c *Comm, dst *map[int][]T, src map[int][]T) {
 	in, out := make([]int, c.size), make([]int, c.size) // lengths plus 1, or 0 for no slice
-	var packed []T
-	var sends []schedule.Edge
+	parts, sends, at := make([][]T, 0, len(src)), make([]schedule.Edge, 0, len(src)), 0
 	for _, to := range slices.Sorted(maps.Keys(src)) {
 		if to < 0 || to >= c.size {
 			refuse(call, "rank %d is not among the communicator's %d", to, c.size)
 			break
 		}
-		sends = append(sends, schedule.Edge{Peer: to, Off: len(packed), Len: len(src[to])})
-		out[to], packed = len(src[to])+1, append(packed, src[to]...)
+		sends = append(sends, schedule.Edge{Peer: to, Off: at, Len: len(src[to])})
+		out[to], parts, at = len(src[to])+1, append(parts, src[to]), at+len(src[to])
 	}
+	packed := pack(parts)
 	alltoall(call, alltoallSparseLabel, c, in, out)
 	signAs[T](call)
 	call.Then = func(next *engine.Call) {

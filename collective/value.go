@@ -30,9 +30,12 @@ func typeName[V any]() string {
 }
 
 func encode[V any](v V) ([]byte, error) {
+	if err := codec.CheckFields(reflect.TypeFor[V]()); err != nil {
+		return nil, fmt.Errorf("%w: encode %T: %w", ErrArgument, v, err)
+	}
 	data, err := codec.Marshal(v)
 	if err != nil {
-		return nil, fmt.Errorf("%w: encode %T: %w", ErrArgument, v, err)
+		return nil, fmt.Errorf("%w: %w", ErrArgument, err)
 	}
 	return slices.Concat([]byte(typeName[V]()), []byte{0}, data), nil
 }
