@@ -154,3 +154,10 @@ func TestBadConfigs(t *testing.T) {
 		}
 	}
 }
+
+func TestAPanicsStackStartsWhereItWasRaised(t *testing.T) {
+	err := rankwire.Run(t.Context(), rankwire.Config{Size: 1}, func(context.Context, *rankwire.Rank) error { panic("here") })
+	if want := "[running]:\ngithub.com/rankwire/rankwire_test." + t.Name(); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want %q", err, want)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/rankwire/rankwire/internal/jobenv"
@@ -86,7 +87,7 @@ func Run(ctx context.Context, cfg Config, body func(ctx context.Context, r *Rank
 	defer func() {
 		switch v := recover(); {
 		case v != nil:
-			err = r.fail(rendezvous.Panicked, 2, fmt.Errorf("panic: %v\n\n%s", v, debug.Stack()))
+			err = r.fail(rendezvous.Panicked, 2, fmt.Errorf("panic: %v\n\n%s", v, panicStack()))
 		case !returned:
 			err = r.fail(rendezvous.Errored, 1, errGoexit)
 		case err != nil:
@@ -97,6 +98,17 @@ func Run(ctx context.Context, cfg Config, body func(ctx context.Context, r *Rank
 	err = body(bodyCtx, r)
 	returned = true
 	return err
+}
+
+// panicStack is the stack of a recovered panic, from the frame that raised it.
+func panicStack() string {
+	stack := string(debug.Stack())
+	goroutine, _, _ := strings.Cut(stack, "\n")
+	_, rest, _ := strings.Cut(stack, "\npanic(")
+	if lines := strings.SplitN(rest, "\n", 3); len(lines) == 3 { // the call, its file, and the callers
+		return goroutine + "\n" + lines[2]
+	}
+	return stack
 }
 
 var errGoexit = errors.New("stopped by runtime.Goexit, as t.Fatal does")

@@ -32,19 +32,25 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "6") // most tests wait, and the command line still wins
-	var err error
-	if bin, err = os.MkdirTemp("", "rankwire-integration"); err != nil {
-		panic(err)
+	_ = flag.Set("test.parallel", "6")                        // most tests wait, and the command line still wins
+	if bin = os.Getenv("RANKWIRE_TEST_PROGRAMS"); bin == "" { // set for a user who cannot build them
+		var err error
+		if bin, err = os.MkdirTemp("", "rankwire-integration"); err != nil {
+			panic(err)
+		}
+		defer os.RemoveAll(bin)
+		buildPrograms()
 	}
-	defer os.RemoveAll(bin)
+	rankwire, scenario = filepath.Join(bin, "rankwire"), filepath.Join(bin, "scenario")
+	m.Run()
+}
+
+func buildPrograms() {
 	build := exec.Command("go", append([]string{"build", "-buildvcs=false", "-ldflags=-w", "-o", bin}, packages...)...)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("%v\n%s", err, out))
 	}
-	rankwire, scenario = filepath.Join(bin, "rankwire"), filepath.Join(bin, "scenario")
-	m.Run()
 }
 
 // A buffer is output that a test can read while it grows.

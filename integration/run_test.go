@@ -32,6 +32,12 @@ func TestAGoPackageIsBuilt(t *testing.T) {
 	p := start(t, append(env, "-n", "3", "--on-failure", "continue", "../examples/resilient", "-limit", "1000")...)
 	p.exits(0, `rank 1 on \S+: killed by SIGKILL`).prints("168 primes below 1000, finished by 2 of 3 ranks")
 	start(t, append(env, "../internal/tail")...).exits(1, "main package")
+
+	dir := t.TempDir()
+	first := writeFile(t, filepath.Join(dir, "a.go"), "package main\nimport \"os\"\nfunc main() { say(os.Args[1]) }")
+	second := writeFile(t, filepath.Join(dir, "b.go"), "package main\nimport \"os\"\nfunc say(s string) { os.Stdout.WriteString(s + \"\\n\") }")
+	start(t, append(env, "-n", "1", first, second, "input.go")...).exits(0).prints("input.go")
+	start(t, append(env, first)...).exits(1, "a.go does not build", regexp.QuoteMeta(first)+":3:15: undefined: say")
 }
 
 func TestTransports(t *testing.T) {
@@ -48,7 +54,8 @@ func TestMpirunSpellings(t *testing.T) {
 	start(t, "A=1", rankwire, "run", "-np", "2", "--oversubscribe", "-wdir", dir, "-x", "A", "-x", "B=-np 2", "-tag-output",
 		"sh", "-c", `echo $A $B $PWD "$@"`, "-", "-np", "--json").exits(0).
 		prints("[0] 1 -np 2 "+dir+" -np --json", "[1] 1 -np 2 "+dir+" -np --json")
-	for flags, want := range map[string]string{"-n 0": "want 1 to", "--transport udp": "want auto", "-x NO_SUCH": "not set", "--wdir /no/such": "/no/such", "--bind-to x": "want none"} {
+	start(t, rankwire, "-np", "2", "echo", "a").exits(0).prints("a", "a")
+	for flags, want := range map[string]string{"-n 0": "want 1 to", "-n two": "want a whole number", "--transport udp": "want auto", "-x NO_SUCH": "not set", "--wdir /no/such": "/no/such", "--bind-to x": "want none"} {
 		if p := run(t, flags, "where"); p.exitCode() == 0 || !strings.Contains(p.stderr.String(), want) {
 			p.fatalf("want %q", want)
 		}
@@ -250,6 +257,7 @@ func TestDoctor(t *testing.T) {
 
 func TestVersionAndCompletion(t *testing.T) {
 	t.Parallel()
+	start(t, rankwire, "--version").exits(0).prints(strings.TrimSpace(start(t, rankwire, "version").exits(0).stdout.String()))
 	p := start(t, rankwire, "version").exits(0)
 	p.await(&p.stdout, 1, `^rankwire \S+, protocol \d+, go`)
 	start(t, rankwire, "__complete", "run", "--on-failure", "").exits(0).prints("abort", "continue", ":4")

@@ -158,7 +158,7 @@ func newJob(ctx context.Context, cfg Config) (j *job, err error) {
 	for _, n := range j.nodes {
 		j.hosts = append(j.hosts, slices.Repeat([]string{n.Name}, len(n.ranks))...)
 	}
-	if j.program, err = findProgram(ctx, cfg, slices.ContainsFunc(j.nodes, func(n node) bool { return n.local })); err != nil {
+	if j.program, err = findProgram(ctx, &j.cfg, slices.ContainsFunc(j.nodes, func(n node) bool { return n.local })); err != nil {
 		return nil, err
 	}
 	if j.spansHosts() {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -27,6 +28,12 @@ func command(args []string) *cobra.Command {
 		return cmd
 	}
 	root := newRootCommand()
+	if len(args) == 1 && args[0] == "--version" {
+		args = []string{"version"}
+	}
+	if len(args) > 1 && (args[0] == "-n" || args[0] == "-np") { // as mpirun is called
+		args = append([]string{"run"}, args...)
+	}
 	root.SetArgs(translateMpirunFlags(root, args))
 	return root
 }
@@ -42,6 +49,9 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if number, ok := errors.AsType[*strconv.NumError](err); ok && number.Func == "ParseInt" {
+			err = errors.New(strings.Replace(err.Error(), number.Error(), "want a whole number", 1))
+		}
 		return exitError{fmt.Errorf("%w\nsee '%s --help'", err, cmd.CommandPath()), 2}
 	})
 	root.AddCommand(
@@ -53,6 +63,11 @@ func newRootCommand() *cobra.Command {
 		newAgentCommand(),
 		newVersionCommand(),
 	)
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Example = `  source <(rankwire completion bash)
+  rankwire completion fish | source`
+	}
 	return root
 }
 

@@ -16,7 +16,9 @@ func newVersionCommand() *cobra.Command {
 		Use:   "version",
 		Short: "Print the version",
 		Long:  "Print the version. A launcher, its agents and its ranks must have the same protocol number.",
-		Args:  cobra.NoArgs,
+		Example: `  rankwire version
+  rankwire run -H a,b --tag-output rankwire version`,
+		Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
 			fmt.Fprintf(cmd.OutOrStdout(), "rankwire %s, protocol %d, %s %s\n", version.String(), rendezvous.Protocol, runtime.Version(), agent.Platform)
 		},

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,7 +48,7 @@ func (o *Options) Flags() *flag.FlagSet {
 	text := func(p *string, name, usage string) { f.StringVar(p, name, *p, usage) }
 	text(&o.Transport, "transport", "`kind` of link between ranks: auto, shm, tcp or nats (default auto)")
 	f.BoolVar(&o.Strict, "strict", o.Strict, "buffer no sends, so that a send cycle is an error at any size")
-	f.IntVar(&o.BufferBytes, "buffer-bytes", o.BufferBytes, "each rank's budget for messages that arrive before their receive (default 32 MiB)")
+	f.Var((*size)(&o.BufferBytes), "buffer-bytes", "`size` of each rank's budget for messages that arrive before their receive (default 32M)")
 	f.BoolVar(&o.Plaintext, "plaintext", o.Plaintext, "do not encrypt data between hosts; for trusted networks")
 	text(&o.Ports, "ports", "keep every listener in this `range`, such as 20000-20100")
 	text(&o.OnFailure, "on-failure", "`action` when a rank fails: abort or continue (default abort)")
@@ -171,3 +172,28 @@ func (l *Limit) String() string {
 
 // Type names the value in help.
 func (*Limit) Type() string { return "duration" }
+
+// size is a number of bytes, bare or with a binary unit: "4096", "64M" or "1 GiB".
+type size int
+
+func (s *size) Set(text string) error {
+	digits := strings.TrimRight(strings.ToUpper(text), "KMGIB ")
+	unit := strings.TrimSpace(strings.ToUpper(text)[len(digits):])
+	shift, known := map[string]int{"": 0, "B": 0, "K": 10, "KB": 10, "KIB": 10, "M": 20, "MB": 20, "MIB": 20, "G": 30, "GB": 30, "GIB": 30}[unit]
+	n, err := strconv.Atoi(digits)
+	if !known || err != nil || n < 0 || n > math.MaxInt>>shift {
+		return errors.New("want a size such as 65536, 64M or 1G")
+	}
+	*s = size(n << shift)
+	return nil
+}
+
+func (s *size) String() string {
+	if s == nil || *s == 0 {
+		return ""
+	}
+	return strconv.Itoa(int(*s))
+}
+
+// Type names the value in help.
+func (*size) Type() string { return "size" }
