@@ -4,13 +4,10 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"math/rand/v2"
-	"slices"
 	"testing"
 
 	"github.com/rankwire/rankwire/collective"
 	"github.com/rankwire/rankwire/collective/collectivetest"
-	"github.com/rankwire/rankwire/examples/pauli/circuit"
 	"github.com/rankwire/rankwire/examples/pauli/ising"
 	"github.com/rankwire/rankwire/examples/pauli/operator"
 	"github.com/rankwire/rankwire/examples/pauli/program"
@@ -79,42 +76,6 @@ func TestPublishedTermCounts(t *testing.T) {
 		if got.FinalTerms != 8046 || got.PeakTerms != 17659 || math.Abs(got.Value-0.395887579771) > 1e-12 {
 			t.Errorf("%d ranks: %+v", ranks, got)
 		}
-	}
-}
-
-// Blocks of gates that are each undone at once leave only rounding errors, which
-// later blocks would spread over millions of terms.
-func TestResidueDoesNotSpread(t *testing.T) {
-	const qubits = 16
-	random, c := rand.New(rand.NewPCG(1, 1)), circuit.New(qubits)
-	for block := range 20 {
-		var terms operator.Sum // angles and axes
-		for layer := range 3 {
-			for q := range qubits {
-				axes := [][]operator.Factor{{operator.X.On(q)}, {operator.Z.On(q)}}
-				if (q+layer+block)%2 == 0 && q > 0 {
-					axes = append(axes, []operator.Factor{operator.Z.On(q - 1), operator.Z.On(q)})
-				}
-				for _, axis := range axes {
-					terms = append(terms, operator.Term{Coeff: 3 * random.Float64(), Factors: axis})
-				}
-			}
-		}
-		for _, r := range slices.Backward(terms) {
-			terms = append(terms, operator.Term{Coeff: -r.Coeff, Factors: r.Factors})
-		}
-		for _, r := range terms {
-			if err := c.Rotate(r.Coeff, r.Factors...); err != nil {
-				t.Fatal(err)
-			}
-		}
-	}
-	p, err := program.Compile(c, operator.Sum{{Coeff: 1, Factors: []operator.Factor{operator.Z.On(8)}}}, program.Options{NoPrune: true})
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got := simulate(t, 1, p, propagate.Options{MaxTerms: 100_000}); got.FinalTerms != 1 || got.Threshold != 0 {
-		t.Errorf("got %+v", got)
 	}
 }
 

@@ -153,22 +153,38 @@ func (open Open) truncation(t *testing.T) {
 	}
 }
 
-// residue undoes a circuit, which must leave the observable and nothing else.
+// residue runs blocks of gates that are each undone at once. They leave only
+// rounding errors, which later blocks would spread over ever more terms.
 func (open Open) residue(t *testing.T) {
-	p := newProblem(t, 50, 6, 6)
-	p.observable = p.observable[:1]
-	for range 20 {
-		qubits, angle := p.random.Perm(6), p.random.Float64()
-		p.check(p.circuit.Append("cry", qubits[2:4], angle))
-		p.check(p.circuit.Append("ccx", qubits[:3]))
-		p.check(p.circuit.Append("ccx", qubits[:3]))
-		p.check(p.circuit.Append("cry", qubits[2:4], -angle))
+	const qubits = 10
+	p := newProblem(t, 50, qubits, qubits)
+	p.observable = operator.Sum{{Coeff: 3, Factors: []operator.Factor{operator.Z.On(qubits / 2)}}}
+	for block := range 30 {
+		var rotations operator.Sum // angles and axes
+		add := func(axis ...operator.Factor) {
+			rotations = append(rotations, operator.Term{Coeff: 3 * p.random.Float64(), Factors: axis})
+		}
+		for layer := range 3 {
+			for q := range qubits {
+				add(operator.X.On(q))
+				add(operator.Z.On(q))
+			}
+			for q := 1 + (layer+block)%2; q < qubits; q += 2 {
+				add(operator.Z.On(q-1), operator.Z.On(q))
+			}
+		}
+		for _, r := range rotations {
+			p.check(p.circuit.Rotate(r.Coeff, r.Factors...))
+		}
+		for _, r := range slices.Backward(rotations) {
+			p.check(p.circuit.Rotate(-r.Coeff, r.Factors...))
+		}
 	}
-	_, sum := open.run(t, 2, p.compile(program.Options{NoPrune: true}), propagate.Options{})
+	_, sum := open.run(t, 1, p.compile(program.Options{NoPrune: true}), propagate.Options{})
 	if len(sum) != 1 {
 		t.Fatalf("%d terms are left, want 1", len(sum))
 	}
-	near(t, "the coefficient", sum[0].Coeff, p.observable[0].Coeff, 1e-13)
+	near(t, "the coefficient", sum[0].Coeff, 3, 1e-13)
 }
 
 func (open Open) budget(t *testing.T) {
