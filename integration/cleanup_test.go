@@ -93,7 +93,10 @@ func killAtRandom(t *testing.T, seed uint64, tmp, mark string) {
 
 	var ranks []int
 	eventually(func() bool {
-		ranks = descendants(p.Process.Pid)
+		// Go also forks a child that exits at once, to learn whether pidfds work.
+		ranks = slices.DeleteFunc(descendants(p.Process.Pid), func(pid int) bool {
+			return target == "rank" && !strings.HasPrefix(procFile(pid, "cmdline"), scenario)
+		})
 		return len(ranks) > 0 || target != "rank" || procFile(p.Process.Pid, "cmdline") == ""
 	})
 	if target != "rank" {
