@@ -93,11 +93,8 @@ func killAtRandom(t *testing.T, seed uint64, tmp, mark string) {
 
 	var ranks []int
 	eventually(func() bool {
-		// Go also forks a child that exits at once, to learn whether pidfds work.
-		ranks = slices.DeleteFunc(descendants(p.Process.Pid), func(pid int) bool {
-			return target == "rank" && !strings.HasPrefix(procFile(pid, "cmdline"), scenario)
-		})
-		return len(ranks) > 0 || target != "rank" || procFile(p.Process.Pid, "cmdline") == ""
+		ranks = descendants(p.Process.Pid)
+		return len(ranks) > 0 || target != "rank" || p.ended()
 	})
 	if target != "rank" {
 		_ = p.Process.Kill()

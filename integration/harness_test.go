@@ -164,17 +164,21 @@ func eventually(condition func() bool) bool {
 	return true
 }
 
+func (p *process) ended() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
+	}
+}
+
 // await waits until the output has n matches of the pattern, and returns them.
 func (p *process) await(output *buffer, n int, pattern string) (matches [][]string) {
 	p.t.Helper()
 	re := regexp.MustCompile(pattern)
 	eventually(func() bool {
-		ended := false
-		select {
-		case <-p.done:
-			ended = true
-		default:
-		}
+		ended := p.ended()
 		matches = re.FindAllStringSubmatch(output.String(), -1)
 		return ended || len(matches) >= n
 	})
