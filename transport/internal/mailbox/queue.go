@@ -22,7 +22,7 @@ const (
 type slot struct {
 	context, check uint64
 	tag, len, kind uint32
-	stamp          uint32 // the slot's number in the stream, from 1
+	stamp          uint32 // the slot's number in the stream, plus 1
 	inline         [inlineBytes]byte
 }
 
@@ -55,8 +55,15 @@ type cursor struct {
 	seenSlot, seenBytes uint32
 }
 
+// lapsToWrap is how far before their wrap the counters start, so that every queue
+// goes through it early and not after hours. Until the reader first sets freed, its
+// zero lies ahead of the writer, which reads as a full queue.
+const lapsToWrap = 4
+
 func newCursor(g Geometry, head []byte) cursor {
+	slots, bytes := -(lapsToWrap * g.Slots), -(lapsToWrap * g.Bulk)
 	return cursor{
+		slot: slots, seenSlot: slots, bytes: bytes, seenBytes: bytes,
 		freed: (*atomic.Uint64)(unsafe.Pointer(&head[0])),
 		slots: unsafe.Slice((*slot)(unsafe.Pointer(&head[Line])), g.Slots),
 		piece: min(int(g.Bulk)/4, 8<<10),

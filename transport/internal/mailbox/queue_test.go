@@ -1,0 +1,49 @@
+package mailbox
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"testing"
+)
+
+func TestAQueueWrapsItsCounters(t *testing.T) {
+	g, random := GeometryFor(1000), rand.New(rand.NewPCG(1, 2))
+	for _, largest := range []int{inlineBytes, 200, 2 << 10} {
+		head, bulk := make([]byte, g.HeadBytes()), make([]byte, g.Bulk)
+		w, r := newCursor(g, head), newCursor(g, head)
+		w.bulk, r.bulk = bulk, bulk
+		start := w
+		for round := range 100 {
+			var sent [][]byte
+			for {
+				piece := bytes.Repeat([]byte{byte(round + len(sent))}, random.IntN(largest+1))
+				if !w.put(nil, piece) {
+					break
+				}
+				sent = append(sent, piece)
+			}
+			if len(sent) == 0 {
+				t.Fatalf("an empty queue has no room at slot %d", w.slot)
+			}
+			for _, want := range sent {
+				s := r.at(r.slot)
+				got := s.inline[:]
+				if len(want) > inlineBytes {
+					var off uint32
+					off, r.bytes = r.locate(len(want))
+					got = bulk[off:]
+				}
+				if s.stamp != r.slot+1 || !bytes.HasPrefix(got, want) {
+					t.Fatalf("slot %d was overwritten", r.slot)
+				}
+				r.free()
+			}
+			if r.at(r.slot).stamp == r.slot+1 {
+				t.Fatalf("slot %d looks filled before it is", r.slot)
+			}
+		}
+		if w.slot >= start.slot || largest > inlineBytes && w.bytes >= start.bytes {
+			t.Errorf("the counters stand at %d and %d, and never wrapped", w.slot, w.bytes)
+		}
+	}
+}
