@@ -56,7 +56,8 @@ const (
 
 // card is what a rank tells the others of its process and its file.
 type card struct {
-	Kernel  string `msgpack:"k"` // empty if it has no file to offer
+	Kernel  string `msgpack:"k"`
+	Problem string `msgpack:"e"` // why it has no file to offer
 	PID     int64  `msgpack:"p"`
 	FD      int64  `msgpack:"f"`
 	Nonce   string `msgpack:"n"`
@@ -70,8 +71,10 @@ func Open(ctx context.Context, m transport.Meeting, cfg Config) (*Transport, err
 	copy(t.nonce[:], rand.Text())
 	mine := card{PID: int64(os.Getpid()), Nonce: string(t.nonce[:]), Address: uint64(uintptr(unsafe.Pointer(t.nonce)))}
 	own, kernel, err := createFile(mine.Nonce, fileBytes(m.Size()))
-	if t.reason = err; err == nil {
-		mine.Kernel, mine.FD = kernel+cfg.Host, int64(own.Fd())
+	if t.reason, mine.Kernel = err, kernel+cfg.Host; err == nil {
+		mine.FD = int64(own.Fd())
+	} else {
+		mine.Problem = err.Error()
 	}
 	file, owner := own, int64(m.Rank())
 	defer func() {
@@ -87,12 +90,16 @@ func Open(ctx context.Context, m transport.Meeting, cfg Config) (*Transport, err
 		return nil, err
 	}
 	for rank, c := range cards[:m.Rank()] {
-		if mine.Kernel == "" || c.Kernel != mine.Kernel {
+		if own == nil || c.Kernel != mine.Kernel {
+			continue
+		}
+		if c.Problem != "" {
+			t.reason = fmt.Errorf("rank %d has none: %s", rank, c.Problem)
 			continue
 		}
 		theirs, err := openFile(c)
 		if err == nil {
-			file, owner, t.reason = theirs, int64(rank), nil
+			file, owner = theirs, int64(rank)
 			break
 		}
 		t.reason = fmt.Errorf("open the shared memory of rank %d: %w", rank, err)
@@ -144,7 +151,7 @@ func (t *Transport) attach(file *os.File, members []int, cards []card) error {
 	if err != nil {
 		return fmt.Errorf("shm: map the queues of %d ranks: %w", len(members), err)
 	}
-	t.segment, t.reason = s, nil
+	t.segment = s
 	t.Mailbox = mailbox.New(s, s.geometry, members, t.me, len(cards))
 	t.heap = newHeap(file, t.me, len(members))
 	t.desks = make([]desk, len(members))
@@ -163,7 +170,8 @@ func (*Transport) Name() string { return "shm" }
 // and only those may be named to this transport.
 func (t *Transport) Nodes() []int { return t.nodes }
 
-// Reason says why this rank shares memory with no other, if something failed.
+// Reason says why this rank does not share memory with the first rank of its
+// machine, if something failed.
 func (t *Transport) Reason() error { return t.reason }
 
 // Arm implements [transport.Transport].

@@ -5,9 +5,13 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/exec"
 	"slices"
 	"strconv"
+	"sync/atomic"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/rankwire/rankwire/internal/codec"
 	"github.com/rankwire/rankwire/transport"
@@ -93,6 +97,32 @@ func TestRecallOutlastsAStoppedReader(t *testing.T) {
 	}
 	if err := b.Return(0); !errors.Is(err, transport.ErrTorn) {
 		t.Errorf("Return gave %v, want ErrTorn", err)
+	}
+}
+
+func TestRecallCallsOffAStoppedWriter(t *testing.T) {
+	a, b := openPair(t)
+	frozen := exec.Command("sleep", "600") // stands for b's process
+	if err := frozen.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _ = frozen.Process.Kill(), frozen.Wait() }()
+	a.desks[1].PID = int64(frozen.Process.Pid)
+	buf := make([]byte, 64)
+	loan, desk := a.Lend(1, buf), &b.desks[1]
+	b.Borrow(0, loan)
+	desk.target.set(loan.Address, 1) // a Write, up to its system call
+	desk.borrowing.Or(writing | stoppable)
+	var signalled atomic.Bool
+	time.AfterFunc(readPatience*3/2, func() {
+		signalled.Store(true)
+		_ = frozen.Process.Signal(syscall.SIGSTOP) // the test hangs without it
+	})
+	if a.Recall(1); !signalled.Load() {
+		t.Error("gave up on a writer that was running")
+	}
+	if b.throughKernel(0, desk.target, []byte{1}, true) || buf[0] != 0 {
+		t.Error("wrote after the recall returned")
 	}
 }
 

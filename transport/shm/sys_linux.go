@@ -26,15 +26,16 @@ func createFile(nonce string, size int64) (file *os.File, kernel string, err err
 	if err != nil {
 		return nil, "", err
 	}
+	kernel = string(boot) + pids
 	fd, err := unix.MemfdCreate(filePrefix+nonce, unix.MFD_CLOEXEC)
 	if err != nil {
-		return nil, "", os.NewSyscallError("memfd_create", err)
+		return nil, kernel, os.NewSyscallError("memfd_create", err)
 	}
 	file = os.NewFile(uintptr(fd), "shared memory")
 	if err := file.Truncate(size); err != nil {
-		return nil, "", errors.Join(err, file.Close())
+		return nil, kernel, errors.Join(err, file.Close())
 	}
-	return file, string(boot) + pids, nil
+	return file, kernel, nil
 }
 
 // openFile opens a peer's memfd, whose name carries the peer's nonce.
@@ -99,24 +100,37 @@ func admitSiblings() { _ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(os.Getppid())
 
 // crossCopy copies buf from or to another process. Buffers are at most a few
 // MiB, so the call is short enough to skip the scheduler.
-func crossCopy(pid int, at uint64, buf []byte, write bool) bool {
+func crossCopy(pid int, remote *stretch, buf []byte, write bool) bool {
 	call := uintptr(unix.SYS_PROCESS_VM_READV)
 	if write {
 		call = unix.SYS_PROCESS_VM_WRITEV
 	}
 	local := unix.Iovec{Base: unsafe.SliceData(buf), Len: uint64(len(buf))}
-	remote := unix.RemoteIovec{Base: uintptr(at), Len: len(buf)}
-	n, _, errno := unix.RawSyscall6(call, uintptr(pid), uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(&remote)), 1, 0)
+	n, _, errno := unix.RawSyscall6(call, uintptr(pid), uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(remote)), 1, 0)
 	runtime.KeepAlive(buf)
 	return errno == 0 && int(n) == len(buf)
 }
 
 // exited reports whether a process is gone or only awaits its parent.
-func exited(pid int) bool {
-	tasks, err := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
+func exited(pid int) bool { return threadsAre(pid, "ZX") }
+
+// stopped reports whether a signal or a debugger holds all of a process.
+func stopped(pid int) bool { return threadsAre(pid, "TtZX") }
+
+// threadsAre reports whether each thread that a process still has is in one of
+// some states.
+func threadsAre(pid int, states string) bool {
+	dir := fmt.Sprintf("/proc/%d/task/", pid)
+	tasks, err := os.ReadDir(dir)
 	if err != nil {
 		return errors.Is(err, os.ErrNotExist)
 	}
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	return len(tasks) <= 1 && bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" Z"))
+	for _, task := range tasks {
+		stat, err := os.ReadFile(dir + task.Name() + "/stat")
+		state := bytes.LastIndexByte(stat, ')') + 2
+		if !errors.Is(err, os.ErrNotExist) && (state >= len(stat) || strings.IndexByte(states, stat[state]) < 0) {
+			return false
+		}
+	}
+	return true
 }
