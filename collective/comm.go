@@ -41,7 +41,7 @@ func (c *Comm) Done() <-chan struct{} { return c.group.Done() }
 func (c *Comm) Revoke(cause error) { c.group.Revoke(cmp.Or(cause, errors.New("no cause given"))) }
 
 // Free releases the Comm on this rank. If calls on it are unfinished, it revokes
-// the Comm first.
+// the Comm first. Peers that go on waiting for this rank on it get an error.
 func (c *Comm) Free() { c.group.Free() }
 
 // Span begins a span in the job's trace, at no cost if there is no trace:

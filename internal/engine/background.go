@@ -61,8 +61,13 @@ func (b *background) look(e *Engine) time.Duration {
 		}
 	} else if len(e.waiters) == 0 {
 		e.catchUp(64)
-	} else if e.asleep && (e.dirty || len(e.backlog) > 0 || e.driver.until != nil) {
+	} else if e.asleep && (e.dirty || len(e.backlog) > 0) {
 		ring(e.driver.bell)
+	}
+	for _, w := range e.waiters {
+		if w.until != nil { // no op wakes it, and another may be the one that polls
+			ring(w.bell)
+		}
 	}
 	if b.nap = min(2*b.nap, limit); b.hurried {
 		b.nap, b.hurried = shortNap, false

@@ -15,7 +15,7 @@ const (
 	verdictPatience = 500 * time.Millisecond
 	// answerPatience is how long a mismatch waits for the other rank's side.
 	answerPatience = 2 * time.Second
-	// asksPerRound bounds the questions to one peer.
+	// asksPerRound bounds the questions of each kind to one peer.
 	asksPerRound = 8
 )
 
@@ -34,7 +34,7 @@ func (e *Engine) chores() (watching bool) {
 		if p == nil {
 			continue
 		}
-		if p.asks = 0; p.broken == nil || p.err != nil || e.closing {
+		if p.asks = [2]int{}; p.broken == nil || p.err != nil || e.closing {
 			continue
 		}
 		if watching = true; t-p.brokenAt > verdictPatience {
@@ -67,16 +67,15 @@ func (e *Engine) askAround() {
 		}
 		g := o.group()
 		p := e.peer(g.members[o.entry.source])
-		if o.age++; !o.overdue() || p.waiting || p.asks == asksPerRound {
+		if o.age++; !o.overdue() || p.waiting {
 			continue
 		}
-		p.asks++
-		h := transport.Header{Kind: askFrame}
+		h, asks := transport.Header{Kind: askFrame, Context: g.id}, &p.asks[0]
 		if o.parent != nil {
 			g.address(&h, askFrame, o.entry.tag)
-			h.Check = o.parent.check
+			h.Check, asks = o.parent.check, &p.asks[1]
 		}
-		if p.rank != e.Rank {
+		if *asks++; *asks <= asksPerRound && p.rank != e.Rank {
 			e.signal(p, h)
 		}
 		if o.kind == sendOp && o.parent == nil && o.waiter != nil && !o.waiter.some {

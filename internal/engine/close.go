@@ -65,14 +65,15 @@ func (e *Engine) depart(ctx context.Context, meet func(context.Context) error) e
 	return cmp.Or(e.lateMismatch(), err, unfinished)
 }
 
-// stopCalls lets queued messages go out, and ends every other op.
+// stopCalls lets queued messages go out and fills come in, and ends every other op.
 func (e *Engine) stopCalls(until func(func() bool) bool) (err error) {
 	e.catchUp(1 << 16)
 	if e.unfinished == 0 {
 		return nil
 	}
 	until(func() bool {
-		return !slices.ContainsFunc(e.backlog, func(p *peer) bool { return p.broken == nil && p.err == nil })
+		return !slices.ContainsFunc(e.backlog, (*peer).reachable) &&
+			!slices.ContainsFunc(e.ops, func(o *op) bool { return o.mail != nil && o.peer.reachable() })
 	})
 	e.abandon(func(o *op) bool { return o.state == unmatched && o.parent == nil && o.kind != sendOp }, errLeft)
 	for _, g := range e.groups {
@@ -95,7 +96,7 @@ func (e *Engine) ping() (answered func() bool) {
 	}
 	return func() bool {
 		return !slices.ContainsFunc(e.peers, func(p *peer) bool {
-			return p != nil && (p.pinged || p.waiting) && p.broken == nil && p.err == nil
+			return p != nil && (p.pinged || p.waiting) && p.reachable()
 		})
 	}
 }

@@ -62,7 +62,10 @@ func (e *Engine) dispute(g *Group, p *peer, tag int, detail string) {
 }
 
 func (e *Engine) testify(g *Group, tag int) testimony {
-	if g == nil || !g.begun(tag) {
+	switch {
+	case g != nil && g.freed != 0 && !g.begun(tag):
+		return testimony{Over: true, Call: "Free"}
+	case g == nil || !g.begun(tag):
 		return testimony{Over: true, Call: "Close"}
 	}
 	t := testimony{Over: g.running(tag) == nil}
@@ -76,8 +79,17 @@ func (e *Engine) testify(g *Group, tag int) testimony {
 func (e *Engine) asked(p *peer, h *transport.Header) {
 	answer := transport.Header{Kind: tellFrame | h.Kind&collectiveBit, Context: h.Context, Tag: h.Tag}
 	g, tag := e.groups[h.Context], tagOf(h)
-	begun := tag >= collectiveTag && g != nil && g.begun(tag)
-	if !begun && !e.closing || g != nil && (g.err != nil || g.lost != nil) {
+	gone := e.closing || g.deserted()
+	if tag < collectiveTag {
+		if e.closing {
+			answer.Context = 0 // every group
+		}
+		if gone {
+			e.signal(p, answer)
+		}
+		return
+	}
+	if begun := g != nil && g.begun(tag); !begun && !gone || g != nil && (g.err != nil || g.lost != nil) {
 		return
 	}
 	if t := e.testify(g, tag); t.Over || t.Check != h.Check {
@@ -92,7 +104,11 @@ func (e *Engine) told(p *peer, h *transport.Header, payload []byte) {
 		return o.state == unmatched && o.entry.source != AnySource && o.group().members[o.entry.source] == p.rank
 	}
 	if tag < collectiveTag {
-		e.abandon(func(o *op) bool { return o.parent == nil && awaits(o) }, errPeerLeft)
+		id, why := h.Context, errPeerFreed
+		if id == 0 {
+			why = errPeerLeft
+		}
+		e.abandon(func(o *op) bool { return o.parent == nil && awaits(o) && (id == 0 || id == o.group().id) }, why)
 		return
 	}
 	g := e.groups[h.Context]

@@ -46,6 +46,7 @@ type Engine struct {
 	world  *Group
 	groups map[uint64]*Group
 	recent *Group
+	freed  fifo[*Group] // the stand-ins among them
 
 	ops        []*op // by index
 	spareRuns  *run

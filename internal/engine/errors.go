@@ -19,6 +19,7 @@ var (
 	errFreed      = fmt.Errorf("%w: the communicator was freed", ErrClosed)
 	errLeft       = fmt.Errorf("%w: this rank has left the job", ErrClosed)
 	errPeerLeft   = fmt.Errorf("%w: that rank has left the job", ErrClosed)
+	errPeerFreed  = fmt.Errorf("%w: that rank has freed the communicator", ErrClosed)
 	errUnfinished = fmt.Errorf("%w with sends or collectives unfinished", ErrClosed)
 	errConcurrent = Argumentf("another goroutine is in a collective on this communicator; give each a Dup")
 	errSpent      = Argumentf("the request was finished before")

@@ -14,7 +14,8 @@ type verdict struct {
 	Text      string         `msgpack:"text"`
 	Sentinels uint64         `msgpack:"sentinels"` // a bit for each that the cause matches
 	Mismatch  *MismatchError `msgpack:"mismatch"`
-	Failed    int            `msgpack:"failed"` // the rank of a RankFailedError
+	Failed    int            `msgpack:"failed"`    // the rank of a RankFailedError
+	Tolerated bool           `msgpack:"tolerated"` // it ends only the group's collectives
 }
 
 var sentinels = []error{ErrRankFailed, ErrMismatch, ErrTruncated, ErrArgument, ErrClosed, ErrDeadlock}
@@ -38,11 +39,16 @@ func (g *Group) Revoke(cause error) {
 }
 
 func (e *Engine) revoke(g *Group, cause error) {
-	if g.err != nil {
-		return
+	if g.err == nil {
+		e.fail(g, &RevokedError{Rank: e.Rank, Host: e.Hosts[e.Rank], Cause: cause})
+		e.announce(g, cause, false)
 	}
+}
+
+// announce tells the other members of a failure.
+func (e *Engine) announce(g *Group, cause error, tolerated bool) {
 	text := cause.Error()
-	v := verdict{Text: text[:min(len(text), verdictText)]}
+	v := verdict{Text: text[:min(len(text), verdictText)], Tolerated: tolerated}
 	for i, s := range sentinels {
 		if errors.Is(cause, s) {
 			v.Sentinels |= 1 << i
@@ -52,7 +58,6 @@ func (e *Engine) revoke(g *Group, cause error) {
 	if failed, ok := errors.AsType[*RankFailedError](cause); ok {
 		v.Failed = failed.Rank + 1
 	}
-	e.fail(g, &RevokedError{Rank: e.Rank, Host: e.Hosts[e.Rank], Cause: cause})
 	for _, rank := range g.members {
 		if rank != e.Rank {
 			emitValue(e, e.peer(rank), transport.Header{Kind: revokeFrame, Context: g.id}, v)
@@ -77,7 +82,11 @@ func (e *Engine) revoked(p *peer, h *transport.Header, payload []byte) {
 			cause.matches = append(cause.matches, s)
 		}
 	}
-	e.fail(e.find(h.Context), &RevokedError{Rank: p.rank, Host: e.Hosts[p.rank], Cause: cause})
+	if g := e.find(h.Context); v.Tolerated {
+		e.endCollectives(g, cause)
+	} else {
+		e.fail(g, &RevokedError{Rank: p.rank, Host: e.Hosts[p.rank], Cause: cause})
+	}
 }
 
 // fail ends a group on this rank, with every op and message that it has.
@@ -152,36 +161,48 @@ func (e *Engine) RankFailed(rank int, cause error) {
 	}
 }
 
-// lose fails what depends on a peer. If only this rank may know of the loss, it
-// tells the others.
-func (e *Engine) lose(p *peer, cause error, tell bool) {
+// lose fails what depends on a peer. Cut says that its link broke, which only this
+// rank may know.
+func (e *Engine) lose(p *peer, cause error, cut bool) {
 	if p.err != nil {
 		return
 	}
-	p.err = &RankFailedError{Rank: p.rank, Host: e.Hosts[p.rank], Cause: cause}
+	p.err, p.cut = &RankFailedError{Rank: p.rank, Host: e.Hosts[p.rank], Cause: cause}, cut
 	for _, g := range e.groups {
-		i := slices.Index(g.members, p.rank)
-		switch {
-		case i < 0 || g.err != nil:
-		case g.tolerant:
-			g.lost = cmp.Or(g.lost, p.err)
-			e.dropDispute(g)
-			e.abandon(func(o *op) bool {
-				return o.group() == g && (o.entry.source == i || o.entry.tag >= collectiveTag)
-			}, p.err)
-			e.dropMail(slices.DeleteFunc(e.mailOf(g), func(m *message) bool {
-				return m.envelope().tag < collectiveTag && (m.from != p || !m.offered)
-			}))
-		case tell:
-			e.revoke(g, p.err)
-		default:
-			e.fail(g, p.err)
+		if i := slices.Index(g.members, p.rank); i >= 0 {
+			e.loseMember(g, i)
 		}
 	}
 	p.frames, p.ranges = fifo[frame]{}, fifo[dataRange]{}
 	if e.asleep {
 		ring(e.driver.bell)
 	}
+}
+
+// loseMember fails what a group cannot do without a member that is lost.
+func (e *Engine) loseMember(g *Group, member int) {
+	switch p := e.peers[g.members[member]]; {
+	case g.err != nil:
+	case g.tolerant:
+		if p.cut && g.lost == nil {
+			e.announce(g, p.err, true)
+		}
+		e.endCollectives(g, p.err)
+		e.abandon(func(o *op) bool { return o.group() == g && o.entry.source == member }, p.err)
+		e.dropMail(slices.DeleteFunc(e.mailOf(g), func(m *message) bool { return m.from != p || !m.offered }))
+	case p.cut:
+		e.revoke(g, p.err)
+	default:
+		e.fail(g, p.err)
+	}
+}
+
+// endCollectives fails a tolerant group's collectives, now and later.
+func (e *Engine) endCollectives(g *Group, err error) {
+	g.lost = cmp.Or(g.lost, err)
+	e.dropDispute(g)
+	e.abandon(func(o *op) bool { return o.group() == g && o.entry.tag >= collectiveTag }, g.lost)
+	e.dropMail(e.strays(g))
 }
 
 // Abort fails every call, now and later.

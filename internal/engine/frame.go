@@ -20,7 +20,7 @@ const (
 
 	creditFrame // Check bytes of eager messages were consumed
 	revokeFrame // the group failed; a verdict
-	askFrame    // where are you in the group's collective Tag, or have you closed?
+	askFrame    // where are you in the group's collective Tag, or have you left it?
 	tellFrame   // the answer; a testimony
 	cycleFrame  // a search for a cycle of waits; a trail
 	pingFrame   // answer when you have seen all my frames

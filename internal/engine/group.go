@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/fnv"
 	"slices"
+	"time"
 
 	"github.com/rankwire/rankwire/internal/schedule"
 )
@@ -25,6 +26,7 @@ type Group struct {
 	tolerant bool  // sends and receives outlive other members
 	lost     error // the first of those to die
 	dispute  *dispute
+	freed    time.Duration // when this rank did that
 
 	seq      uint64 // collectives started
 	meetings uint64
@@ -69,13 +71,9 @@ func (e *Engine) define(id uint64, members []int, me int, tolerant bool) *Group 
 	if g.err == nil {
 		g.err = e.ended
 	}
-	for _, rank := range members {
-		switch p := e.peers[rank]; {
-		case p == nil || p.err == nil:
-		case tolerant:
-			g.lost = p.err
-		default:
-			e.fail(g, p.err)
+	for i, rank := range members {
+		if p := e.peers[rank]; p != nil && p.err != nil {
+			e.loseMember(g, i)
 		}
 	}
 	return g
@@ -116,29 +114,6 @@ func (g *Group) NextMeeting() (uint64, error) {
 	defer g.e.mu.Unlock()
 	g.meetings++
 	return g.meetings, g.e.ended
-}
-
-// Free forgets the group. If calls on it are unfinished, it is revoked first.
-func (g *Group) Free() {
-	e := g.e
-	e.lock()
-	defer e.leave()
-	if g.ops > 0 {
-		e.revoke(g, errFreed)
-	}
-	switch {
-	case g.err != nil: // kept, so that late frames are dropped
-	case g.dispute != nil || g.mail > 0 && len(e.strays(g)) > 0:
-		g.plans = nil
-		return // kept for Close to report
-	default:
-		e.fail(g, errFreed)
-		if g != e.world {
-			delete(e.groups, g.id)
-			e.recent = e.world
-		}
-	}
-	g.plans, g.topology = nil, nil
 }
 
 // Err says why the group failed, or is nil.

@@ -29,7 +29,10 @@ func (s *sink) Begin(from int, h *transport.Header, piece []byte) {
 	switch h.Kind & kindMask {
 	case eagerFrame:
 		g := e.find(h.Context)
-		if o = e.matchPosted(g, sourceOf(h), tagOf(h)); o != nil {
+		if whole || p.err == nil { // a dead rank may never send the rest
+			o = e.matchPosted(g, sourceOf(h), tagOf(h))
+		}
+		if o != nil {
 			e.repay(p, int(h.Len))
 			if !e.accept(o, p, sourceOf(h), tagOf(h), h.Check, int(h.Len)) {
 				o = nil

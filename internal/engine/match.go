@@ -176,7 +176,7 @@ func (e *Engine) keep(g *Group, p *peer, h *transport.Header, data []byte) {
 func (e *Engine) store(m *message) bool {
 	k := *m.envelope()
 	g, indexes := k.group, k.group.indexes
-	if g.err != nil || g.lost != nil && k.tag >= collectiveTag || m.offered && m.from.err != nil {
+	if g.err != nil || g.lost != nil && k.tag >= collectiveTag || g.freed != 0 && k.tag < collectiveTag {
 		e.discard(m)
 		return false
 	}

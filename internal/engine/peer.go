@@ -28,12 +28,15 @@ type peer struct {
 	lenient bool   // buffer its offers, to break a cycle of waits
 	trail   uint64 // its last search for a cycle that came by
 	pinged  bool
-	asks    int // in this round of chores
+	asks    [2]int // in this round of chores: about sends and receives, and about collectives
 
 	broken   error
 	brokenAt time.Duration
 	err      error // it is dead
+	cut      bool  // or so it seems from here
 }
+
+func (p *peer) reachable() bool { return p.broken == nil && p.err == nil }
 
 // An eager message is charged what the receiver needs to keep it.
 const (

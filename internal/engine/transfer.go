@@ -35,6 +35,9 @@ func (e *Engine) offer(g *Group, p *peer, to, tag int, check uint64, buf []byte)
 }
 
 func (e *Engine) offered(p *peer, h *transport.Header, w *words) {
+	if p.err != nil { // the data died with it
+		return
+	}
 	g := e.find(h.Context)
 	if o := e.matchPosted(g, sourceOf(h), tagOf(h)); o != nil {
 		e.takeOffer(o, p, sourceOf(h), tagOf(h), h.Check, w)
@@ -114,35 +117,37 @@ func (e *Engine) pull() {
 }
 
 // borrow reads on in a receive's loan, and returns how far. Zero means that it
-// cannot.
+// cannot. A torn copy is no error: the lender may have recalled its loans for the
+// sake of another group.
 func (e *Engine) borrow(o *op) (n int, err error) {
 	d, from := o.peer.direct, o.peer.rank
 	if !d.Borrow(from, o.loan) {
 		return 0, nil
 	}
 	n = min(o.end-o.at, pullBytes)
-	if o.with == nil {
-		if !d.Read(from, o.loan, o.at, o.buf[o.at:o.at+n:o.size]) {
-			n = 0
+	piece := o.buf[o.at : o.at+n : o.size]
+	if o.with != nil {
+		if view := d.View(from, o.loan, o.at, n); view != nil {
+			o.fold(o.at, view)
+			return n, d.Return(from)
 		}
-		return n, d.Return(from)
-	}
-	piece := d.View(from, o.loan, o.at, n)
-	if piece == nil {
 		n = min(n, foldBytes)
-		piece = o.buf[o.at:][:n]
+		piece = piece[:n]
 		if unsafe.SliceData(o.buf) == unsafe.SliceData(o.with) || foldBytes%o.parent.elemSize != 0 {
 			if e.staging == nil {
 				e.staging = make([]byte, foldBytes)
 			}
 			piece = e.staging[:n]
 		}
-		if !d.Read(from, o.loan, o.at, piece) {
-			return 0, d.Return(from)
-		}
 	}
-	o.fold(o.at, piece)
-	return n, d.Return(from)
+	read := d.Read(from, o.loan, o.at, piece)
+	if intact := d.Return(from) == nil; !read || !intact {
+		return 0, nil
+	}
+	if o.with != nil {
+		o.fold(o.at, piece)
+	}
+	return n, nil
 }
 
 // requested serves a receiver's request: by writing into its buffer if it lent
