@@ -90,6 +90,7 @@ func (e *Engine) topology(g *Group) *schedule.Topology {
 	if e.Crowded {
 		near.Crowded, far.Crowded = true, true
 		near.Latency = 3 * microsecond / 2 // a context switch
+		near.Overhead *= 2                 // after which the caches are cold
 		far.Latency /= 8                   // other ranks use the core while a message travels
 	}
 	return schedule.NewTopology(g.me, nodes, near, far)

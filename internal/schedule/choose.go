@@ -55,6 +55,7 @@ func init() {
 		},
 		Allgather: {
 			{"circulant", circulantAllgather, allgatherCost, 0},
+			{"tree", treeAllgather, treeAllgatherCost, 0},
 			{"leaders", leaderAllgather, leaderAllgatherCost, layers | evenHosts | rankRanges | oneRadix},
 		},
 		Alltoall: {
@@ -70,7 +71,7 @@ func init() {
 		Gatherv:   {{"star", treeGather, nil, oneRadix}},
 		Scatterv:  {{"star", treeScatter, nil, oneRadix}},
 	}
-	table[Allgatherv] = table[Allgather][:1]
+	table[Allgatherv] = table[Allgather][:2]
 	table[ReduceScatterv] = table[ReduceScatter]
 }
 

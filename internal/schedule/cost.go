@@ -73,8 +73,8 @@ func (l load) levels(radix int, cost func(step, n int, blocks int64) int64) (sum
 func (l load) fan(step, n int, bytes, perByte int64, outward bool) int64 {
 	one := l.message(bytes, perByte)
 	switch {
-	case l.link.Crowded:
-		return l.delay(bytes) + (l.link.Overhead+one)*int64(n)/int64((n+1)*step)
+	case l.link.Crowded: // a leaf's way up and its way down share one turn on its core
+		return l.delay(bytes)*3/5 + (l.link.Overhead+one)*int64(n)/int64((n+1)*step)
 	case outward && l.link.Shared && bytes > l.link.Eager:
 		return l.delay(bytes) + int64(n)*l.link.Overhead + one
 	}
@@ -115,6 +115,10 @@ func treeScatterCost(l load, radix int) int64 {
 	return l.levels(radix, func(step, n int, blocks int64) int64 {
 		return l.fan(step, n, l.bytes*blocks/int64(n), 0, true)
 	})
+}
+
+func treeAllgatherCost(l load, radix int) int64 {
+	return treeGatherCost(l, radix) + treeBcastCost(l.of(l.bytes*int64(l.size)), radix)
 }
 
 func orderedReduceScatterCost(l load, radix int) int64 {

@@ -152,6 +152,14 @@ func treeScatter(j job) {
 	j.s.wait()
 }
 
+// treeAllgather gathers at rank 0 and broadcasts, for the same reason as
+// treeAllreduce.
+func treeAllgather(j job) {
+	j.Root = 0
+	treeGather(j)
+	treeBcast(j)
+}
+
 // orderedReduceScatter reduces to rank 0 and scatters, for any operator.
 func orderedReduceScatter(j job) {
 	j.Root = 0
