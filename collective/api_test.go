@@ -330,3 +330,28 @@ func TestSlicesAreSentHoweverTheyLieInMemory(t *testing.T) {
 		})
 	}
 }
+
+func TestASliceOfNumbersIsAValueLikeAnyOther(t *testing.T) {
+	collectivetest.Run(t, 1, func(ctx context.Context, c comm) error {
+		sent := []float32{1.5, -2, 3}
+		for _, v := range [][]float32{sent, sent, sent, sent, nil, {}} {
+			if err := collective.SendValue(ctx, c, v, 0, 0); err != nil {
+				return err
+			}
+		}
+		plain, _, plainErr := collective.RecvValue[[]float32](ctx, c, 0, 0)
+		pointer, _, pointerErr := collective.RecvValue[*[]float32](ctx, c, 0, 0)
+		boxed, _, boxedErr := collective.RecvValue[any](ctx, c, 0, 0)
+		_, _, wrongType := collective.RecvValue[[]int32](ctx, c, 0, 0)
+		none, _, noneErr := collective.RecvValue[[]float32](ctx, c, 0, 0)
+		empty, _, emptyErr := collective.RecvValue[[]float32](ctx, c, 0, 0)
+		ints, intsErr := collective.BcastValue(ctx, c, []int{-1 << 62, 7}, 0)
+		if err := errors.Join(plainErr, pointerErr, boxedErr, noneErr, emptyErr, intsErr, is(wrongType, collective.ErrMismatch)); err != nil {
+			return err
+		}
+		if fmt.Sprint(boxed) != fmt.Sprint(sent) || none != nil || empty == nil {
+			return fmt.Errorf("got %#v, %#v and %#v", boxed, none, empty)
+		}
+		return errors.Join(same("plain", plain, sent), same("pointer", *pointer, sent), same("ints", ints, []int{-1 << 62, 7}))
+	})
+}

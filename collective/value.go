@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"reflect"
-	"slices"
 
 	"github.com/rankwire/rankwire/internal/codec"
 	"github.com/rankwire/rankwire/internal/engine"
@@ -33,11 +32,11 @@ func encode[V any](v V) ([]byte, error) {
 	if err := codec.CheckFields(reflect.TypeFor[V]()); err != nil {
 		return nil, fmt.Errorf("%w: encode %T: %w", ErrArgument, v, err)
 	}
-	data, err := codec.Marshal(v)
+	data, err := marshal(append([]byte(typeName[V]()), 0), v)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrArgument, err)
 	}
-	return slices.Concat([]byte(typeName[V]()), []byte{0}, data), nil
+	return data, nil
 }
 
 func decode[V any](c *Comm, op string, dst *V, from int, message []byte) (err error) {
@@ -45,7 +44,7 @@ func decode[V any](c *Comm, op string, dst *V, from int, message []byte) (err er
 	if want := typeName[V](); len(sent) > 0 && want != "" && string(sent) != want {
 		err = fmt.Errorf("it is a %.200s", sent)
 	} else {
-		*dst, err = codec.Unmarshal[V](data, len(data))
+		err = unmarshal(dst, data)
 	}
 	if err != nil {
 		return &OpError{Op: op, Peer: c.WorldRank(from), Host: c.Host(from), Err: fmt.Errorf("%w: decode %T: %w", ErrMismatch, *dst, err)}
