@@ -20,6 +20,20 @@ import (
 )
 
 func Example() {
+	var t testing.TB = new(testing.B) // stands in for a test's own
+	ranktest.Run(t, 3, func(ctx context.Context, r *rankwire.Rank) error {
+		sum := []int{r.World.Rank()}
+		err := collective.Allreduce(ctx, r.World, sum, sum, collective.Sum)
+		if r.World.Rank() == 0 {
+			fmt.Println(sum[0])
+		}
+		return err
+	})
+	// Output: 3
+}
+
+// Processes starts the test again, so this runs only inside a real one.
+func ExampleKill() {
 	var t *testing.T // a test's own
 	test := func() {
 		ranktest.Run(t, 4, func(ctx context.Context, r *rankwire.Rank) error {

@@ -1,6 +1,9 @@
 // Package collectivetest runs ranks as goroutines, with no launcher, broker or
 // socket. It is for testing packages that build on [collective.Comm]; tests of
 // whole programs use package ranktest.
+//
+// [Run] runs one body on every rank. For more control make a [World], which can
+// change each rank's configuration, kill a rank, and return an expected failure.
 package collectivetest
 
 import (

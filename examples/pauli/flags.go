@@ -56,6 +56,11 @@ const synopsis = `Usage: pauli (--circuit FILE | --kicked-ising STEPS) (--observ
 
 Computes <state|U† O U|state> by Pauli propagation. Start it with "rankwire run -n N" to use N cores or GPUs.
 
+Examples:
+  rankwire run -n 2 pauli --circuit kicked_ising_20.qasm --observable Z62 --min-abs-coeff 1e-3
+  pauli --kicked-ising 5 --kick 0:pi/2:5 --observable Z62 --min-abs-coeff 1e-4 --json
+
+Flags:
 `
 
 func (s *settings) flags() *pflag.FlagSet {
