@@ -25,10 +25,11 @@ device/cuda/emulator/build.sh "$cache/emulator"
 LD_LIBRARY_PATH=$cache/emulator RANKWIRE_REQUIRE_GPU=1 go test -count=1 -short $(scripts/gpu-packages)
 
 echo "gorgonia.org/cu builds against the same headers, and works on that driver"
+programs=$(mktemp -d)
+trap 'rm -rf "$programs"' EXIT
+go build -o "$programs" ./cmd/rankwire # before the flags below, which would rebuild most of it
 export CGO_ENABLED=1 CGO_CFLAGS="-I$toolkit/include -Wno-deprecated-declarations" CGO_LDFLAGS=-L$toolkit/lib/stubs
 go vet -tags gorgonia ./device/gorgonia ./examples/ownkernel
 LD_LIBRARY_PATH=$cache/emulator go test -count=1 -tags gorgonia ./device/gorgonia
-programs=$(mktemp -d)
-trap 'rm -rf "$programs"' EXIT
-go build -tags gorgonia -o "$programs" ./cmd/rankwire ./examples/ownkernel
+go build -tags gorgonia -o "$programs" ./examples/ownkernel
 LD_LIBRARY_PATH=$cache/emulator "$programs/rankwire" run -n 2 "$programs/ownkernel"
