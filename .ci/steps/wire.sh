@@ -19,7 +19,7 @@ build_fake() {
   gcc -O1 -fwrapv -fPIC -shared -pthread -I"$NCCL_HOME/include" -Idevicewire/nccl/testdata/include devicewire/nccl/testdata/fake.c "$@"
 }
 build_fake -o "$fakes/libnccl.so.2"
-build_fake -o "$fakes/libnccl-old.so" -DWITHOUT_ALLTOALL
+build_fake -o "$fakes/libnccl-old.so" -DOLD
 export LD_LIBRARY_PATH=$fakes:$cache/emulator RANKWIRE_REQUIRE_GPU=1
 go test -count=1 -tags fakenccl ./devicewire/nccl
 go test -count=1 -tags gpu -run 'NCCL|ChooseIPC' -bench 'NCCL/2ranks/^1MiB' -benchtime 1x ./devicewire/wires

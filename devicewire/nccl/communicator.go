@@ -39,14 +39,18 @@ type communicator struct {
 	device   device.Device
 	blocking bool
 	issuer   caller
+	thread   *thread // nil where any thread will do
 
 	pins   runtime.Pinner
 	native *native
 
-	inside   sync.RWMutex // read-held during a call that uses the handle
-	failure  atomic.Pointer[error]
-	pollerMu sync.Mutex
-	poller   caller
+	inside  sync.RWMutex // read-held during a call that uses the handle
+	failure atomic.Pointer[error]
+
+	// turn keeps polls apart from each other and from non-blocking calls, because
+	// the poll that finds a launch finished also joins its thread and frees it.
+	turn   sync.Mutex
+	poller caller
 
 	closing chan struct{}
 	watched chan struct{} // closed when the watcher has ended
@@ -64,6 +68,9 @@ func newCommunicator(ctx context.Context, d Driver, site devicewire.Site, l *lib
 		driver: d, link: site.Link, device: site.Device, blocking: os.Getenv("NCCL_COMM_BLOCKING") == "1",
 		issuer: caller{library: l}, poller: caller{library: l},
 		closing: make(chan struct{}), watched: make(chan struct{}),
+	}
+	if l.version < threadlessVersion && !c.blocking {
+		c.thread = startThread(c.device)
 	}
 	c.native = &native{config: nonBlocking()}
 	c.pins.Pin(c.native)
@@ -89,24 +96,29 @@ func (c *communicator) issue(calls func() error) error {
 	if !c.blocking {
 		issuing.Lock()
 		defer issuing.Unlock()
+		c.turn.Lock()
+		defer c.turn.Unlock()
 	}
 	c.inside.RLock()
 	defer c.inside.RUnlock()
 	if failure := c.failure.Load(); failure != nil {
 		return *failure
 	}
-	return calls()
+	return c.thread.do(calls)
 }
 
 // state reports whether the last call is still in progress, or how it failed.
+// It never waits for a call, so the watcher outlives one that is stuck.
 func (c *communicator) state() (pending bool, err error) {
-	c.pollerMu.Lock()
-	defer c.pollerMu.Unlock()
 	c.inside.RLock()
 	defer c.inside.RUnlock()
 	if failure := c.failure.Load(); failure != nil {
 		return false, *failure
 	}
+	if !c.turn.TryLock() {
+		return true, nil
+	}
+	defer c.turn.Unlock()
 	if err := c.poller.invoke(commGetAsyncError, c.native.handle, uintptr(unsafe.Pointer(&c.native.state))); err != nil {
 		return false, err
 	}
@@ -183,6 +195,12 @@ func (c *communicator) abort(cause error) {
 			_ = abort()
 		}
 	}
+	c.release()
+}
+
+// release lets go of what NCCL could use while it had the handle.
+func (c *communicator) release() {
+	c.thread.stop()
 	c.pins.Unpin()
 }
 
@@ -218,6 +236,6 @@ func (c *communicator) Close(ctx context.Context) error {
 	c.failure.Store(&closed)
 	c.inside.Lock()
 	defer c.inside.Unlock()
-	defer c.pins.Unpin()
+	defer c.release()
 	return c.device.Do(func() error { return c.issuer.invoke(commDestroy, c.native.handle) })
 }

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -97,7 +98,7 @@ func (m member) sum() error {
 
 func TestConformsOnTheFake(t *testing.T) {
 	for name, tc := range map[string]struct{ blocking, library string }{
-		"non-blocking": {"0", ""}, "blocking": {"1", ""}, "without Alltoall": {"0", "libnccl-old.so"},
+		"non-blocking": {"0", ""}, "blocking": {"1", ""}, "old": {"0", "libnccl-old.so"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			audit(t)
@@ -120,6 +121,36 @@ func TestOnlyAgreedCollectivesEnterNCCL(t *testing.T) {
 	if fake("Launches") != launches+3 || fake("Collectives") != collectives+3 {
 		t.Errorf("NCCL got %d launches, of which %d were collectives; want 3 and 3", fake("Launches")-launches, fake("Collectives")-collectives)
 	}
+}
+
+func TestPollsStayOutOfALaunch(t *testing.T) {
+	audit(t)
+	t.Setenv(faultVariable, "slow-group:0")
+	onThree(t, only(Driver{}), func(m member) (err error) {
+		var done atomic.Bool
+		var poller sync.WaitGroup
+		poller.Go(func() { eventually(func() bool { return done.Load() || m.Err() != nil }) })
+		for i := 0; i < 10 && err == nil; i++ {
+			err = m.ring()
+		}
+		done.Store(true)
+		poller.Wait()
+		return err
+	})
+}
+
+func TestAPairThatCannotConnectMovesToTheNextWire(t *testing.T) {
+	audit(t)
+	t.Setenv(faultVariable, "launch-error:1")
+	cfg := devicewire.Config{Drivers: []devicewire.Driver{Driver{}, devicewire.Staged{}}}
+	collectivetest.Run(t, 2, func(ctx context.Context, c *collective.Comm) error {
+		return join(ctx, c, cfg, func(m member) error {
+			if m.Choice().Wire != "staged" {
+				return fmt.Errorf("the choice is %v", m.Choice())
+			}
+			return errors.Join(m.ring(), m.Sync(m.ctx, m.stream))
+		})
+	})
 }
 
 func TestNoRankEntersInitUnlessAllCan(t *testing.T) {

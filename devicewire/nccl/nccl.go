@@ -101,8 +101,13 @@ func (d Driver) Open(ctx context.Context, site devicewire.Site) (devicewire.Wire
 	if err != nil {
 		return nil, err
 	}
-	w := &wire{communicator: c}
-	w.launchFunc = w.launch
+	w := newWire(c)
+	if site.Link.Size() == 2 {
+		if err := w.connect(ctx); err != nil {
+			w.stop(err)
+			return nil, err
+		}
+	}
 	return w, nil
 }
 

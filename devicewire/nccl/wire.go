@@ -3,6 +3,7 @@ package nccl
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/rankwire/rankwire/device"
@@ -13,13 +14,53 @@ import (
 type wire struct {
 	*communicator
 
-	// The work being queued: messages, or else op. It is kept here, and launch
-	// is bound once, so that a call allocates nothing.
+	// The work being queued: messages, or else op. It is kept here, and the
+	// methods are bound once, so that a call allocates nothing.
 	ctx          context.Context
 	sends, recvs []devicewire.Message
 	op           devicewire.Operation
 	ranges       []device.Arg
+	stream       uintptr
 	launchFunc   func(stream uintptr) error
+	enqueueFunc  func() error
+}
+
+func newWire(c *communicator) *wire {
+	w := &wire{communicator: c}
+	w.launchFunc, w.enqueueFunc = w.launch, w.enqueue
+	return w
+}
+
+// connect has the two ranks of a pair swap a byte. NCCL connects peers on first
+// use, with driver calls that can wait for every kernel on the GPU. Pairs run side
+// by side, so later those could be another pair's kernels, which wait for a peer
+// that is itself connecting.
+func (w *wire) connect(ctx context.Context) (err error) {
+	s, err := w.device.NewStream()
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	b, err := w.device.Alloc(2)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, w.device.Free(b)) }()
+	peer := 1 - w.link.Rank()
+	err = w.Transfer(ctx, s, []devicewire.Message{{Peer: peer, Buffer: b.Slice(0, 1)}}, []devicewire.Message{{Peer: peer, Buffer: b.Slice(1, 1)}})
+	if err == nil {
+		err = cmp.Or(s.Sync(ctx), w.Err())
+	}
+	if err != nil {
+		w.stop(err)
+	}
+	return err
+}
+
+// stop returns once the communicator has been aborted.
+func (w *wire) stop(cause error) {
+	w.link.Revoke(cause)
+	<-w.watched
 }
 
 // Transfer implements [devicewire.Wire].
@@ -54,41 +95,42 @@ func (w *wire) Collective(ctx context.Context, s device.Stream, op devicewire.Op
 
 // launch runs on a locked thread, where NCCL keeps the state of a group.
 func (w *wire) launch(stream uintptr) error {
-	err := w.issue(func() error {
-		if len(w.sends)+len(w.recvs) == 0 {
-			return w.collect(stream)
-		}
-		if err := w.issuer.invoke(groupStart); err != nil {
-			return err
-		}
-		err := w.post(send, w.sends, stream)
-		if err == nil {
-			err = w.post(recv, w.recvs, stream)
-		}
-		return cmp.Or(err, w.issuer.invoke(groupEnd)) // the thread must leave the group in any case
-	})
+	w.stream = stream
+	err := w.issue(w.enqueueFunc)
 	if err == nil {
 		err = w.complete(w.ctx)
 	}
 	if err != nil {
-		// A launch in progress could reach the stream later, unless it is aborted first.
-		w.link.Revoke(err)
-		<-w.watched
+		w.stop(err) // a launch in progress could otherwise reach the stream later
 	}
 	return err
 }
 
-func (w *wire) post(f function, messages []devicewire.Message, stream uintptr) error {
+func (w *wire) enqueue() error {
+	if len(w.sends)+len(w.recvs) == 0 {
+		return w.collect()
+	}
+	if err := w.issuer.invoke(groupStart); err != nil {
+		return err
+	}
+	err := w.post(send, w.sends)
+	if err == nil {
+		err = w.post(recv, w.recvs)
+	}
+	return cmp.Or(err, w.issuer.invoke(groupEnd)) // the thread must leave the group in any case
+}
+
+func (w *wire) post(f function, messages []devicewire.Message) error {
 	for _, m := range messages {
-		if err := w.issuer.invoke(f, uintptr(m.Buffer.Ptr), uintptr(m.Buffer.Len), byteType, uintptr(m.Peer), w.native.handle, stream); err != nil {
+		if err := w.issuer.invoke(f, uintptr(m.Buffer.Ptr), uintptr(m.Buffer.Len), byteType, uintptr(m.Peer), w.native.handle, w.stream); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (w *wire) collect(stream uintptr) error {
-	op, c, comm := w.op, &w.issuer, w.native.handle
+func (w *wire) collect() error {
+	op, c, comm, stream := w.op, &w.issuer, w.native.handle, w.stream
 	src, dst, root := uintptr(op.Src.Ptr), uintptr(op.Dst.Ptr), uintptr(op.Root)
 	switch op.Kind {
 	case devicewire.KindBcast:

@@ -5,6 +5,9 @@
 // progress", a call before that has ended is an error, and work whose peer has
 // died or disagrees hangs until it is aborted.
 //
+// With -DOLD it is NCCL 2.20, which has no ncclAlltoAll and keeps a launch in the
+// state of the calling thread.
+//
 // FAKE_NCCL_FAULT=KIND:RANK makes one rank misbehave; see fault's callers.
 #define _GNU_SOURCE
 #include <nccl.h>
@@ -33,7 +36,7 @@ struct ncclComm {
   bool blocking, running, finalized;
   ncclUniqueId id;
   pthread_t thread;
-  atomic_int state, aborted;
+  atomic_int state, aborted, grouping;
   struct message messages[MAX_MESSAGES];
   struct reduction reduction;
 };
@@ -71,6 +74,11 @@ static void *hang(ncclComm_t c) {
 }
 
 static ncclResult_t start(ncclComm_t c, void *(*work)(void *)) {
+#ifdef OLD
+  static __thread ncclComm_t launcher;
+  REQUIRE(c->blocking || !launcher || launcher == c);
+  launcher = c;
+#endif
   if (c->running) pthread_join(c->thread, NULL);
   c->state = ncclInProgress;
   c->running = !c->blocking;
@@ -79,7 +87,11 @@ static ncclResult_t start(ncclComm_t c, void *(*work)(void *)) {
   return ncclInProgress;
 }
 
+#ifdef OLD
+ncclResult_t ncclGetVersion(int *version) { return *version = NCCL_VERSION(2, 20, 5), ncclSuccess; }
+#else
 ncclResult_t ncclGetVersion(int *version) { return *version = NCCL_VERSION_CODE, ncclSuccess; }
+#endif
 const char *ncclGetErrorString(ncclResult_t r) { return r == ncclRemoteError ? "remote process exited" : "fake failure"; }
 const char *ncclGetLastError(ncclComm_t comm) { return "fake detail"; }
 
@@ -140,7 +152,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueId id, int
 }
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t c, ncclResult_t *state) {
-  REQUIRE(!c->aborted);
+  REQUIRE(!c->aborted && (c->blocking || !c->grouping));
   return *state = c->state == ncclSuccess && fault("async-error", c->rank) ? ncclRemoteError : c->state, ncclSuccess;
 }
 
@@ -214,6 +226,7 @@ ncclResult_t ncclGroupEnd(void) {
   REQUIRE(depth == 1);
   ncclComm_t c = grouped;
   depth = 0, grouped = NULL;
+  if (c) c->grouping = 0;
   return c ? launches++, start(c, carry) : ncclSuccess;
 }
 
@@ -221,6 +234,8 @@ ncclResult_t ncclGroupEnd(void) {
 ncclResult_t ncclSend(const void *src, size_t count, ncclDataType_t type, int peer, ncclComm_t c, cudaStream_t s) {
   REQUIRE(depth == 1 && s);
   if (fault("send-error", c->rank)) return ncclInvalidArgument;
+  c->grouping = 1;
+  if (fault("slow-group", c->rank)) usleep(2000);
   return post(grouped = c, true, src, count * size_of(type), peer);
 }
 
@@ -274,7 +289,7 @@ ncclResult_t ncclAllGather(const void *src, void *dst, size_t count, ncclDataTyp
   return collect(c, s, count * size_of(type), src, 0, ALL, dst, count * size_of(type), ALL);
 }
 
-#ifndef WITHOUT_ALLTOALL
+#ifndef OLD
 ncclResult_t ncclAlltoAll(const void *src, void *dst, size_t count, ncclDataType_t type, ncclComm_t c, cudaStream_t s) {
   size_t bytes = count * size_of(type);
   return collect(c, s, bytes, src, bytes, ALL, dst, bytes, ALL);
