@@ -11,9 +11,9 @@ import (
 // yieldCore lets another process run, without telling Go's scheduler.
 func yieldCore() { _, _, _ = syscall.RawSyscall(syscall.SYS_SCHED_YIELD, 0, 0, 0) }
 
-// leaveCore moves this thread to another of the cores that it may use, and leaves
-// it as free to move as it was.
-func leaveCore() {
+// move sends this thread to one of the cores that choose leaves in the set, if it
+// is on none of them. It leaves the thread as free to move as it was.
+func move(choose func(cores *unix.CPUSet, current int)) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var allowed unix.CPUSet
@@ -22,8 +22,26 @@ func leaveCore() {
 	if errno != 0 || unix.SchedGetaffinity(0, &allowed) != nil {
 		return
 	}
-	others := allowed
-	if others.Clear(int(core)); others.Count() > 0 && unix.SchedSetaffinity(0, &others) == nil {
+	chosen := allowed
+	if choose(&chosen, int(core)); chosen.Count() > 0 && !chosen.IsSet(int(core)) && unix.SchedSetaffinity(0, &chosen) == nil {
 		_ = unix.SchedSetaffinity(0, &allowed) // it was valid a moment ago
 	}
+}
+
+// leaveCore moves this thread to any other core.
+func leaveCore() { move(func(cores *unix.CPUSet, current int) { cores.Clear(current) }) }
+
+// takeSeat moves this thread to where dealing some ranks over the cores puts one of
+// them, if they are more than the cores.
+func takeSeat(seat, ranks int) {
+	move(func(cores *unix.CPUSet, _ int) {
+		count := cores.Count()
+		for core, i := 0, 0; ranks > count && i < count; core++ {
+			if cores.IsSet(core) {
+				if i++; i-1 != seat%count {
+					cores.Clear(core)
+				}
+			}
+		}
+	})
 }

@@ -7,4 +7,5 @@ import "time"
 // yieldCore lets another process run.
 func yieldCore() { time.Sleep(time.Microsecond) }
 
-func leaveCore() {}
+func leaveCore()        {}
+func takeSeat(_, _ int) {}

@@ -76,7 +76,6 @@ type Engine struct {
 	spareWaiters []*waiter
 	driver       *waiter // the one that polls for all
 	asleep       bool
-	nextMove     time.Duration
 	glances      uint
 	background   background
 	nextChores   time.Duration
@@ -88,6 +87,7 @@ type Engine struct {
 	closing  bool
 	closed   bool
 	ended    error // why every call fails
+	seating
 	observer
 }
 
@@ -108,6 +108,7 @@ func New(cfg Config) *Engine {
 			}
 		}
 	}
+	e.seating = seatOf(cfg.Hosts, cfg.Rank)
 	e.pace = paceOf(e.links, cfg.Crowded)
 	members := make([]int, size)
 	for i := range members {

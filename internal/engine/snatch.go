@@ -19,6 +19,7 @@ func (e *Engine) snatch(g *Group, from, tag int, check uint64) (*peer, []byte) {
 	h, payload := p.queue.Peek(p.rank, e.pace.snatchPolls)
 	for i := 0; h == nil && i < e.pace.snatchYields && e.contenders.Load() == 0; i++ {
 		yieldCore()
+		e.spreadOut()
 		h, payload = p.queue.Peek(p.rank, 0)
 	}
 	if h == nil || h.Context != g.id || h.Check != check || h.Tag != uint32(tag) || int(h.Len) != len(payload) ||

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"math/rand/v2"
 	"runtime"
 	"slices"
 	"time"
@@ -160,16 +159,8 @@ func (e *Engine) yield(core bool, turn int) {
 		yieldCore()
 	}
 	e.lock()
-}
-
-// avoidCompany moves off a core that another process has just had for long, when
-// there are cores enough. Two ranks that take turns on one core both look busy, and
-// the kernel can take a second to part them.
-func (e *Engine) avoidCompany(yielded time.Duration) {
-	// The other sees the same, so a coin decides. On a full machine no move helps.
-	if t := now(); t-yielded >= e.pace.greedy && t >= e.nextMove && rand.N(3) == 0 {
-		e.nextMove = t + time.Millisecond
-		leaveCore()
+	if core {
+		e.spreadOut()
 	}
 }
 
