@@ -110,8 +110,8 @@ func (e *Endpoint) Abort(cause error) { e.engine.Abort(cause) }
 
 // Close is collective over the live ranks, unless the Endpoint was aborted. It
 // delivers what was sent, ends calls in progress and closes the transports. It
-// reports sends and collectives left unfinished, and any mismatch that no call
-// has returned.
+// reports sends and collectives left unfinished, and any mismatch or misuse of a
+// request that no call has returned.
 func (e *Endpoint) Close(ctx context.Context) error {
 	return e.engine.Close(ctx, func(ctx context.Context) error {
 		if e.control == nil {

@@ -24,6 +24,7 @@ const (
 	noFault = iota
 	cancelled
 	killed
+	slow // for long enough that the other ranks ask what it is doing
 	faults
 )
 
@@ -31,8 +32,12 @@ const (
 // fails, a call that succeeds has the serial result, and nothing touches its
 // buffers afterwards.
 func TestRandomPrograms(t *testing.T) {
+	count := *programs
+	if testing.Short() {
+		count = 1
+	}
 	for i, wiring := range wirings {
-		for n := range *programs {
+		for n := range count {
 			seed := (*firstSeed+n)*uint64(len(wirings)) + uint64(i)
 			if err := runProgram(t, wiring, seed); err != nil {
 				t.Errorf("%s, -model.seed %d: %v", wiring, *firstSeed+n, err)
@@ -45,7 +50,7 @@ func runProgram(t *testing.T, wiring string, seed uint64) error {
 	random := rand.New(rand.NewPCG(seed, 0))
 	ranks, lanes, fault := 2+random.IntN(5), 1+random.IntN(3), int(seed%faults)
 	victim, step, delay := random.IntN(ranks), random.IntN(laneSteps), time.Duration(random.IntN(300))*time.Microsecond
-	budget, crowded, strict := pick(random, 1, 1<<20, 0), random.IntN(4) > 0, random.IntN(8) == 0 && lanes == 1
+	budget, crowded, strict := pick(random, 1, 1<<20, 0), random.IntN(4) > 0, random.IntN(2) == 0 && lanes == 1
 	w := newWorld(t, wiring, ranks, func(cfg *collective.Config) { cfg.BufferBytes, cfg.Crowded, cfg.Strict = budget, crowded, strict })
 	return w.Try(func(ctx context.Context, world comm) error {
 		ctx, stop := context.WithTimeout(ctx, 30*time.Second)
@@ -68,8 +73,14 @@ func runProgram(t *testing.T, wiring string, seed uint64) error {
 			return err
 		}
 		var running sync.WaitGroup
-		if brief, cancel := context.WithCancel(ctx); world.Rank() == victim && fault != noFault {
+		brief, cancel := context.WithCancel(ctx)
+		defer cancel()
+		if world.Rank() == victim && fault != noFault {
 			all[0].ctx, all[0].faultStep, all[0].fault = brief, step, func() {
+				if fault == slow {
+					time.Sleep(300 * time.Millisecond)
+					return
+				}
 				running.Go(func() {
 					if time.Sleep(delay); fault == killed {
 						w.Kill(victim)
@@ -77,8 +88,6 @@ func runProgram(t *testing.T, wiring string, seed uint64) error {
 					cancel()
 				})
 			}
-		} else {
-			defer cancel()
 		}
 		for _, l := range all {
 			running.Go(l.run)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/rankwire/rankwire/transport"
@@ -11,8 +12,8 @@ import (
 
 // Close leaves the job. Once peers have seen everything that this rank sent, it
 // calls meet, which returns when all live ranks have got that far; until then it
-// still answers them. It reports what no call could: requests left unfinished,
-// and a mismatch that came to light late.
+// still answers them. It reports what no call could: requests left unfinished or
+// failed, and a mismatch that came to light late.
 func (e *Engine) Close(ctx context.Context, meet func(context.Context) error) error {
 	e.enter()
 	defer e.mu.Unlock()
@@ -69,20 +70,53 @@ func (e *Engine) depart(ctx context.Context, meet func(context.Context) error) e
 func (e *Engine) stopCalls(until func(func() bool) bool) (err error) {
 	e.catchUp(1 << 16)
 	if e.unfinished == 0 {
-		return nil
+		return e.unheardMistake()
 	}
 	until(func() bool {
 		return !slices.ContainsFunc(e.backlog, (*peer).reachable) &&
 			!slices.ContainsFunc(e.ops, func(o *op) bool { return o.mail != nil && o.peer.reachable() })
 	})
 	e.abandon(func(o *op) bool { return o.state == unmatched && o.parent == nil && o.kind != sendOp }, errLeft)
-	for _, g := range e.groups {
-		if g.ops > 0 {
-			err = errUnfinished
-			e.revoke(g, err)
+	err = e.unheardMistake()
+	for _, o := range e.ops {
+		if o.active() && o.parent == nil {
+			cause := fmt.Errorf("%w: %s; finish every request with Wait", errUnfinished, e.describe(o))
+			e.revoke(o.group(), cause)
+			err = cmp.Or(err, cause)
 		}
 	}
 	return err
+}
+
+// describe says which call an op belongs to.
+func (e *Engine) describe(o *op) string {
+	if o.kind != runOp {
+		return fmt.Sprintf("%v with rank %d and tag %d", o.kind, o.peer.rank, o.entry.tag)
+	}
+	if r := e.history.find(o.group(), o.entry.tag); r != nil {
+		return r.Signature.String() + r.site.at()
+	}
+	return o.name()
+}
+
+// unheardMistake returns the error of a request that nobody finished, if it is the
+// program's fault and no other call has returned it.
+func (e *Engine) unheardMistake() error {
+	for _, o := range e.ops {
+		if o.state != finished || o.err == nil || o.waiter != nil {
+			continue
+		}
+		g, err := o.group(), o.err
+		mistake := errors.Is(err, ErrArgument) || errors.Is(err, ErrTruncated) || errors.Is(err, ErrMismatch)
+		if !mistake || g.reported && errors.Is(err, g.err) {
+			continue
+		}
+		if o.kind != refusedOp {
+			err = e.explain(o)
+		}
+		return fmt.Errorf("a request that was never waited for failed: %w", err)
+	}
+	return nil
 }
 
 // ping returns a test of whether peers have seen all frames sent so far, and have

@@ -258,13 +258,13 @@ func (e *Engine) accept(o *op, p *peer, source, tag int, check uint64, size int)
 func (o *op) adapt(check uint64) error {
 	sent, want := Type(check), Type(o.check)
 	if sent != want && sent != Bytes && want != Bytes || o.size%want.Size() != 0 {
-		return fmt.Errorf("%w: the message has %d bytes of %v, and the buffer is of %v", ErrMismatch, o.size, sent, want)
+		return fmt.Errorf("%w: the message has %d x %v, and the buffer is of %v", ErrMismatch, sent.count(o.size), sent, want)
 	}
 	if o.alloc != nil {
 		o.buf = o.alloc(o.size)
 	}
 	if o.size > len(o.buf) {
-		return fmt.Errorf("%w: it has %d bytes, and the buffer %d", ErrTruncated, o.size, len(o.buf))
+		return fmt.Errorf("%w: it has %d x %v, and the buffer's length is %d", ErrTruncated, want.count(o.size), want, want.count(len(o.buf)))
 	}
 	return nil
 }

@@ -1,6 +1,9 @@
 package engine
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Stats are a rank's totals since it joined.
 type Stats struct {
@@ -28,7 +31,7 @@ type Blocked struct {
 	Seq        uint64 // a collective's number on its communicator, from 1
 	Collective bool
 	Members    []int // world ranks; not to be changed
-	Awaiting   []int // those whose next message is missing
+	Awaiting   []int // those whose next message is missing; all others for AnySource
 	Tag        int
 	Site       string // file:line
 	Waited     time.Duration
@@ -110,6 +113,9 @@ func (e *Engine) Blocked() (calls []Blocked) {
 		c := Blocked{
 			Op: o.name(), Comm: g.id, Members: g.members, Awaiting: e.awaited(o),
 			Tag: o.entry.tag, Site: w.site.String(), Waited: now() - w.since,
+		}
+		if o.kind != runOp && o.entry.source == AnySource {
+			c.Awaiting = slices.Delete(slices.Clone(g.members), g.me, g.me+1)
 		}
 		if o.kind == runOp {
 			c.Collective, c.Seq, c.Tag = true, g.seqOf(o.entry.tag), 0

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -93,10 +94,23 @@ func (e *Engine) reap(o *op) (s Status, err error) {
 		s = Status{Source: o.entry.source, Tag: o.entry.tag, Count: Type(o.check).count(o.size), Bytes: o.size}
 	}
 	if err = o.err; err != nil && o.kind != refusedOp {
-		err = o.group().opError(o.name(), o.entry.source, err)
+		err = e.explain(o)
 	}
 	e.release(o)
 	return s, err
+}
+
+// explain names the call of an op that failed. If its peer has gone, a wrong tag
+// is a likely reason.
+func (e *Engine) explain(o *op) error {
+	g, k, err := o.group(), o.entry.envelope, o.err
+	if k.tag != AnyTag && (errors.Is(err, errPeerLeft) || errors.Is(err, errPeerFreed)) {
+		err = fmt.Errorf("%w, and nothing matched tag %d", err, k.tag)
+		if m := e.findMail(envelope{g, k.source, AnyTag}); m != nil && o.kind != sendOp {
+			err = fmt.Errorf("%w; its message with tag %d is unreceived", err, m.envelope().tag)
+		}
+	}
+	return g.opError(o.name(), k.source, err)
 }
 
 // pending reports whether the request has yet to end.

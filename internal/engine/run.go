@@ -106,7 +106,7 @@ func (g *Group) refuse(c *Call) error {
 		c.Err = errConcurrent
 	}
 	if c.Err != nil {
-		g.e.revoke(g, fmt.Errorf("in %s: %w", c.Signature.Name.Text, c.Err))
+		g.e.revoke(g, fmt.Errorf("in %s%s: %w", c.Signature.Name.Text, atCaller(), c.Err))
 	}
 	return g.opError(c.Signature.Name.Text, -1, cmp.Or(g.err, g.lost))
 }

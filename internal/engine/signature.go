@@ -5,6 +5,7 @@ import (
 	"hash/fnv"
 	"math/bits"
 	"strings"
+	"sync"
 
 	"github.com/rankwire/rankwire/internal/reduce"
 )
@@ -27,8 +28,13 @@ func ScalarType(size int, scalar reduce.Type) Type { return Type(scalar)<<scalar
 // CompoundType describes other elements, and the scalar of the value in each if
 // there is one.
 func CompoundType(size int, scalar reduce.Type, name string) Type {
-	return ScalarType(size, scalar) | Type(NewLabel(name).code|1)<<nameShift
+	t := ScalarType(size, scalar) | Type(NewLabel(name).code|1)<<nameShift
+	typeNames.Store(t, name)
+	return t
 }
+
+// typeNames has those of the compound types that this process has used.
+var typeNames sync.Map
 
 // Size is the bytes in one element.
 func (t Type) Size() int { return int(uint32(t)) }
@@ -50,6 +56,9 @@ func (t Type) Plain() bool { return t>>nameShift == 0 }
 func (t Type) String() string {
 	if t.Plain() {
 		return t.Scalar().String()
+	}
+	if name, ok := typeNames.Load(t); ok {
+		return fmt.Sprintf("%d-byte %s", t.Size(), name)
 	}
 	return fmt.Sprintf("%d-byte type %06x", t.Size(), uint64(t>>nameShift))
 }

@@ -30,3 +30,18 @@ func (s *site) String() string {
 	}
 	return ""
 }
+
+// at is " at file:line", or nothing if the line is unknown.
+func (s *site) at() string {
+	if line := s.String(); line != "" {
+		return " at " + line
+	}
+	return ""
+}
+
+// atCaller is the at of the call in progress.
+func atCaller() string {
+	var s site
+	s.capture()
+	return s.at()
+}

@@ -83,6 +83,9 @@ func (t *Transport) Alloc(n int) ([]byte, error) {
 	}
 	at, size := h.free[i].at, pages(n)
 	buf, err := h.slice(h.me, at, n)
+	if err == nil { // a write after Release may have left something there
+		err = discard(h.file, regionAt(h.me)+at, size)
+	}
 	if err == nil {
 		err = reserve(h.file, regionAt(h.me)+at, size)
 	}

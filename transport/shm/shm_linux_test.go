@@ -141,6 +141,7 @@ func TestSharedBuffersAreReusedAndZeroed(t *testing.T) {
 			t.Errorf("buffer %d was not released exactly once", i)
 		}
 	}
+	held[0][0] = 1
 	if buf, _ := a.Alloc(1); len(a.heap.free) != 1 || buf[0] != 0 {
 		t.Errorf("free ranges %v, first byte %d", a.heap.free, buf[0])
 	}
