@@ -104,7 +104,7 @@ func filled[T any](n int, v T) []T { return slices.Repeat([]T{v}, n) }
 func is(err error, targets ...error) error {
 	for _, target := range targets {
 		if !errors.Is(err, target) {
-			return fmt.Errorf("got error %q, want one that is %q", fmt.Sprint(err), target)
+			return fmt.Errorf("got error %q, want one that is %w", fmt.Sprint(err), target)
 		}
 	}
 	return nil

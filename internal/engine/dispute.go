@@ -70,7 +70,7 @@ func (e *Engine) testify(g *Group, tag int) testimony {
 	}
 	t := testimony{Over: g.running(tag) == nil}
 	if r := e.history.find(g, tag); r != nil {
-		t.Check, t.Call, t.Site = r.check(), r.Signature.String(), r.site.String()
+		t.Check, t.Call, t.Site = r.check(), r.String(), r.site.String()
 	}
 	return t
 }

@@ -120,7 +120,7 @@ func (e *Engine) Blocked() (calls []Blocked) {
 		if o.kind == runOp {
 			c.Collective, c.Seq, c.Tag = true, g.seqOf(o.entry.tag), 0
 			if r := e.history.find(g, o.entry.tag); r != nil {
-				c.Op = r.Signature.String()
+				c.Op = r.String()
 			}
 		}
 		calls = append(calls, c)

@@ -124,7 +124,7 @@ func (e *Engine) wait(ctx context.Context, w *waiter) bool {
 			active, nap = t, firstNap
 		} else if t-active >= e.pace.spin && e.driver == w && !w.satisfied() {
 			e.sleep(ctx, w, nap)
-			nap, t = longNap, now()
+			nap, t = min(8*nap, longNap), now()
 		}
 	}
 	e.stats.Waiting += t - w.since
