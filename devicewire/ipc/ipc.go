@@ -141,14 +141,24 @@ func (w *wire) unmap(m *mapping) error {
 	return w.device.Unimport(local)
 }
 
+// footprint returns the size of a mailbox's allocation. CUDA packs small ones into
+// shared granules, and a peer that opens one maps whatever else is in its granule.
+func (w *wire) footprint(n int) int {
+	if w.device.Info().Kind != device.CUDA {
+		return n
+	}
+	return (n + device.Granule - 1) / device.Granule * device.Granule
+}
+
 func (w *wire) newMailbox(n int) (device.Buffer, []byte, error) {
-	b, err := w.device.Alloc(n)
+	whole, err := w.device.Alloc(w.footprint(n))
 	if err != nil {
 		return device.Buffer{}, nil, err
 	}
+	b := whole.Slice(0, n)
 	offer, err := w.offer(b)
 	if err != nil {
-		return device.Buffer{}, nil, errors.Join(err, w.device.Free(b))
+		return device.Buffer{}, nil, errors.Join(err, w.free(&b))
 	}
 	return b, offer, nil
 }
@@ -158,7 +168,7 @@ func (w *wire) free(b *device.Buffer) error {
 	if *b = (device.Buffer{}); old.Len == 0 {
 		return nil
 	}
-	return w.device.Free(old)
+	return w.device.Free(device.Buffer{Ptr: old.Ptr, Len: w.footprint(old.Len)})
 }
 
 // Register implements [devicewire.Registrar].
