@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -141,51 +140,6 @@ func (g *Group) await(ctx context.Context, work interface{ Sync(context.Context)
 		return g.fail(err)
 	}
 	return g.Err()
-}
-
-// Register lets peers on the same device read any part of b in place, which
-// saves a copy on the ipc wire. It is collective; a rank with nothing to add
-// gives an empty buffer. The memory must stay allocated, at its address, until
-// Deregister has succeeded or Close has returned.
-func (g *Group) Register(ctx context.Context, b device.Buffer) error {
-	var problem error
-	if b.Len < 0 || slices.ContainsFunc(g.registered, b.Overlaps) {
-		problem = fmt.Errorf("%v is not a buffer, or overlaps one that is registered", b)
-	}
-	err := g.changeRegistry(ctx, kindRegister, b, problem, Registrar.Register)
-	if err == nil && b.Len > 0 {
-		g.registered = append(g.registered, b)
-	}
-	return err
-}
-
-// Deregister undoes [Group.Register] of the same buffer. It is collective.
-func (g *Group) Deregister(ctx context.Context, b device.Buffer) error {
-	var problem error
-	i := slices.Index(g.registered, b)
-	if b.Len != 0 && i < 0 {
-		problem = fmt.Errorf("%v is not registered", b)
-	}
-	err := g.changeRegistry(ctx, kindDeregister, b, problem, Registrar.Deregister)
-	if err == nil && i >= 0 {
-		g.registered = slices.Delete(g.registered, i, i+1)
-	}
-	return err
-}
-
-func (g *Group) changeRegistry(ctx context.Context, kind Kind, b device.Buffer, problem error, change func(Registrar, context.Context, device.Buffer) error) error {
-	if err := g.enter(); err != nil {
-		return err
-	}
-	defer g.leave()
-	if err := g.compare(ctx, signature{kind: kind}, argumentError(problem)); err != nil {
-		return err
-	}
-	if r, ok := g.wire.(Registrar); ok {
-		defer g.disarm(g.arm())
-		return g.fail(change(r, ctx, b))
-	}
-	return nil
 }
 
 // Close releases the group. It is collective among the ranks that are alive,

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/devicewire/internal/digest"
 	"github.com/rankwire/rankwire/internal/reduce"
 )
 
@@ -37,27 +38,18 @@ func (s signature) String() string {
 	return text
 }
 
-func mix(h uint64, words ...uint64) uint64 {
-	for _, word := range words {
-		h = (h ^ word + 1) * 0xd6e8feb86659fd93
-		h = (h ^ h>>32) * 0xd6e8feb86659fd93
-		h ^= h >> 32
-	}
-	return h
-}
-
 // compare returns nil on all ranks, or an error on all. Nothing has been queued
 // yet, so a problem or a disagreement leaves the group usable.
 func (g *Group) compare(ctx context.Context, s signature, problem error) error {
-	own := mix(0, uint64(s.kind), s.element.Type, s.element.Size, uint64(s.op), uint64(s.root), uint64(s.count))
+	own := digest.Mix(0, uint64(s.kind), s.element.Type, s.element.Size, uint64(s.op), uint64(s.root), uint64(s.count))
 	g.digest = [3]uint64{own, 0, 0}
 	if problem != nil {
 		g.digest[1] = 1
 	} else {
 		// Each count is added at its sender and subtracted at its receiver.
 		for peer := range s.sendCounts {
-			g.digest[2] += mix(0, uint64(g.Rank()), uint64(peer), uint64(s.sendCounts[peer]))
-			g.digest[2] -= mix(0, uint64(peer), uint64(g.Rank()), uint64(s.recvCounts[peer]))
+			g.digest[2] += digest.Mix(0, uint64(g.Rank()), uint64(peer), uint64(s.sendCounts[peer]))
+			g.digest[2] -= digest.Mix(0, uint64(peer), uint64(g.Rank()), uint64(s.recvCounts[peer]))
 		}
 	}
 	if err := collective.Allreduce(ctx, g.site.Link, g.digest[:], g.digest[:], collective.Sum); err != nil {

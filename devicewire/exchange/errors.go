@@ -27,9 +27,9 @@ type Failure struct {
 	Rank   int
 	Host   string
 	Reason string
-	// Err is the error itself on the rank that failed. On other ranks it is
-	// whichever it matched of [ErrBucketTooLarge], [ErrPlan],
-	// [device.ErrOutOfMemory] and [devicewire.ErrFailed], or nil.
+	// Err is the error itself on the rank that failed. On other ranks it has
+	// the same text, and wraps whichever the original did of [ErrBucketTooLarge],
+	// [ErrPlan], [device.ErrOutOfMemory] and [devicewire.ErrFailed].
 	Err error
 }
 
@@ -66,9 +66,7 @@ func describe(kind error, failures []Failure) string {
 func causes(kind error, failures []Failure) []error {
 	errs := []error{kind}
 	for _, f := range failures {
-		if f.Err != nil {
-			errs = append(errs, f.Err)
-		}
+		errs = append(errs, f.Err)
 	}
 	return errs
 }

@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -132,7 +133,7 @@ func TestTheNextChunkOverlapsOnlyWithinTheCap(t *testing.T) {
 func steadyStepAllocatesNothing[B any](r *rig[B]) error {
 	step := uniform(r.comm, 64, func(*Chunk[B]) error { return nil })
 	var err error
-	run := func() { err = firstError(err, r.Run(r.ctx, step)) }
+	run := func() { err = cmp.Or(err, r.Run(r.ctx, step)) }
 	for range 50 {
 		run()
 	}

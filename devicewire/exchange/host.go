@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -51,7 +52,7 @@ func (w *hostWire) Post(ctx context.Context, slot int, sends, recvs []message[[]
 func (w *hostWire) Await(ctx context.Context, slot int) error { return w.wait(ctx, &w.recvs[slot]) }
 
 func (w *hostWire) Drain(ctx context.Context) error {
-	return firstError(w.wait(ctx, &w.recvs[0]), w.wait(ctx, &w.recvs[1]), w.wait(ctx, &w.sends[0]), w.wait(ctx, &w.sends[1]))
+	return cmp.Or(w.wait(ctx, &w.recvs[0]), w.wait(ctx, &w.recvs[1]), w.wait(ctx, &w.sends[0]), w.wait(ctx, &w.sends[1]))
 }
 
 func (w *hostWire) wait(ctx context.Context, requests *[]collective.Request) error {

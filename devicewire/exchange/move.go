@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/rankwire/rankwire/partition"
@@ -46,12 +47,12 @@ func (x *Exchange[B]) move(ctx context.Context, step *Step[B], count int, watch 
 	if broken != nil {
 		x.wire.Abort(broken)
 	}
-	broken = firstError(broken, x.wire.Drain(ctx))
+	broken = cmp.Or(broken, x.wire.Drain(ctx))
 	watch.charge(&x.stats.Transfer)
 	if broken == nil {
 		x.count(step, count)
 	}
-	return firstError(failure, broken)
+	return cmp.Or(failure, broken)
 }
 
 // layOut describes chunk k, apart from its memory.

@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,7 +76,7 @@ func (x *Exchange[B]) run(ctx context.Context, step *Step[B]) error {
 	x.stats.Steps++
 	watch := x.startWatch()
 	invalid := x.checkStep(step)
-	failure := firstError(x.unreported, step.Err, invalid, x.wire.Err())
+	failure := cmp.Or(x.unreported, step.Err, invalid, x.wire.Err())
 	if invalid == nil {
 		failure = x.export(step, failure)
 	}
@@ -89,27 +90,18 @@ func (x *Exchange[B]) run(ctx context.Context, step *Step[B]) error {
 
 	x.unreported = x.move(ctx, step, count, &watch)
 	if x.unreported != nil && (ctx.Err() != nil || x.comm.Err() != nil) {
-		return x.fail(ctx, firstError(x.comm.Err(), context.Cause(ctx))) // no vote can follow
+		return x.fail(ctx, cmp.Or(x.comm.Err(), context.Cause(ctx))) // no vote can follow
 	}
 	if x.config.DeferOutcome {
 		return nil
 	}
-	x.unreported = firstError(x.unreported, x.wire.Settle(ctx))
+	x.unreported = cmp.Or(x.unreported, x.wire.Settle(ctx))
 	watch.charge(&x.stats.Consume)
 	span := x.comm.Span("outcome")
 	_, err = x.vote(ctx, x.unreported, 0)
 	span.End()
 	watch.charge(&x.stats.Vote)
 	return err
-}
-
-func firstError(errs ...error) error {
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (x *Exchange[B]) checkStep(step *Step[B]) error {

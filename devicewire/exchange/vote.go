@@ -9,10 +9,12 @@ import (
 	"github.com/rankwire/rankwire/collective"
 	"github.com/rankwire/rankwire/device"
 	"github.com/rankwire/rankwire/devicewire"
+	"github.com/rankwire/rankwire/devicewire/internal/digest"
+	"github.com/rankwire/rankwire/devicewire/internal/portable"
 )
 
-// portable lists the errors that keep their identity on other ranks.
-var portable = [...]error{ErrBucketTooLarge, ErrPlan, device.ErrOutOfMemory, devicewire.ErrFailed}
+// sentinels are the errors that keep their identity on other ranks.
+var sentinels = portable.Set{ErrBucketTooLarge, ErrPlan, device.ErrOutOfMemory, devicewire.ErrFailed}
 
 // vote returns the largest chunk count if no rank has a failure.
 func (x *Exchange[B]) vote(ctx context.Context, failure error, count int) (int, error) {
@@ -68,13 +70,8 @@ func (x *Exchange[B]) edge(step *Step[B], r Route, send bool) edge {
 	return e
 }
 
-func (e edge) fingerprint() (h uint64) {
-	for _, word := range [...]uint64{uint64(e.From)<<32 ^ uint64(e.To), e.Label, uint64(e.Buckets)} {
-		h = (h + word + 1) * 0x9e3779b97f4a7c15
-		h = (h ^ h>>31) * 0xbf58476d1ce4e5b9
-		h ^= h >> 29
-	}
-	return h
+func (e edge) fingerprint() uint64 {
+	return digest.Mix(0, uint64(e.From), uint64(e.To), e.Label, uint64(e.Buckets))
 }
 
 // A statement is what a rank tells the others once a vote is lost.
@@ -82,7 +79,7 @@ type statement struct {
 	Failed bool   `msgpack:"failed"`
 	Late   bool   `msgpack:"late"` // the failure came after a yes
 	Reason string `msgpack:"reason"`
-	Kind   int64  `msgpack:"kind"` // an index in portable, or -1
+	Wraps  uint64 `msgpack:"wraps"` // of sentinels
 	Sends  []edge `msgpack:"sends"`
 	Recvs  []edge `msgpack:"recvs"`
 }
@@ -92,8 +89,7 @@ type statement struct {
 func (x *Exchange[B]) explain(ctx context.Context, failure error, disputed *Step[B]) error {
 	own := statement{Failed: failure != nil, Late: x.unreported != nil}
 	if failure != nil {
-		own.Reason = failure.Error()
-		own.Kind = int64(slices.IndexFunc(portable[:], func(kind error) bool { return errors.Is(failure, kind) }))
+		own.Reason, own.Wraps = failure.Error(), sentinels.Encode(failure)
 	}
 	if disputed != nil {
 		for _, r := range disputed.Sends {
@@ -115,11 +111,9 @@ func (x *Exchange[B]) explain(ctx context.Context, failure error, disputed *Step
 		if !s.Failed {
 			continue
 		}
-		f := Failure{Rank: rank, Host: x.comm.Host(rank), Reason: s.Reason}
-		if rank == x.comm.Rank() {
-			f.Err = failure
-		} else if s.Kind >= 0 && s.Kind < int64(len(portable)) {
-			f.Err = portable[s.Kind]
+		f := Failure{Rank: rank, Host: x.comm.Host(rank), Reason: s.Reason, Err: failure}
+		if rank != x.comm.Rank() {
+			f.Err = sentinels.Decode(s.Reason, s.Wraps)
 		}
 		failures, late = append(failures, f), late || s.Late
 	}

@@ -125,33 +125,3 @@ func (e *Engine) lose(p *peer, cause error) {
 		t.lose(p)
 	}
 }
-
-// historyLen is how many ended requests a rank remembers.
-const historyLen = 1 << 14
-
-// A history remembers the latest requests to end, so that a late message is not
-// taken for a new request, and a rank that starts its half late learns at once
-// why the other half is gone.
-type history struct {
-	entries map[string]ending
-	order   []string // a ring
-	next    int
-}
-
-type ending struct {
-	failure *failure
-	started bool // this rank has called Offer or Receive
-}
-
-func (h *history) add(id string, end ending) {
-	if h.entries == nil {
-		h.entries = map[string]ending{}
-	}
-	if len(h.order) < historyLen {
-		h.order = append(h.order, id)
-	} else {
-		delete(h.entries, h.order[h.next])
-		h.order[h.next], h.next = id, (h.next+1)%historyLen
-	}
-	h.entries[id] = end
-}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rankwire/rankwire/collective"
 	"github.com/rankwire/rankwire/device"
+	"github.com/rankwire/rankwire/devicewire/internal/portable"
 	"github.com/rankwire/rankwire/partition/kvplan"
 )
 
@@ -42,7 +43,7 @@ func (e *RequestError) Error() string {
 func (e *RequestError) Unwrap() error { return e.Cause }
 
 // sentinels are the errors that keep their identity between ranks.
-var sentinels = []error{
+var sentinels = portable.Set{
 	ErrCanceled, ErrExpired, ErrChecksum, ErrDuplicate, ErrPeerLost, ErrClosed,
 	kvplan.ErrLayout, kvplan.ErrManifest, kvplan.ErrPosition, kvplan.ErrOwner, kvplan.ErrUnknownField,
 	kvplan.ErrStride, kvplan.ErrAddress, kvplan.ErrOverlap, kvplan.ErrIncomplete,
@@ -63,35 +64,15 @@ func newFailure(rank int, err error) *failure {
 	if err == nil {
 		return nil
 	}
-	f := &failure{Rank: rank, Text: err.Error(), local: err}
-	for i, s := range sentinels {
-		if errors.Is(err, s) {
-			f.Wraps |= 1 << i
-		}
-	}
-	return f
+	return &failure{Rank: rank, Text: err.Error(), Wraps: sentinels.Encode(err), local: err}
 }
 
 func (f *failure) err() error {
 	if f.local != nil {
 		return f.local
 	}
-	e := &remoteError{text: f.Text}
-	for i, s := range sentinels {
-		if f.Wraps&(1<<i) != 0 {
-			e.wrapped = append(e.wrapped, s)
-		}
-	}
-	return e
+	return sentinels.Decode(f.Text, f.Wraps)
 }
-
-type remoteError struct {
-	text    string
-	wrapped []error
-}
-
-func (e *remoteError) Error() string   { return e.text }
-func (e *remoteError) Unwrap() []error { return e.wrapped }
 
 func argumentf(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", collective.ErrArgument, fmt.Sprintf(format, args...))
