@@ -44,6 +44,7 @@ type Device struct {
 	streams map[*stream]bool // open, or closed with work still queued
 	events  map[*event]bool
 	graphs  map[*graph]bool
+	marks   []device.Event // idle, for waiting on streams
 	lender  *lender
 
 	mapping sync.Mutex // orders changes to the granules of reservations
@@ -194,7 +195,7 @@ func (d *Device) Sync() error {
 		if s.Capturing() {
 			first = cmp.Or(first, rules.ErrSyncCapture)
 		} else {
-			first = cmp.Or(first, poll(context.Background(), s))
+			first = cmp.Or(first, s.drain(context.Background()))
 		}
 	}
 	return cmp.Or(d.Err(), first)

@@ -95,14 +95,18 @@ func (s *stream) transfer(f *function, dst, src device.Buffer, p []byte) error {
 	if s.Capturing() {
 		return rules.ErrPageable
 	}
-	// The driver does not promise to be done with pageable memory on return.
+	// The driver would wait for the stream itself, and can stall other threads'
+	// calls meanwhile. Nor does it promise to be done with p on return.
+	if err := s.drain(context.Background()); err != nil {
+		return err
+	}
 	var pin runtime.Pinner
 	pin.Pin(&p[0])
 	defer pin.Unpin()
 	if err := s.queue(f, 3, uintptr(dst.Ptr), uintptr(src.Ptr), uintptr(dst.Len), 0); err != nil {
 		return err
 	}
-	return poll(context.Background(), s)
+	return s.drain(context.Background())
 }
 
 func (s *stream) Fill(dst device.Buffer, value byte) error {
@@ -137,7 +141,7 @@ func (s *stream) Sync(ctx context.Context) error {
 	if s.Capturing() {
 		return rules.ErrSyncCapture
 	}
-	return poll(ctx, s)
+	return s.drain(ctx)
 }
 
 func (s *stream) Close() error {

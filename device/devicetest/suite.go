@@ -26,6 +26,7 @@ func Run(t *testing.T, open func() device.Device) {
 		{"Share", testShare},
 		{"ShareEvent", testShareEvent},
 		{"Events", testEvents},
+		{"SyncOfABusyStream", testSyncOfABusyStream},
 		{"Timing", testTiming},
 		{"Kernels", testKernels},
 		{"BadLaunches", testBadLaunches},

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rankwire/rankwire/device"
@@ -53,6 +54,29 @@ func testEvents(f *fixture) {
 	c.is(42)
 	f.ok(c.add(other), other.Close(), f.d.Sync())
 	c.is(43)
+}
+
+// The feeder keeps two fills in flight, so the stream is never empty.
+func testSyncOfABusyStream(f *fixture) {
+	b := Alloc(f, f.d, 16<<20)
+	events := [...]device.Event{Event(f, f.d, device.Plain), Event(f, f.d, device.Plain)}
+	feed := func(i int) error {
+		e := events[i%len(events)]
+		return errors.Join(e.Sync(f.ctx), f.s.Fill(b, 1), f.s.Record(e))
+	}
+	f.ok(feed(0), feed(1))
+	var synced atomic.Bool
+	var feeder sync.WaitGroup
+	var fed error
+	feeder.Go(func() {
+		for i := 0; fed == nil && !synced.Load(); i++ {
+			fed = feed(i)
+		}
+	})
+	err := errors.Join(f.s.Sync(f.ctx), f.d.Sync())
+	synced.Store(true)
+	feeder.Wait()
+	f.ok(err, fed)
 }
 
 func testTiming(f *fixture) {
