@@ -40,7 +40,8 @@ check() (
 )
 
 echo "From a git URL"
-GOBIN=$PWD/installed GOPRIVATE=$module GIT_ALLOW_PROTOCOL=file \
+# Go's index of a module would also remember the last run's files.
+GOBIN=$PWD/installed GODEBUG=goindex=0 GOPRIVATE=$module GIT_ALLOW_PROTOCOL=file \
 	GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$scratch/source.insteadOf" GIT_CONFIG_VALUE_0=https://$module \
 	go install -ldflags=-w $module/cmd/rankwire@$version $module/examples/pauli@$version
 check "$PWD/installed" "$modules/$module@$version/examples/pauli/circuits/kicked_ising_20.qasm"
