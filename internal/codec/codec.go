@@ -63,7 +63,10 @@ func decode[T any](data []byte, v *T) (err error) {
 			err = fmt.Errorf("message does not fit the type: %v", p)
 		}
 	}()
-	return msgpack.NewDecoder(bytes.NewReader(data)).Decode(v)
+	dec := msgpack.GetDecoder()
+	defer msgpack.PutDecoder(dec)
+	dec.Reset(bytes.NewReader(data))
+	return dec.Decode(v)
 }
 
 // output collects an encoding. It checks the depth whenever it has grown

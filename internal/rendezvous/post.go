@@ -87,7 +87,7 @@ func (p *post) send(to address, m *message) error {
 func (p *post) listen(at address, handle func(from uint64, m *message)) error {
 	parts := assembler{}
 	sub, err := p.conn.Subscribe(p.prefix+string(at), func(msg *nats.Msg) {
-		fragment, err := p.seal.Open(nil, nil, msg.Data, []byte(at))
+		fragment, err := p.seal.Open(msg.Data[:0], nil, msg.Data, []byte(at))
 		if err != nil {
 			return
 		}

@@ -134,6 +134,10 @@ func cheapest(kind Kind, l load) (best Choice, least int64) {
 	return best, least
 }
 
+// widestRound is the most ranks that meet in one round where there is a choice.
+// Each peer costs a rank two queues or a socket, which no cost in time shows.
+const widestRound = 64
+
 func (l load) each(kind Kind, visit func(Choice)) {
 	offers := oneRadix
 	if !l.ordered {
@@ -153,7 +157,9 @@ func (l load) each(kind Kind, visit func(Choice)) {
 		if a.needs&^offers != 0 {
 			continue
 		}
-		visit(Choice{a, l.size})
+		if l.size <= widestRound || a.needs&oneRadix != 0 {
+			visit(Choice{a, l.size})
+		}
 		for radix := 2; radix < l.size && radix <= 32 && a.needs&oneRadix == 0; radix *= 2 {
 			visit(Choice{a, radix})
 		}

@@ -159,3 +159,15 @@ func TestReductionsCrossHostsOncePerLane(t *testing.T) {
 		}
 	}
 }
+
+func TestNoRankOfALargeJobMeetsAllTheOthers(t *testing.T) {
+	link := Link{Latency: 1_500_000, Overhead: 25_000, Eager: 16 << 10, Shared: true, Crowded: true}
+	top := NewTopology(0, make([]int, 256), link, link)
+	for _, kind := range []Kind{Barrier, Bcast, Allreduce} {
+		var p Problem
+		p.Kind, p.Count, p.ElemSize = kind, 1, 8
+		if c := Choose(top, &p); c.Radix > widestRound {
+			t.Errorf("%v: %s with radix %d", kind, c.Algorithm.Name, c.Radix)
+		}
+	}
+}
