@@ -42,7 +42,7 @@ func ExampleJoin() {
 
 // meetingPoint returns a Config that leads to a server of the test's own.
 func meetingPoint(t *testing.T, size int) rankwire.Config {
-	b, err := broker.Start(broker.Config{Secret: "s", Listen: "127.0.0.1:0"})
+	b, err := broker.Start(broker.Config{Secret: "s", Listen: "127.0.0.1:0", TLS: true})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -149,3 +149,11 @@ func TestALateRankAndACutConnection(t *testing.T) {
 		t.Errorf("three ranks made %d connections, want one more", n)
 	}
 }
+
+// A cluster whose only configured account is the system's admits everyone else as a guest.
+func TestAServerThatAdmitsGuests(t *testing.T) {
+	t.Parallel()
+	conf := writeFile(t, filepath.Join(t.TempDir(), "nats.conf"), `accounts { $SYS { users = [{user: admin, password: p}] } }`)
+	s := natsServer(t, must(server.ProcessConfigFile(conf)))
+	run(t, "-n 2 --nats "+s.ClientURL(), "sum -steps 2").exits(0, "^$")
+}

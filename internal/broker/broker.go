@@ -5,6 +5,7 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"strconv"
 	"sync/atomic"
@@ -40,6 +41,7 @@ func Start(cfg Config) (*Broker, error) {
 		NoSigs:          true,
 		NoLog:           true,
 		NoSystemAccount: true,
+		MaxConn:         math.MaxInt32, // the default is one too few for the largest job and its launcher
 		// Heartbeats decide who is dead: a rank may sit in a debugger for hours.
 		WriteDeadline: 24 * time.Hour,
 		PingInterval:  time.Hour,

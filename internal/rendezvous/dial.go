@@ -78,18 +78,13 @@ func PinnedTLS(secret string) (*tls.Config, error) {
 	}, nil
 }
 
-// Redacted returns the server's URLs without passwords and tokens.
-func (s Server) Redacted() string {
-	urls := strings.Split(s.URL, ",")
-	for i, text := range urls {
-		if at := strings.LastIndexByte(text, '@'); at >= 0 {
-			scheme, _, found := strings.Cut(text[:at], "://")
-			if urls[i] = text[at+1:]; found {
-				urls[i] = scheme + "://" + urls[i]
-			}
-		}
+// redacted returns the server's URLs without passwords and tokens.
+func (s Server) redacted() string {
+	parts := strings.Split(s.URL, "://") // not at commas, which a password may hold
+	for i, part := range parts {
+		parts[i] = part[strings.LastIndexByte(part, '@')+1:]
 	}
-	return strings.Join(urls, ",")
+	return strings.Join(parts, "://")
 }
 
 // Dial connects to the server. Unless it is embedded, Dial keeps trying until
@@ -122,7 +117,7 @@ func (s Server) Dial(ctx context.Context, secret string) (*nats.Conn, error) {
 		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted && strings.HasPrefix(s.URL, PinnedScheme) {
 			err = errors.New("the server does not have this job's secret")
 		}
-		return nil, fmt.Errorf("connect to NATS at %s: %w", s.Redacted(), err)
+		return nil, fmt.Errorf("connect to NATS at %s: %w", s.redacted(), err)
 	}
 }
 
@@ -138,7 +133,8 @@ func (s Server) options(secret string) (address string, options []nats.Option, e
 			nats.PingInterval(2*time.Second), nats.MaxPingsOutstanding(3))
 	}
 	address = s.URL
-	if rest, pinned := strings.CutPrefix(address, PinnedScheme); pinned {
+	rest, pinned := strings.CutPrefix(address, PinnedScheme)
+	if pinned {
 		config, err := PinnedTLS(secret)
 		if err != nil {
 			return "", nil, err
@@ -146,11 +142,12 @@ func (s Server) options(secret string) (address string, options []nats.Option, e
 		address = "tls://" + rest
 		options = append(options, nats.Secure(config), nats.TLSHandshakeFirst())
 	}
-	switch {
-	case s.Credentials != "":
-		options = append(options, nats.UserCredentials(s.Credentials))
-	case !strings.Contains(address, "@"):
+	// Other servers get no token: one that admits guests, as any with only a
+	// system account does, refuses a client that offers one.
+	if pinned || s.Embedded {
 		options = append(options, nats.Token(Token(secret)))
+	} else if s.Credentials != "" {
+		options = append(options, nats.UserCredentials(s.Credentials))
 	}
 	if s.CA != "" {
 		options = append(options, nats.RootCAs(s.CA))

@@ -300,7 +300,7 @@ func TestPinnedTLS(t *testing.T) {
 func TestPasswordsStayOutOfErrors(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	for _, url := range []string{"nats://u:hunter2@bad host", "nats://u:hunter2%@x,nats://hunter2@y"} {
+	for _, url := range []string{"nats://u:hunter2@bad host", "nats://u:hunter2%@x,nats://hunter2@bad host", "nats://u:hunter2,x@bad host"} {
 		if _, err := (Server{URL: url}).Dial(ctx, "s"); err == nil || errors.Is(err, context.Canceled) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v", url, err)
 		}
