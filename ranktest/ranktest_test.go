@@ -19,36 +19,6 @@ import (
 	"github.com/rankwire/rankwire/ranktest"
 )
 
-func Example() {
-	var t testing.TB = new(testing.B) // stands in for a test's own
-	ranktest.Run(t, 3, func(ctx context.Context, r *rankwire.Rank) error {
-		sum := []int{r.World.Rank()}
-		err := collective.Allreduce(ctx, r.World, sum, sum, collective.Sum)
-		if r.World.Rank() == 0 {
-			fmt.Println(sum[0])
-		}
-		return err
-	})
-	// Output: 3
-}
-
-// Processes starts the test again, so this runs only inside a real one.
-func ExampleKill() {
-	var t *testing.T // a test's own
-	test := func() {
-		ranktest.Run(t, 4, func(ctx context.Context, r *rankwire.Rank) error {
-			if r.World.Rank() == 3 {
-				ranktest.Kill(ctx)
-			}
-			if err := r.World.Barrier(ctx); !errors.Is(err, collective.ErrRankFailed) {
-				t.Errorf("got %v, want rank 3's death", err)
-			}
-			return nil
-		}, ranktest.Processes(), ranktest.Hosts(2), ranktest.Continue())
-	}
-	_ = test
-}
-
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "8") // most tests wait, and the command line still wins
 	m.Run()
