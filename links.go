@@ -66,7 +66,7 @@ func (r *Rank) openFar(ctx context.Context, roster *rendezvous.Roster, near *shm
 	options, job := r.env.Options, r.job()
 	// A transport must not give up on a peer that the heartbeats still allow.
 	patience := 24 * time.Hour
-	if limit := options.Policy().HeartbeatTimeout; limit > 0 {
+	if limit := jobenv.Policy(options).HeartbeatTimeout; limit > 0 {
 		patience = max(2*limit, 2*time.Minute)
 	}
 	switch options.Transport {
@@ -90,7 +90,7 @@ func (r *Rank) openFar(ctx context.Context, roster *rendezvous.Roster, near *shm
 		}
 	}
 	cfg := tcp.Config{Secret: job.Key("data"), Loopback: roster.Local, Plaintext: options.Plaintext, Timeout: patience}
-	cfg.PortMin, cfg.PortMax, _ = options.PortRange() // checked with the other options
+	cfg.PortMin, cfg.PortMax, _ = jobenv.PortRange(options) // checked with the other options
 	if host, _, err := net.SplitHostPort(r.conn.LocalAddr()); err == nil {
 		cfg.Via = net.ParseIP(host)
 	}

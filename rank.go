@@ -129,8 +129,8 @@ func (r *Rank) job() rendezvous.Job { return rendezvous.Job{ID: r.env.Job, Secre
 
 // meet connects to NATS and waits for all the other ranks.
 func (r *Rank) meet(ctx context.Context, harness jobenv.Harness) (_ *rendezvous.Roster, err error) {
-	env, options, policy := r.env, r.env.Options, r.env.Options.Policy()
-	server := options.Server()
+	env, options, policy := r.env, r.env.Options, jobenv.Policy(r.env.Options)
+	server := jobenv.Server(options)
 	server.Embedded, server.Options = env.Launcher.Embedded, harness.NATS
 	dialing := ctx
 	if policy.JoinTimeout > 0 {

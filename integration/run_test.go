@@ -262,3 +262,28 @@ func TestVersionAndCompletion(t *testing.T) {
 	p.await(&p.stdout, 1, `^rankwire \S+, protocol \d+, go`)
 	start(t, rankwire, "__complete", "run", "--on-failure", "").exits(0).prints("abort", "continue", ":4")
 }
+
+func TestFlagsWinOverVariables(t *testing.T) {
+	t.Parallel()
+	const show = `echo "$RANKWIRE_TRANSPORT/$RANKWIRE_PLAINTEXT"`
+	for flags, want := range map[string]string{
+		"":                          "nats/true",
+		"--plaintext=false":         "nats/",
+		"-x RANKWIRE_TRANSPORT=tcp": "tcp/true",
+		"-x RANKWIRE_TRANSPORT=tcp --transport shm": "shm/true",
+		"-x RANKWIRE_PLAINTEXT=1 --plaintext=false": "nats/",
+	} {
+		args := append([]string{"RANKWIRE_TRANSPORT=nats", "RANKWIRE_PLAINTEXT=1", rankwire, "run", "-n", "1"}, strings.Fields(flags)...)
+		start(t, append(args, "sh", "-c", show)...).exits(0).prints(want)
+	}
+	start(t, rankwire, "run", "--hostfile", "", "-n", "2", "true").exits(2, "--hostfile is empty")
+}
+
+func TestDoctorUsesTheServerInTheEnvironment(t *testing.T) {
+	t.Parallel()
+	meeting := serve(t)
+	p := start(t, meeting[1], rankwire, "doctor", "--nats", strings.TrimPrefix(meeting[0], "RANKWIRE_NATS="))
+	p.await(&p.stdout, 1, `ok +launch`)
+	p = start(t, meeting[0], "RANKWIRE_SECRET=wrong", rankwire, "doctor").exits(1)
+	p.await(&p.stdout, 1, `fail +launch .*does not have this job's secret`)
+}

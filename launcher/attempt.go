@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -35,7 +36,7 @@ func (j *job) attempt(ctx context.Context, restarts int) (*Result, error) {
 	}
 	defer m.close()
 	coordinator, err := rendezvous.NewCoordinator(m.conn, rendezvous.CoordinatorConfig{
-		Job: m.job, Size: len(j.hosts), Policy: j.cfg.Policy(), Hosts: j.hosts,
+		Job: m.job, Size: len(j.hosts), Policy: jobenv.Policy(j.cfg.Options), Hosts: j.hosts,
 		OnStall: func(r *rendezvous.Report) { j.out.notice("the job is stalled, or slow:\n%v", r) },
 		OnSpans: j.trace.add,
 	})
@@ -112,11 +113,17 @@ func (j *job) connect(ctx context.Context, m *meeting) (sessions []*agent.Sessio
 		Servers: m.urls, Secret: m.job.Secret,
 	}
 	stopWatching := j.cfg.watch(ctx, end)
+	slow := jobenv.Policy(j.cfg.Options).StallWarning
 	var connecting errgroup.Group
 	connecting.SetLimit(maxConnecting)
 	for i, n := range j.nodes {
 		if !n.local && life.Err() == nil {
 			connecting.Go(func() (err error) {
+				if slow > 0 {
+					defer time.AfterFunc(slow, func() {
+						j.out.notice("host %s is not ready after %v: its login hangs, or files are slow to ship", n.Name, slow)
+					}).Stop()
+				}
 				if sessions[i], err = agent.Connect(life, j.cfg.shell(n.Host), j.binary, preparation); err != nil {
 					end(fmt.Errorf("host %s: %w", n.Name, err))
 				} else if sessions[i].Differs {
@@ -183,7 +190,7 @@ func (j *job) spec(n node, m *meeting, ready agent.Ready, restarts int) procs.Sp
 	return procs.Spec{
 		Path: ready.Path, Args: append([]string{j.cfg.Program}, j.cfg.Args...), Dir: ready.Dir,
 		Ranks: n.ranks, BindTo: j.cfg.BindTo, IsolateGPUs: j.cfg.IsolateGPUs,
-		Env: slices.Concat(forwarded, j.cfg.Env, options.Environ(), []string{
+		Env: slices.Concat(forwarded, j.cfg.Env, jobenv.Environ(options), []string{
 			jobenv.SizeVar + "=" + strconv.Itoa(len(j.hosts)),
 			jobenv.HostVar + "=" + n.Name,
 			jobenv.JobVar + "=" + m.job.ID,
@@ -192,22 +199,4 @@ func (j *job) spec(n node, m *meeting, ready agent.Ready, restarts int) procs.Sp
 			jobenv.LauncherVar + "=" + launcher.String(),
 		}),
 	}
-}
-
-// asFile makes r fit to be a rank's standard input. A file is passed as it is,
-// so that what the rank does not read stays for the next reader. A terminal is
-// not, since it would stop a rank that reads from outside the foreground group.
-func asFile(r io.Reader) (file *os.File, release func(), err error) {
-	if file, isFile := r.(*os.File); r == nil || isFile && !isTerminal(file) {
-		return file, func() {}, nil
-	}
-	file, feed, err := os.Pipe()
-	if err != nil {
-		return nil, nil, err
-	}
-	go func() {
-		defer feed.Close()
-		_, _ = io.Copy(feed, r) // the rank may not want it all
-	}()
-	return file, func() { file.Close() }, nil
 }

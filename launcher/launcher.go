@@ -68,7 +68,7 @@ type Config struct {
 	Grace       time.Duration // from asking ranks to stop to killing them; negative is none
 	MaxRestarts int           // how often a failed job starts again
 
-	Stdin          io.Reader // for rank 0
+	Stdin          io.Reader // for rank 0; each restart reads a regular *os.File anew
 	Stdout, Stderr io.Writer // nil discards; the launcher's own notices go to Stderr
 	TagOutput      bool      // start each line with its rank
 	OutputDir      string    // also keep each rank's output in files here
@@ -124,16 +124,25 @@ func Run(ctx context.Context, cfg Config) (*Result, error) {
 		defer cancel()
 	}
 	var result *Result
+	rewind := mark(cfg.Stdin)
 	for restarts := 0; ; restarts++ {
 		if result, err = j.attempt(ctx, restarts); err != nil || restarts == cfg.MaxRestarts || !result.retry {
 			break
 		}
 		j.out.notice("%s\nrestarting the job (%d of %d)", result.Summary(), restarts+1, cfg.MaxRestarts)
+		rewind()
 	}
 	if dropped := j.trace.overflow(); dropped > 0 {
 		j.out.notice("the trace holds the first %d spans, and lacks %d more", maxSpans, dropped)
 	}
-	j.out.close(result != nil && result.interrupted)
+	patience, hurry := context.WithCancelCause(context.Background())
+	if _, stopped := errors.AsType[startError](err); stopped || result != nil && result.interrupted {
+		hurry(nil)
+	}
+	stopWatching := cfg.watch(ctx, hurry)
+	j.out.close(patience)
+	stopWatching()
+	hurry(nil)
 	if result != nil && result.ExitCode != 0 {
 		err = &Error{result}
 	}
@@ -152,7 +161,7 @@ func newJob(ctx context.Context, cfg Config) (j *job, err error) {
 		return nil, err
 	}
 	j = &job{cfg: cfg, trace: &trace{}}
-	if j.nodes, err = place(cfg, func() int { return defaultSize(machine.Probe(), machine.GPUs()) }); err != nil {
+	if j.nodes, err = place(cfg, func() int { return defaultSize(machine.Probe(), machine.GPUs(cfg.Env...)) }); err != nil {
 		return nil, err
 	}
 	for _, n := range j.nodes {
@@ -189,6 +198,8 @@ func (c *Config) normalize() (err error) {
 		return fmt.Errorf("bind-to %q: want none, %s", c.BindTo, strings.Join(machine.Levels, ", "))
 	case c.MaxRestarts < 0:
 		return fmt.Errorf("max-restarts %d: want 0 or more", c.MaxRestarts)
+	case c.NATS != "" && strings.Contains(c.Secret, "\x00"): // it travels in the ranks' environment
+		return errors.New("the job's secret is binary or UTF-16; save it as plain text, such as base64")
 	case c.Grace == 0:
 		c.Grace = DefaultGrace
 	}
@@ -204,7 +215,7 @@ func (c *Config) normalize() (err error) {
 			}
 		}
 	}
-	return c.Normalize()
+	return jobenv.Normalize(&c.Options)
 }
 
 func (c *Config) agentBinary() (b agent.Binary, err error) {

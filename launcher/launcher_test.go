@@ -240,3 +240,31 @@ func BenchmarkOutput(b *testing.B) {
 		}
 	}
 }
+
+func TestARestartReadsTheSameInput(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "input")
+	if err := os.WriteFile(path, []byte("read by the caller\ndata\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	input, err := os.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer input.Close()
+	if _, err := input.Seek(int64(len("read by the caller\n")), io.SeekStart); err != nil {
+		t.Fatal(err)
+	}
+	cfg := shell(1, `cat; [ $RANKWIRE_RESTARTS = 1 ]`)
+	cfg.Stdin, cfg.MaxRestarts = input, 1
+	if got := output(t, cfg); got != "data\ndata\n" {
+		t.Errorf("the two attempts read %q", got)
+	}
+}
+
+func TestABinarySecretIsRefused(t *testing.T) {
+	_, err := launcher.Plan(launcher.Config{Secret: "s\x00", Options: launcher.Options{NATS: "rankwire://localhost"}})
+	if err == nil || !strings.Contains(err.Error(), "binary") {
+		t.Errorf("got %v", err)
+	}
+}

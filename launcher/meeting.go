@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/rankwire/rankwire/internal/broker"
+	"github.com/rankwire/rankwire/internal/jobenv"
 	"github.com/rankwire/rankwire/internal/rendezvous"
 )
 
@@ -28,7 +29,7 @@ type meeting struct {
 // that other hosts take part.
 func openMeeting(ctx context.Context, cfg Config, remote bool) (m *meeting, err error) {
 	m = &meeting{job: rendezvous.Job{ID: rand.Text()[:12], Secret: rand.Text() + rand.Text()}}
-	server := cfg.Server()
+	server := jobenv.Server(cfg.Options)
 	if cfg.NATS == "" {
 		if err := m.startBroker(cfg, remote); err != nil {
 			return nil, fmt.Errorf("start the NATS server: %w", err)
@@ -55,7 +56,7 @@ func (m *meeting) startBroker(cfg Config, remote bool) (err error) {
 			}
 		}
 	}
-	low, high, _ := cfg.PortRange() // checked with the other options
+	low, high, _ := jobenv.PortRange(cfg.Options) // checked with the other options
 	for port := low; port <= high && m.broker == nil; port++ {
 		m.broker, err = broker.Start(broker.Config{Secret: m.job.Secret, Listen: net.JoinHostPort(listen, strconv.Itoa(port)), TLS: remote})
 	}

@@ -2,6 +2,7 @@ package launcher
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -130,12 +131,10 @@ func (o *output) notice(format string, args ...any) {
 	}
 }
 
-// close waits until the notices are written, or only a moment if hurried.
-func (o *output) close(hurried bool) {
-	var limit <-chan time.Time
-	if hurried {
-		limit = time.After(time.Second)
-	}
+// close waits until the notices are written, or for a moment after patience ends.
+func (o *output) close(patience context.Context) {
+	limit := make(chan struct{})
+	defer context.AfterFunc(patience, func() { time.AfterFunc(time.Second, func() { close(limit) }) })()
 	select {
 	case o.notices <- "":
 		select {

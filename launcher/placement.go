@@ -29,7 +29,7 @@ func Plan(cfg Config) ([]Placement, error) {
 	if err := cfg.normalize(); err != nil {
 		return nil, err
 	}
-	here, gpus := machine.Probe(), machine.GPUs()
+	here, gpus := machine.Probe(), machine.GPUs(cfg.Env...)
 	nodes, err := place(cfg, func() int { return defaultSize(here, gpus) })
 	var plan []Placement
 	for _, n := range nodes {

@@ -3,9 +3,11 @@ package launcher
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"os"
+	"path"
 	"sync/atomic"
 	"time"
 
@@ -62,13 +64,15 @@ func (s *statusServer) close() {
 }
 
 // Running asks the caller's launchers on this host what their jobs are doing:
-// the one with process id pid, or all if pid is zero. It needs Linux.
+// the one with process id pid, or all if pid is zero. It needs Linux. Those
+// that answer are returned even with an error about others.
 func Running(ctx context.Context, pid int) ([]Status, error) {
 	addresses, err := statusAddresses(pid)
 	if err != nil {
 		return nil, err
 	}
 	var jobs []Status
+	var silent []error
 	for _, address := range addresses {
 		conn, err := new(net.Dialer).DialContext(ctx, "unix", address)
 		if err != nil {
@@ -80,10 +84,10 @@ func Running(ctx context.Context, pid int) ([]Status, error) {
 			err = json.NewDecoder(conn).Decode(&status)
 		}
 		if conn.Close(); os.IsTimeout(err) {
-			return jobs, fmt.Errorf("the launcher at %s does not answer; it may be stopped", address)
+			silent = append(silent, fmt.Errorf("launcher %s does not answer; it may be stopped", path.Base(path.Dir(address))))
 		} else if status.Report != nil {
 			jobs = append(jobs, status)
 		}
 	}
-	return jobs, ctx.Err()
+	return jobs, errors.Join(append(silent, ctx.Err())...)
 }

@@ -40,7 +40,7 @@ func (r *rank) faulty() *network {
 type network struct {
 	used   atomic.Bool
 	cut    atomic.Bool
-	delay  atomic.Int64 // a time.Duration
+	delay  atomic.Int64                  // a time.Duration
 	frozen atomic.Pointer[chan struct{}] // closed at the end of the pause
 }
 

@@ -39,7 +39,7 @@ func (j *job) runGoroutines(ctx context.Context) error {
 		return err
 	}
 	defer conn.Close()
-	coordinator, err := rendezvous.NewCoordinator(conn, rendezvous.CoordinatorConfig{Job: id, Size: j.size, Policy: j.options.Policy()})
+	coordinator, err := rendezvous.NewCoordinator(conn, rendezvous.CoordinatorConfig{Job: id, Size: j.size, Policy: jobenv.Policy(j.options)})
 	if err != nil {
 		return err
 	}

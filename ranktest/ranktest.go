@@ -29,6 +29,7 @@ import (
 	"time"
 
 	"github.com/rankwire/rankwire"
+	"github.com/rankwire/rankwire/internal/jobenv"
 	"github.com/rankwire/rankwire/internal/rendezvous"
 )
 
@@ -54,7 +55,7 @@ func Try(t testing.TB, n int, body func(ctx context.Context, r *rankwire.Rank) e
 	}
 	j.options.StallTimeout = cmp.Or(j.options.StallTimeout, time.Minute)
 	j.options.StallWarning = cmp.Or(j.options.StallWarning, -1)
-	if err := j.options.Normalize(); err != nil {
+	if err := jobenv.Normalize(&j.options); err != nil {
 		t.Fatal("ranktest:", err)
 	}
 	if n < 1 || j.hosts < 0 {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/rankwire/rankwire"
 	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/internal/jobenv"
 	"github.com/rankwire/rankwire/launcher"
 )
 
@@ -59,7 +61,7 @@ if a check fails. A note marks what is only slower or absent.`,
 	hosts.register(cmd)
 	f := cmd.Flags()
 	for _, name := range []string{"ports", "nats", "nats-creds", "nats-ca", "nats-cert", "nats-key"} {
-		f.AddGoFlag(cfg.Flags().Lookup(name))
+		f.AddGoFlag(jobenv.Flags(&cfg.Options).Lookup(name))
 	}
 	asJSON := f.Bool("json", false, "print JSON")
 	role := f.String("as-rank", "", "")
@@ -69,7 +71,7 @@ if a check fails. A note marks what is only slower or absent.`,
 			rankwire.Main(func(ctx context.Context, r *rankwire.Rank) error { return examineAsRank(ctx, r, *role) })
 			return nil
 		}
-		if err := hosts.apply(&cfg); err != nil {
+		if err := cmp.Or(fillFromEnvironment(cmd, &cfg), hosts.apply(cmd, &cfg)); err != nil {
 			return err
 		}
 		findings := examine(cmd.Context(), cfg)
@@ -89,7 +91,7 @@ if a check fails. A note marks what is only slower or absent.`,
 // examine runs a job of two ranks on each host, and then one across those that work.
 func examine(ctx context.Context, cfg launcher.Config) []finding {
 	cfg.Program, cfg.Timeout, cfg.Grace = cfg.AgentBinary, time.Minute, time.Second
-	cfg.JoinTimeout = 30 * time.Second
+	cfg.JoinTimeout, cfg.Transport, cfg.OnFailure = 30*time.Second, "auto", "abort"
 	hosts := cfg.Hosts
 	if hosts == nil {
 		name, _ := os.Hostname()

@@ -41,8 +41,10 @@ func (h *hostFlags) register(cmd *cobra.Command) {
 	f.StringVar(&h.listen, "listen", "", "`address` at which other hosts reach this one (default: find one)")
 }
 
-func (h *hostFlags) apply(cfg *launcher.Config) (err error) {
+func (h *hostFlags) apply(cmd *cobra.Command, cfg *launcher.Config) (err error) {
 	switch {
+	case h.hostfile == "" && cmd.Flags().Changed("hostfile"): // an unset variable must not put all ranks here
+		return exitError{errors.New("--hostfile is empty; give a file of hosts"), 2}
 	case h.hostfile != "" && h.hosts != nil:
 		return errors.New("give --hostfile or --host, not both")
 	case h.hostfile != "":

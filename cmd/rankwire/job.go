@@ -1,18 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/rankwire/rankwire/internal/jobenv"
 	"github.com/rankwire/rankwire/internal/machine"
@@ -49,7 +48,7 @@ func addJobFlags(cmd *cobra.Command) *jobFlags {
 	f.Var((*jobenv.Limit)(&j.cfg.Timeout), "timeout", "stop the job after this `duration`, with exit code 110")
 	f.Var((*jobenv.Limit)(&j.cfg.Grace), "grace", "`duration` from asking ranks to stop to killing them (default 10s)")
 	f.IntVar(&j.cfg.MaxRestarts, "max-restarts", 0, "start a failed job again up to this `number` of times")
-	f.AddGoFlagSet(j.cfg.Flags())
+	f.AddGoFlagSet(jobenv.Flags(&j.cfg.Options))
 	for _, name := range []string{"oversubscribe", "allow-run-as-root"} { // mpirun needs them
 		f.Bool(name, false, "")
 		f.Lookup(name).Hidden = true
@@ -80,16 +79,33 @@ func (j *jobFlags) config(cmd *cobra.Command) (cfg launcher.Config, err error) {
 		}
 		cfg.Env = append(cfg.Env, entry)
 	}
-	if !nested() {
-		if cfg.Secret, err = jobenv.Secret(os.Getenv); err != nil {
-			return cfg, err
-		}
-		if err := cfg.Fill(os.Getenv); err != nil {
-			return cfg, err
-		}
-	}
-	err = j.hosts.apply(&cfg)
+	err = cmp.Or(fillFromEnvironment(cmd, &cfg), j.hosts.apply(cmd, &cfg))
 	return cfg, err
+}
+
+// fillFromEnvironment takes the secret, and each option that has no flag, from
+// the variables of -x or else from this process's own.
+func fillFromEnvironment(cmd *cobra.Command, cfg *launcher.Config) (err error) {
+	env := cfg.Env
+	if !nested() {
+		env = append(os.Environ(), env...)
+	}
+	cfg.Env = jobenv.Scrub(cfg.Env) // the launcher sets those from the options
+	values := map[string]string{}
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		values[name] = value
+	}
+	jobenv.Flags(&cfg.Options).VisitAll(func(f *flag.Flag) {
+		if cmd.Flags().Changed(f.Name) { // even to false
+			delete(values, jobenv.Variable(f.Name))
+		}
+	})
+	getenv := func(name string) string { return values[name] }
+	if cfg.Secret, err = jobenv.Secret(getenv); err != nil {
+		return err
+	}
+	return jobenv.FillOptions(&cfg.Options, getenv)
 }
 
 // launchSelf runs this binary, with args, as every rank of a job.
@@ -126,6 +142,7 @@ func (j *jobFlags) launch(cmd *cobra.Command, program string, args []string) err
 	cfg.Signals = catchSignals()
 
 	result, err := launcher.Run(cmd.Context(), cfg)
+	go exitOnSignal(cfg.Signals)
 	if result == nil {
 		result = &launcher.Result{ExitCode: exitCode(err), Failures: []launcher.Failure{{Rank: -1, Kind: "startup", Cause: err.Error(), ExitCode: exitCode(err)}}}
 	}
@@ -148,50 +165,4 @@ func writeJSON[T any](w io.Writer, v T) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(v)
-}
-
-// standardInput returns what rank 0 reads. Reading a terminal from the background
-// would stop the launcher, and not its ranks; so such a read waits for `fg`.
-func standardInput() io.Reader {
-	if !term.IsTerminal(0) {
-		return os.Stdin
-	}
-	signal.Ignore(syscall.SIGTTIN)
-	return foregroundReader{}
-}
-
-type foregroundReader struct{}
-
-func (foregroundReader) Read(p []byte) (int, error) {
-	for ; ; time.Sleep(200 * time.Millisecond) {
-		if n, err := os.Stdin.Read(p); !errors.Is(err, syscall.EIO) {
-			return n, err
-		}
-	}
-}
-
-// catchSignals returns the signals to forward. Ctrl-Z stops the ranks and then
-// this process.
-func catchSignals() <-chan os.Signal {
-	caught, forwarded := make(chan os.Signal, 16), make(chan os.Signal)
-	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT,
-		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGTSTP, syscall.SIGCONT, syscall.SIGPIPE} {
-		if sig != syscall.SIGHUP || !signal.Ignored(sig) { // as nohup asks
-			signal.Notify(caught, sig)
-		}
-	}
-	go func() {
-		for sig := range caught {
-			switch sig {
-			case syscall.SIGPIPE: // the write that caused it fails instead
-			case syscall.SIGTSTP:
-				forwarded <- syscall.SIGSTOP
-				time.Sleep(100 * time.Millisecond) // for other hosts to hear of it
-				_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
-			default:
-				forwarded <- sig
-			}
-		}
-	}()
-	return forwarded
 }

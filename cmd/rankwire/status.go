@@ -35,22 +35,24 @@ RANKWIRE_NATS and RANKWIRE_SECRET or RANKWIRE_SECRET_FILE.`,
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		var jobs []launcher.Status
-		if *name != "" {
+		if *name != "" && len(args) > 0 {
+			return exitError{errors.New("give a process id or --job, not both"), 2}
+		} else if *name != "" {
 			jobs, err = askScheduledJob(cmd.Context(), *name)
 		} else {
 			jobs, err = askLaunchers(cmd.Context(), args)
 		}
-		if err != nil {
+		if len(jobs) == 0 {
 			return err
 		}
 		if *asJSON {
-			return writeJSON(cmd.OutOrStdout(), jobs)
+			return errors.Join(writeJSON(cmd.OutOrStdout(), jobs), err)
 		}
 		for _, job := range jobs {
 			title := fmt.Sprintf("launcher %d: %s", job.PID, shellquote.Join(job.Command...))
 			fmt.Fprintf(cmd.OutOrStdout(), "%s\n%v\n", cmp.Or(*name, title), job.Report)
 		}
-		return nil
+		return err
 	}
 	return cmd
 }
@@ -73,7 +75,7 @@ func askLaunchers(ctx context.Context, args []string) ([]launcher.Status, error)
 func askScheduledJob(ctx context.Context, name string) ([]launcher.Status, error) {
 	var options jobenv.Options
 	secret, err := jobenv.Secret(os.Getenv)
-	if err := cmp.Or(err, options.Fill(os.Getenv)); err != nil {
+	if err := cmp.Or(err, jobenv.FillOptions(&options, os.Getenv)); err != nil {
 		return nil, err
 	}
 	if options.NATS == "" || secret == "" {
@@ -81,11 +83,14 @@ func askScheduledJob(ctx context.Context, name string) ([]launcher.Status, error
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	conn, err := options.Server().Dial(ctx, secret)
+	conn, err := jobenv.Server(options).Dial(ctx, secret)
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
 	report, err := rendezvous.Status(ctx, conn, rendezvous.Job{ID: name, Secret: secret})
-	return []launcher.Status{{Report: report}}, err
+	if err != nil {
+		return nil, err
+	}
+	return []launcher.Status{{Report: report}}, nil
 }

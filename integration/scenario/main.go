@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"github.com/rankwire/rankwire"
 	"github.com/rankwire/rankwire/collective"
@@ -57,6 +58,7 @@ var scenarios = map[string]body{
 	"panic": misbehave(func(context.Context, *rankwire.Rank) error { panic("no ink") }),
 	"abort": misbehave(func(_ context.Context, r *rankwire.Rank) error { _ = r.Abort(*code, errors.New("enough")); return nil }),
 	"block": misbehave(blockOnAChannel),
+	"deaf":  deaf,
 	"slow":  misbehave(func(context.Context, *rankwire.Rank) error { time.Sleep(*pause); return nil }),
 	"compute": misbehave(func(context.Context, *rankwire.Rank) error {
 		for start := time.Now(); *pause == 0 || time.Since(start) < *pause; {
@@ -208,4 +210,22 @@ func signals(ctx context.Context, r *rankwire.Rank) error {
 		return errors.New("a signal came twice")
 	}
 	return err
+}
+
+// deaf blocks every rank as a C call can: it ignores signals, and holds its only
+// processor in a system call, so that no goroutine can end the process.
+func deaf(ctx context.Context, r *rankwire.Rank) error {
+	if err := step(ctx, r.World, 0); err != nil {
+		return err
+	}
+	var pipe [2]int
+	if err := syscall.Pipe(pipe[:]); err != nil {
+		return err
+	}
+	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGPIPE, syscall.SIGIO)
+	runtime.GOMAXPROCS(1)
+	fmt.Println("ready", r.World.Rank(), os.Getpid())
+	for b := new(byte); ; {
+		_, _, _ = syscall.RawSyscall(syscall.SYS_READ, uintptr(pipe[0]), uintptr(unsafe.Pointer(b)), 1)
+	}
 }

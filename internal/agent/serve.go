@@ -54,7 +54,7 @@ func Serve(in io.Reader, out io.Writer) error {
 				return
 			case f.Signal != "":
 				group.Signal(unix.SignalNum(f.Signal), f.Ranks...)
-			default:
+			case f.EOF || len(f.Chunk) > 0: // and not a signal that has no name
 				input <- f.Chunk
 			}
 		}

@@ -69,14 +69,14 @@ func TestBadEnvironments(t *testing.T) {
 func TestOptionsSurviveTheEnvironment(t *testing.T) {
 	sent := Options{Transport: "tcp", Strict: true, BufferBytes: 9, Ports: "1-2", StallWarning: -1, JoinTimeout: 1500 * time.Millisecond, NATS: "a,b", NATSKey: "k"}
 	var got Options
-	if err := got.Fill(environment(sent.Environ()...)); err != nil || got != sent {
+	if err := FillOptions(&got, environment(Environ(sent)...)); err != nil || got != sent {
 		t.Errorf("got %+v, %v; want %+v", got, err, sent)
 	}
 	own := Options{Transport: "nats"}
-	if err := own.Fill(environment(sent.Environ()...)); err != nil || own.Transport != "nats" {
+	if err := FillOptions(&own, environment(Environ(sent)...)); err != nil || own.Transport != "nats" {
 		t.Errorf("the environment replaced an option that was set: %+v, %v", own, err)
 	}
-	if left := Scrub(append(sent.Environ(), "RANKWIRE_RANK=1", "RANKWIRE_MINE=1")); !slices.Equal(left, []string{"RANKWIRE_MINE=1"}) {
+	if left := Scrub(append(Environ(sent), "RANKWIRE_RANK=1", "RANKWIRE_MINE=1")); !slices.Equal(left, []string{"RANKWIRE_MINE=1"}) {
 		t.Errorf("Scrub left %q", left)
 	}
 }
@@ -103,8 +103,16 @@ func TestSecretFileAsEditorsSaveIt(t *testing.T) {
 func TestBufferBytesTakesUnits(t *testing.T) {
 	for text, want := range map[string]int{"4096": 4096, "64k": 64 << 10, "64MiB": 64 << 20, "1 GB": 1 << 30, "M": 0, "-1": 0, "1.5G": 0, "1MM": 0, "99999999999G": 0} {
 		var o Options
-		if err := o.Flags().Set("buffer-bytes", text); o.BufferBytes != want || (err == nil) != (want > 0) {
+		if err := Flags(&o).Set("buffer-bytes", text); o.BufferBytes != want || (err == nil) != (want > 0) {
 			t.Errorf("%q gave %d and %v, want %d", text, o.BufferBytes, err, want)
+		}
+	}
+}
+
+func TestSecretFilesThatCannotServe(t *testing.T) {
+	for file, want := range map[string]string{"/dev/zero": "is longer than", os.DevNull: "is empty"} {
+		if _, err := ReadSecret(file); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", file, err, want)
 		}
 	}
 }

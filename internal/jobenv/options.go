@@ -4,10 +4,8 @@ package jobenv
 
 import (
 	"cmp"
-	"errors"
 	"flag"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +16,8 @@ import (
 
 // Options are the settings of a whole job. The zero value is the default. In
 // each duration zero means the default, and a negative value never.
+//
+// Public packages alias the type, so it has no methods.
 type Options struct {
 	Transport   string // auto, shm, tcp or nats
 	Strict      bool   // buffer no sends, so that a send cycle is an error at any size
@@ -43,7 +43,7 @@ var Transports = []string{"auto", "shm", "tcp", "nats"}
 
 // Flags returns a flag for each option, bound to o. An option's environment
 // variable is its flag in capitals after RANKWIRE_.
-func (o *Options) Flags() *flag.FlagSet {
+func Flags(o *Options) *flag.FlagSet {
 	f := flag.NewFlagSet("options", flag.ContinueOnError)
 	text := func(p *string, name, usage string) { f.StringVar(p, name, *p, usage) }
 	text(&o.Transport, "transport", "`kind` of link between ranks: auto, shm, tcp or nats (default auto)")
@@ -64,18 +64,19 @@ func (o *Options) Flags() *flag.FlagSet {
 	return f
 }
 
-func variable(f *flag.Flag) string {
-	return "RANKWIRE_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+// Variable names the environment variable of an option's flag.
+func Variable(flag string) string {
+	return "RANKWIRE_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
 func unset(f *flag.Flag) bool { return slices.Contains([]string{"", "0", "false"}, f.Value.String()) }
 
-// Fill takes each option that is still zero from the environment.
-func (o *Options) Fill(getenv func(string) string) (err error) {
-	o.Flags().VisitAll(func(f *flag.Flag) {
-		if text := strings.TrimSpace(getenv(variable(f))); text != "" && unset(f) {
+// FillOptions takes each option that is still zero from the environment.
+func FillOptions(o *Options, getenv func(string) string) (err error) {
+	Flags(o).VisitAll(func(f *flag.Flag) {
+		if text := strings.TrimSpace(getenv(Variable(f.Name))); text != "" && unset(f) {
 			if cause := f.Value.Set(text); cause != nil {
-				err = fmt.Errorf("%s=%q: %w", variable(f), text, cause)
+				err = fmt.Errorf("%s=%q: %w", Variable(f.Name), text, cause)
 			}
 		}
 	})
@@ -83,17 +84,17 @@ func (o *Options) Fill(getenv func(string) string) (err error) {
 }
 
 // Environ returns the variables of the options that are set.
-func (o Options) Environ() (env []string) {
-	o.Flags().VisitAll(func(f *flag.Flag) {
+func Environ(o Options) (env []string) {
+	Flags(&o).VisitAll(func(f *flag.Flag) {
 		if !unset(f) {
-			env = append(env, variable(f)+"="+f.Value.String())
+			env = append(env, Variable(f.Name)+"="+f.Value.String())
 		}
 	})
 	return env
 }
 
 // Normalize checks the options and spells out the default choices.
-func (o *Options) Normalize() error {
+func Normalize(o *Options) error {
 	o.Transport, o.OnFailure = strings.ToLower(cmp.Or(o.Transport, "auto")), strings.ToLower(cmp.Or(o.OnFailure, "abort"))
 	switch {
 	case !slices.Contains(Transports, o.Transport):
@@ -103,12 +104,12 @@ func (o *Options) Normalize() error {
 	case o.BufferBytes < 0:
 		return fmt.Errorf("buffer-bytes %d: want a size in bytes", o.BufferBytes)
 	}
-	_, _, err := o.PortRange()
+	_, _, err := PortRange(*o)
 	return err
 }
 
 // PortRange parses Ports. Both results are zero when any port will do.
-func (o Options) PortRange() (low, high int, err error) {
+func PortRange(o Options) (low, high int, err error) {
 	if o.Ports == "" {
 		return 0, 0, nil
 	}
@@ -125,7 +126,7 @@ func (o Options) PortRange() (low, high int, err error) {
 }
 
 // Policy returns the options that the coordinator applies.
-func (o Options) Policy() rendezvous.Policy {
+func Policy(o Options) rendezvous.Policy {
 	return rendezvous.Policy{
 		Continue:    o.OnFailure == "continue",
 		JoinTimeout: o.JoinTimeout, HeartbeatTimeout: o.HeartbeatTimeout,
@@ -134,66 +135,6 @@ func (o Options) Policy() rendezvous.Policy {
 }
 
 // Server returns the options that say how to reach NATS.
-func (o Options) Server() rendezvous.Server {
+func Server(o Options) rendezvous.Server {
 	return rendezvous.Server{URL: o.NATS, Credentials: o.NATSCredentials, CA: o.NATSCA, Cert: o.NATSCert, Key: o.NATSKey}
 }
-
-// Limit is a duration as people type it: "90s", "1h30m", or bare seconds as
-// mpirun takes them. "0" and "never" become a negative value, because zero
-// stands for the default.
-type Limit time.Duration
-
-// Set implements [flag.Value].
-func (l *Limit) Set(text string) error {
-	d, err := time.ParseDuration(text)
-	if _, bare := strconv.ParseFloat(text, 64); bare == nil {
-		d, err = time.ParseDuration(text + "s")
-	}
-	switch {
-	case text == "never" || err == nil && d == 0:
-		*l = -1
-	case err != nil || d < 0:
-		return errors.New("want seconds, or a duration such as 90s or 1h30m")
-	default:
-		*l = Limit(d)
-	}
-	return nil
-}
-
-func (l *Limit) String() string {
-	switch {
-	case l == nil || *l == 0:
-		return ""
-	case *l < 0:
-		return "never"
-	}
-	return time.Duration(*l).String()
-}
-
-// Type names the value in help.
-func (*Limit) Type() string { return "duration" }
-
-// size is a number of bytes, bare or with a binary unit: "4096", "64M" or "1 GiB".
-type size int
-
-func (s *size) Set(text string) error {
-	digits := strings.TrimRight(strings.ToUpper(text), "KMGIB ")
-	unit := strings.TrimSpace(strings.ToUpper(text)[len(digits):])
-	shift, known := map[string]int{"": 0, "B": 0, "K": 10, "KB": 10, "KIB": 10, "M": 20, "MB": 20, "MIB": 20, "G": 30, "GB": 30, "GIB": 30}[unit]
-	n, err := strconv.Atoi(digits)
-	if !known || err != nil || n < 0 || n > math.MaxInt>>shift {
-		return errors.New("want a size such as 65536, 64M or 1G")
-	}
-	*s = size(n << shift)
-	return nil
-}
-
-func (s *size) String() string {
-	if s == nil || *s == 0 {
-		return ""
-	}
-	return strconv.Itoa(int(*s))
-}
-
-// Type names the value in help.
-func (*size) Type() string { return "size" }

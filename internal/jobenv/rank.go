@@ -2,10 +2,8 @@ package jobenv
 
 import (
 	"cmp"
-	"errors"
 	"flag"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -106,7 +104,7 @@ func (r *Rank) Fill(lookup func(string) string) error {
 			r.Device = device
 		}
 		r.Host = cmp.Or(r.Host, getenv(HostVar))
-		if err := r.Options.Fill(getenv); err != nil {
+		if err := FillOptions(&r.Options, getenv); err != nil {
 			return err
 		}
 		if r.Secret == "" {
@@ -181,35 +179,14 @@ func (r *Rank) check(family scheduler) error {
 		return fmt.Errorf("%s makes this process rank %d of %d, but it has nowhere to meet the others: set %s to a NATS server (`rankwire serve` runs one) and %s or %s to the job's secret",
 			cmp.Or(family.rank, "its Config"), r.Rank, r.Size, NATSVar, SecretVar, SecretFileVar)
 	}
-	return r.Options.Normalize()
-}
-
-// Secret returns the secret that the environment gives, directly or in a file, or nothing.
-func Secret(getenv func(string) string) (string, error) {
-	if secret, file := strings.TrimSpace(getenv(SecretVar)), getenv(SecretFileVar); secret != "" || file == "" {
-		return secret, nil
-	}
-	return ReadSecret(getenv(SecretFileVar))
-}
-
-// ReadSecret returns the secret in a file, without the white space around it.
-func ReadSecret(file string) (string, error) {
-	data, err := os.ReadFile(file)
-	if err != nil {
-		return "", fmt.Errorf("read the job's secret: %w", err)
-	}
-	secret := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
-	if secret == "" {
-		return "", errors.New("read the job's secret: " + file + " is empty")
-	}
-	return secret, nil
+	return Normalize(&r.Options)
 }
 
 // Scrub returns env without the variables that describe a job or a rank, so
 // that a job started by a rank has an identity of its own.
 func Scrub(env []string) []string {
 	ours := []string{RankVar, SizeVar, LocalRankVar, LocalSizeVar, HostVar, DeviceVar, JobVar, SecretVar, SecretFileVar, RestartsVar, LauncherVar}
-	new(Options).Flags().VisitAll(func(f *flag.Flag) { ours = append(ours, variable(f)) })
+	Flags(new(Options)).VisitAll(func(f *flag.Flag) { ours = append(ours, Variable(f.Name)) })
 	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(ours, name)

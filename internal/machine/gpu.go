@@ -10,15 +10,25 @@ import (
 
 // GPUs lists the NVIDIA GPUs that the process may use, in the order of their
 // CUDA ordinals, as entries for CUDA_VISIBLE_DEVICES. It makes no driver call,
-// which would take longer than starting a job.
-func GPUs() []string {
+// which would take longer than starting a job. Entries of env, as NAME=value,
+// override the environment.
+func GPUs(env ...string) []string {
 	root := os.DirFS("/")
 	if _, err := fs.Stat(root, "dev/nvidiactl"); err != nil {
 		return nil
 	}
 	nodes, _ := fs.Glob(root, "dev/nvidia[0-9]*") // the pattern is valid
-	list, restricted := os.LookupEnv("CUDA_VISIBLE_DEVICES")
+	list, restricted := visibleList(append(os.Environ(), env...))
 	return visibleGPUs(len(nodes), list, restricted)
+}
+
+func visibleList(env []string) (list string, set bool) {
+	for _, entry := range env {
+		if value, found := strings.CutPrefix(entry, "CUDA_VISIBLE_DEVICES="); found {
+			list, set = value, true
+		}
+	}
+	return list, set
 }
 
 // visibleGPUs applies the driver's rules: entries are indices or opaque

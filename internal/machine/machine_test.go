@@ -108,3 +108,9 @@ func TestDomains(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLastVisibleListWins(t *testing.T) {
+	if list, set := visibleList([]string{"CUDA_VISIBLE_DEVICES=0,1", "A=b", "CUDA_VISIBLE_DEVICES="}); list != "" || !set {
+		t.Errorf("got %q, %v", list, set)
+	}
+}

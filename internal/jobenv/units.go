@@ -1,0 +1,69 @@
+package jobenv
+
+import (
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Limit is a duration as people type it: "90s", "1h30m", or bare seconds as
+// mpirun takes them. "0" and "never" become a negative value, because zero
+// stands for the default.
+type Limit time.Duration
+
+// Set implements [flag.Value].
+func (l *Limit) Set(text string) error {
+	d, err := time.ParseDuration(text)
+	if _, bare := strconv.ParseFloat(text, 64); bare == nil {
+		d, err = time.ParseDuration(text + "s")
+	}
+	switch {
+	case strings.EqualFold(text, "never") || err == nil && d == 0:
+		*l = -1
+	case err != nil || d < 0:
+		return errors.New("want seconds, or a duration such as 90s or 1h30m")
+	default:
+		*l = Limit(d)
+	}
+	return nil
+}
+
+func (l *Limit) String() string {
+	switch {
+	case l == nil || *l == 0:
+		return ""
+	case *l < 0:
+		return "never"
+	}
+	return time.Duration(*l).String()
+}
+
+// Type names the value in help.
+func (*Limit) Type() string { return "duration" }
+
+// size is a number of bytes, bare or with a binary unit: "4096", "64M" or "1 GiB".
+type size int
+
+func (s *size) Set(text string) error {
+	digits := strings.TrimRight(strings.ToUpper(text), "KMGIB ")
+	unit := strings.TrimSpace(strings.ToUpper(text)[len(digits):])
+	shift, known := map[string]int{"": 0, "B": 0, "K": 10, "KB": 10, "KIB": 10, "M": 20, "MB": 20, "MIB": 20, "G": 30, "GB": 30, "GIB": 30}[unit]
+	n, err := strconv.Atoi(digits)
+	if !known || err != nil || n < 0 || n > math.MaxInt>>shift {
+		return errors.New("want a size such as 65536, 64M or 1G")
+	}
+	*s = size(n << shift)
+	return nil
+}
+
+func (s *size) String() string {
+	if s == nil || *s == 0 {
+		return ""
+	}
+	return strconv.Itoa(int(*s))
+}
+
+// Type names the value in help.
+func (*size) Type() string { return "size" }
