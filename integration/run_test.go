@@ -287,3 +287,15 @@ func TestDoctorUsesTheServerInTheEnvironment(t *testing.T) {
 	p = start(t, meeting[0], "RANKWIRE_SECRET=wrong", rankwire, "doctor").exits(1)
 	p.await(&p.stdout, 1, `fail +launch .*does not have this job's secret`)
 }
+
+func TestTwoProgramsAreRefused(t *testing.T) {
+	t.Parallel()
+	start(t, rankwire, "run", "-n", "1", "true", ":", "-n", "1", "false").exits(2, "all ranks run one program")
+	start(t, rankwire, "run", "-n", "1", "--", "echo", ":", "-n").exits(0).prints(": -n")
+}
+
+func TestOneLetterSpellings(t *testing.T) {
+	t.Parallel()
+	hosts := writeFile(t, filepath.Join(t.TempDir(), "hosts"), "a:4\nb:4\n")
+	start(t, rankwire, "run", "-f", hosts, "-N", "1", "--dry-run", "--json").exits(0).prints(`[{"rank":0,"host":"a"},{"rank":1,"host":"b"}]`)
+}

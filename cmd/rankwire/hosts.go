@@ -34,7 +34,7 @@ func (h *hostFlags) register(cmd *cobra.Command) {
 		}
 		return pflag.NormalizedName(name)
 	})
-	f.StringVar(&h.hostfile, "hostfile", "", "`file` of hosts, in Open MPI's or MPICH's spelling")
+	f.StringVarP(&h.hostfile, "hostfile", "f", "", "`file` of hosts, in Open MPI's or MPICH's spelling")
 	f.StringArrayVarP(&h.hosts, "host", "H", nil, "`hosts` and their slots, such as a:4,b:4")
 	f.StringVar(&h.ssh, "ssh", "", "`command` that reaches other hosts (default ssh, or srun in a Slurm allocation)")
 	f.StringVar(&h.agent, "agent", "", "`path` of rankwire on the other hosts (default: ship this one)")

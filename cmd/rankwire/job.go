@@ -34,7 +34,7 @@ func addJobFlags(cmd *cobra.Command) *jobFlags {
 	f.SortFlags = false
 	f.IntVarP(&j.cfg.Ranks, "ranks", "n", 0, "`number` of ranks (default: the hosts' slots, or one per GPU, or one per core)")
 	j.hosts.register(cmd)
-	f.IntVar(&j.cfg.PerHost, "npernode", 0, "`number` of ranks on each host")
+	f.IntVarP(&j.cfg.PerHost, "npernode", "N", 0, "`number` of ranks on each host")
 	f.StringVar(&j.cfg.BindTo, "bind-to", "", "bind each rank to a `part`: none, hwthread, core, numa or socket (default none)")
 	f.BoolVar(&j.cfg.IsolateGPUs, "isolate-gpus", false, "let each rank see only its own GPU")
 	f.StringArrayVarP(&j.env, "env", "x", nil, "give the ranks a variable: `NAME[=value]`")

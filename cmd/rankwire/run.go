@@ -52,10 +52,22 @@ sets the exit code, and no rank outlives the launcher.`,
 			return exitError{errors.New("--json needs --dry-run; for how a job ended, use --summary-json FILE"), 2}
 		case len(args) == 0:
 			return exitError{errors.New("no program to run\nsee 'rankwire run --help'"), 2}
+		case cmd.ArgsLenAtDash() != 0 && namesAnotherProgram(args):
+			return exitError{errors.New("all ranks run one program, which can branch on RANKWIRE_RANK; to pass it \": -n\", put -- before it"), 2}
 		}
 		return job.launch(cmd, args[0], args[1:])
 	}
 	return cmd
+}
+
+// namesAnotherProgram recognises mpirun's "-n 1 a : -n 4 b", of which only a would run.
+func namesAnotherProgram(args []string) bool {
+	for i := 1; i < len(args); i++ {
+		if args[i-1] == ":" && (args[i] == "-n" || args[i] == "-np") {
+			return true
+		}
+	}
+	return false
 }
 
 func printPlan(out io.Writer, plan []launcher.Placement) error {
