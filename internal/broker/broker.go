@@ -93,13 +93,11 @@ func (b *Broker) URL(host string) string {
 	return scheme + net.JoinHostPort(host, strconv.Itoa(b.Port()))
 }
 
-// InProcess says how to reach the broker from this process, with no socket.
+// InProcess says how to reach the broker from this process, with no socket. It
+// never uses TLS: the server gives such a client only 50 ms to begin a
+// handshake, and then greets it in plain text.
 func (b *Broker) InProcess() rendezvous.Server {
-	url := "nats://localhost"
-	if b.cfg.TLS {
-		url = rendezvous.PinnedScheme + "localhost"
-	}
-	return rendezvous.Server{URL: url, Embedded: true, Options: []nats.Option{nats.InProcessServer(b.server)}}
+	return rendezvous.Server{URL: "nats://localhost", Embedded: true, Options: []nats.Option{nats.InProcessServer(b.server)}}
 }
 
 // Traffic returns how many connections and messages the broker has carried.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"strings"
 	"sync"
 	"testing"
@@ -304,5 +305,27 @@ func TestPasswordsStayOutOfErrors(t *testing.T) {
 		if _, err := (Server{URL: url}).Dial(ctx, "s"); err == nil || errors.Is(err, context.Canceled) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v", url, err)
 		}
+	}
+}
+
+// A lateCaller is a launcher on a busy machine, which is slow to use its connection.
+type lateCaller struct{ server nats.InProcessConnProvider }
+
+func (c lateCaller) InProcessConn() (net.Conn, error) {
+	defer time.Sleep(4 * server.DEFAULT_TLS_HANDSHAKE_FIRST_FALLBACK_DELAY)
+	return c.server.InProcessConn()
+}
+
+func TestASlowLauncherReachesItsOwnServer(t *testing.T) {
+	t.Parallel()
+	b := must(broker.Start(broker.Config{Secret: job.Secret, Listen: "127.0.0.1:0", TLS: true}))
+	t.Cleanup(b.Close)
+	s := b.InProcess()
+	s.Options = append(s.Options, func(o *nats.Options) error {
+		o.InProcessServer = lateCaller{o.InProcessServer}
+		return nil
+	})
+	if err := dial(t, s).Flush(); err != nil {
+		t.Error(err)
 	}
 }
