@@ -12,7 +12,7 @@ scratch=${XDG_CACHE_HOME:-$HOME/.cache}/rankwire-ci/install
 forget() {
 	local copy=$modules/$module@$version clone
 	[[ ! -d $copy ]] || chmod -R u+w "$copy"
-	rm -rf "$scratch" "$copy" "$modules/cache/download/$module/@v/$version".*
+	rm -rf "$scratch" "$copy" "$modules/cache/download/$module/@v/"{list,$version.*}
 	for clone in "$modules"/cache/vcs/*.info; do
 		if grep -qs "https://$module\$" "$clone"; then rm -rf "${clone%.info}" "$clone"; fi
 	done
