@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"math"
 	"unsafe"
 
@@ -21,6 +22,19 @@ const (
 )
 
 func (e *Engine) offer(g *Group, p *peer, to, tag int, check uint64, buf []byte) *op {
+	// Credit may have come back unseen. A collective cannot poll between its steps.
+	if cost := charge(len(buf)); len(buf) <= p.eager && cost > p.credit && tag < collectiveTag {
+		e.catchUp(64)
+		if err := cmp.Or(g.err, p.err); err != nil {
+			o := e.newOp(sendOp, g, to, tag)
+			e.finish(o, err)
+			return o
+		}
+		if cost <= p.credit {
+			e.stats.BytesSent -= int64(len(buf)) // send counts them again
+			return e.send(g, to, tag, check, buf)
+		}
+	}
 	o := e.newOp(sendOp, g, to, tag)
 	o.peer, o.buf, o.size = p, buf, len(buf)
 	var loan transport.Loan
