@@ -28,6 +28,7 @@ type gated struct {
 	transport.Transport
 	shut   atomic.Bool
 	breaks atomic.Int32 // a peer plus 1
+	mutes  atomic.Int32 // likewise: frames to it are held back
 }
 
 func (g *gated) Poll(sink transport.Sink) bool {
@@ -35,6 +36,13 @@ func (g *gated) Poll(sink transport.Sink) bool {
 		sink.Broken(int(peer-1), errors.New("cut by the test"))
 	}
 	return !g.shut.Load() && g.Transport.Poll(sink)
+}
+
+func (g *gated) Begin(to int, h *transport.Header, payload []byte) (int, bool) {
+	if int(g.mutes.Load()) == to+1 {
+		return 0, false
+	}
+	return g.Transport.Begin(to, h, payload)
 }
 
 // gate puts all of a rank's links behind g.
@@ -260,4 +268,29 @@ func TestATornReadIsMadeAgain(t *testing.T) {
 		x, all := filled(n, 1), make([]int, 2*n)
 		return errors.Join(collective.Allreduce(ctx, c, x, x, collective.Sum), collective.Allgather(ctx, c, all, x), same("sums", all, filled(2*n, 2)))
 	})
+}
+
+func TestStrictModeSeesNoCycleInASlowMessage(t *testing.T) {
+	t.Parallel()
+	var slow gated
+	slow.mutes.Store(1 + 1)
+	time.AfterFunc(600*time.Millisecond, func() { slow.mutes.Store(0) })
+	newWorld(t, "inproc", 3, func(cfg *collective.Config) {
+		if cfg.Strict = true; cfg.Rank == 2 {
+			slow.gate(cfg)
+		}
+	}).Run(patiently(func(ctx context.Context, c comm) error {
+		recv := func(from int) error {
+			_, err := collective.Recv(ctx, c, []int{0}, from, 0)
+			return err
+		}
+		switch c.Rank() {
+		case 0:
+			return errors.Join(collective.Send(ctx, c, []int{1}, 1, 0), collective.Send(ctx, c, []int{1}, 2, 0))
+		case 1:
+			return errors.Join(recv(2), recv(0))
+		}
+		_, err := collective.Sendrecv(ctx, c, []int{0}, 0, 0, []int{1}, 1, 0)
+		return err
+	}))
 }

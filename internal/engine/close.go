@@ -94,7 +94,7 @@ func (e *Engine) describe(o *op) string {
 		return fmt.Sprintf("%v with rank %d and tag %d", o.kind, o.peer.rank, o.entry.tag)
 	}
 	if r := e.history.find(o.group(), o.entry.tag); r != nil {
-		return r.Signature.String() + r.site.at()
+		return r.String() + r.site.at()
 	}
 	return o.name()
 }
