@@ -2,7 +2,6 @@ package cuda
 
 import (
 	"fmt"
-	"runtime"
 	"sync"
 	"unsafe"
 
@@ -10,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rankwire/rankwire/device"
+	"github.com/rankwire/rankwire/internal/clib"
 )
 
 const library = "libcuda.so.1"
@@ -22,14 +22,12 @@ var (
 
 // load opens and initialises the driver, which creates no context.
 var load = sync.OnceValue(func() error {
-	runtime.LockOSThread() // the loader keeps the text of its error per thread
-	defer runtime.UnlockOSThread()
-	lib, err := purego.Dlopen(library, purego.RTLD_NOW|purego.RTLD_GLOBAL)
+	lib, err := clib.Open(library, purego.RTLD_GLOBAL)
 	if err != nil {
 		return unavailable(library, err)
 	}
 	for _, f := range functions {
-		if f.address, err = purego.Dlsym(lib, f.name); err != nil {
+		if f.address, err = lib.Symbol(f.name); err != nil {
 			return unavailable(f.name+" in "+library, fmt.Errorf("the driver must support CUDA 12: %w", err))
 		}
 	}

@@ -3,15 +3,14 @@
 package cuda
 
 import (
-	"debug/elf"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"unsafe"
+
+	"github.com/rankwire/rankwire/internal/clib/clibtest"
 )
 
 func toolkit(path string) string {
@@ -87,26 +86,13 @@ func TestBindingsMatchTheHeader(t *testing.T) {
 	for expression, value := range equal {
 		fmt.Fprintf(&source, "static_assert(%s == %d, %[1]q);\n", expression, value)
 	}
-	compiler := exec.Command("g++", "-std=c++17", "-fsyntax-only", "-I", toolkit("include"), "-x", "c++", "-")
-	compiler.Stdin = strings.NewReader(source.String())
-	if out, err := compiler.CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, out)
-	}
+	clibtest.Compiles(t, source.String(), "g++", "-std=c++17", "-I", toolkit("include"), "-xc++")
 }
 
 func TestNVIDIAsStubExportsEverySymbol(t *testing.T) {
-	stub, err := elf.Open(toolkit("lib/stubs/libcuda.so"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer stub.Close()
-	symbols, err := stub.DynamicSymbols()
-	if err != nil {
-		t.Fatal(err)
-	}
+	var names []string
 	for _, f := range functions {
-		if !slices.ContainsFunc(symbols, func(s elf.Symbol) bool { return s.Name == f.name }) {
-			t.Errorf("no symbol %s", f.name)
-		}
+		names = append(names, f.name)
 	}
+	clibtest.Exports(t, toolkit("lib/stubs/libcuda.so"), names)
 }

@@ -3,16 +3,14 @@
 package nccl
 
 import (
-	"debug/elf"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"unsafe"
 
+	"github.com/rankwire/rankwire/internal/clib/clibtest"
 	"github.com/rankwire/rankwire/internal/reduce"
 )
 
@@ -82,28 +80,15 @@ func TestBindingsMatchTheHeader(t *testing.T) {
 	for expression, value := range equal {
 		fmt.Fprintf(&source, "_Static_assert(%s == %d, \"\");\n", expression, value)
 	}
-	compiler := exec.Command("gcc", "-fsyntax-only", "-Werror", "-Itestdata/include", "-I"+installed("include"), "-xc", "-")
-	compiler.Stdin = strings.NewReader(source.String())
-	if out, err := compiler.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	clibtest.Compiles(t, source.String(), "gcc", "-Werror", "-Itestdata/include", "-I"+installed("include"), "-xc")
 }
 
 func TestTheLibraryExportsEveryFunction(t *testing.T) {
-	file, err := elf.Open(installed("lib/" + defaultLibrary))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
-	symbols, err := file.DynamicSymbols()
-	if err != nil {
-		t.Fatal(err)
-	}
+	var names []string
 	for _, f := range functions {
-		if !slices.ContainsFunc(symbols, func(s elf.Symbol) bool { return s.Name == f.name && s.Section != elf.SHN_UNDEF }) {
-			t.Errorf("%s is missing", f.name)
-		}
+		names = append(names, f.name)
 	}
+	clibtest.Exports(t, installed("lib/"+defaultLibrary), names)
 }
 
 // Without a GPU the real library still loads, and checks its arguments.

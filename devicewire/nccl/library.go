@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"runtime"
 	"sync"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
 	"golang.org/x/sys/unix"
 
+	"github.com/rankwire/rankwire/internal/clib"
 	"github.com/rankwire/rankwire/internal/reduce"
 )
 
@@ -138,19 +138,17 @@ func openLibrary(path string) (*library, error) {
 			return nil, err
 		}
 	}
-	runtime.LockOSThread() // the loader keeps its error text on the thread
-	defer runtime.UnlockOSThread()
-	handle, err := purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
+	lib, err := clib.Open(path, purego.RTLD_LOCAL)
 	if err != nil {
 		return nil, fmt.Errorf("cannot load NCCL: %w", err)
 	}
 	l := new(library)
 	for f, info := range functions {
-		if l.address[f], err = purego.Dlsym(handle, info.name); err != nil && !info.optional {
+		if l.address[f], err = lib.Symbol(info.name); err != nil && !info.optional {
 			return nil, fmt.Errorf("%s is not NCCL %s or later: %w", path, versionText(oldestVersion), err)
 		}
 	}
-	if l.yield, err = purego.Dlsym(purego.RTLD_DEFAULT, "sched_yield"); err != nil {
+	if l.yield, err = clib.Process.Symbol("sched_yield"); err != nil {
 		return nil, err
 	}
 	purego.RegisterFunc(&l.initRank, l.address[commInitRankConfig])

@@ -33,7 +33,7 @@ var rows = [][]string{
 var confined = map[string][]string{
 	"github.com/nats-io/nats-server": {"internal/broker"},
 	"github.com/nats-io/nats.go":     {".", "launcher", "ranktest", "transport/nats", "internal/broker", "internal/jobenv", "internal/rendezvous"},
-	"github.com/ebitengine/purego":   {"device/cuda", "devicewire/nccl"},
+	"github.com/ebitengine/purego":   {"device/cuda", "devicewire/nccl", "internal/clib"},
 	"github.com/vmihailenco/msgpack": {"internal/codec"},
 	"gorgonia.org/cu":                {"device/gorgonia", "examples/ownkernel"},
 	"C":                              {"nativetrace"},

@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 
 	"github.com/ebitengine/purego"
+
+	"github.com/rankwire/rankwire/internal/clib"
 )
 
 type nvrtc struct {
@@ -26,13 +27,11 @@ func loadNVRTC() (*nvrtc, error) {
 	if home := os.Getenv("CUDA_HOME"); home != "" {
 		name = filepath.Join(home, "lib", name)
 	}
-	runtime.LockOSThread() // the loader keeps the text of its error per thread
-	defer runtime.UnlockOSThread()
-	lib, err := purego.Dlopen(name, purego.RTLD_NOW)
+	opened, err := clib.Open(name, purego.RTLD_LOCAL)
 	if err != nil {
 		return nil, fmt.Errorf("%w; install conda-forge's cuda-nvrtc=12.9 and set CUDA_HOME to its prefix", err)
 	}
-	c := new(nvrtc)
+	c, lib := new(nvrtc), uintptr(opened)
 	purego.RegisterLibFunc(&c.create, lib, "nvrtcCreateProgram")
 	purego.RegisterLibFunc(&c.build, lib, "nvrtcCompileProgram")
 	purego.RegisterLibFunc(&c.logSize, lib, "nvrtcGetProgramLogSize")
