@@ -16,6 +16,7 @@ import (
 
 const (
 	defaultLibrary = "libnccl.so.2"
+	logVariable    = "NCCL_DEBUG_FILE"
 	// oldestVersion is the first whose ncclConfig_t has all the fields of config.
 	oldestVersion = 21700
 	configMagic   = 0xcafebeef
@@ -131,12 +132,21 @@ func load(path string) (*library, error) {
 	return open.(func() (*library, error))()
 }
 
+// divertLog keeps NCCL's log out of stdout, where the program's results are. NCCL
+// truncates the file that it is given, so a stderr that is one is left alone.
+func divertLog(stderr *os.File) error {
+	if _, set := os.LookupEnv(logVariable); set {
+		return nil
+	}
+	if info, err := stderr.Stat(); err == nil && info.Mode().IsRegular() {
+		return nil
+	}
+	return os.Setenv(logVariable, "/dev/stderr")
+}
+
 func openLibrary(path string) (*library, error) {
-	// NCCL's log would otherwise go to stdout, among the program's results.
-	if _, set := os.LookupEnv("NCCL_DEBUG_FILE"); !set {
-		if err := os.Setenv("NCCL_DEBUG_FILE", "/dev/stderr"); err != nil {
-			return nil, err
-		}
+	if err := divertLog(os.Stderr); err != nil {
+		return nil, err
 	}
 	lib, err := clib.Open(path, purego.RTLD_LOCAL)
 	if err != nil {
