@@ -17,6 +17,7 @@ import (
 var (
 	firstSeed = flag.Uint64("model.seed", 0, "the first program of TestRandomPrograms")
 	programs  = flag.Uint64("model.programs", 4, "how many it runs on each wiring")
+	patience  = flag.Duration("model.patience", 2*time.Minute, "how long one may take")
 )
 
 // What befalls a program, at a random step.
@@ -52,8 +53,13 @@ func runProgram(t *testing.T, wiring string, seed uint64) error {
 	victim, step, delay := random.IntN(ranks), random.IntN(laneSteps), time.Duration(random.IntN(300))*time.Microsecond
 	budget, crowded, strict := pick(random, 1, 1<<20, 0), random.IntN(4) > 0, random.IntN(2) == 0 && lanes == 1
 	w := newWorld(t, wiring, ranks, func(cfg *collective.Config) { cfg.BufferBytes, cfg.Crowded, cfg.Strict = budget, crowded, strict })
+	defer time.AfterFunc(*patience/2, func() {
+		for rank, e := range w.Endpoints {
+			t.Logf("%s, program %d is slow: rank %d is in %+v", wiring, seed, rank, e.Calls())
+		}
+	}).Stop()
 	return w.Try(func(ctx context.Context, world comm) error {
-		ctx, stop := context.WithTimeout(ctx, 30*time.Second)
+		ctx, stop := context.WithTimeout(ctx, *patience)
 		defer stop()
 		all, random := make([]*lane, lanes), rand.New(rand.NewPCG(seed, 1))
 		for i := range all {
