@@ -236,4 +236,6 @@ func (o observer) Calls() (calls []rendezvous.Call) {
 	return calls
 }
 
+func (o observer) LongestWait() time.Duration { return o.endpoint.LongestWait() }
+
 func (o observer) Position(comm uint64) uint64 { return o.endpoint.Position(comm) }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/rankwire/rankwire/internal/engine"
 	"github.com/rankwire/rankwire/transport"
@@ -126,6 +127,9 @@ func (e *Endpoint) Close(ctx context.Context) error {
 
 // Calls lists the calls that are blocked now.
 func (e *Endpoint) Calls() []Call { return e.engine.Blocked() }
+
+// LongestWait is the largest Waited of Calls, and cheap enough for every heartbeat.
+func (e *Endpoint) LongestWait() time.Duration { return e.engine.LongestWait() }
 
 // Position counts the collectives that this rank has started on the Comm of a Call.
 func (e *Endpoint) Position(comm uint64) uint64 { return e.engine.Position(comm) }

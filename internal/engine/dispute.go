@@ -92,6 +92,9 @@ func (e *Engine) asked(p *peer, h *transport.Header) {
 	if begun := g != nil && g.begun(tag); !begun && !gone || g != nil && (g.err != nil || g.lost != nil) {
 		return
 	}
+	if g != nil && g.begun(tag) && g.running(tag) != nil && g.running(tag).check == h.Check {
+		return // the usual case, for which finding the call's line costs too much
+	}
 	if t := e.testify(g, tag); t.Over || t.Check != h.Check {
 		emitValue(e, p, answer, t)
 	}

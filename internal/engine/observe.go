@@ -104,6 +104,16 @@ func (e *Engine) Stats() Stats {
 	return e.stats
 }
 
+// LongestWait is the largest Waited of Blocked, without the cost of the rest.
+func (e *Engine) LongestWait() (longest time.Duration) {
+	e.lock()
+	defer e.mu.Unlock()
+	for _, w := range e.blocked() {
+		longest = max(longest, now()-w.since)
+	}
+	return longest
+}
+
 // Blocked lists the calls that wait now.
 func (e *Engine) Blocked() (calls []Blocked) {
 	e.lock()

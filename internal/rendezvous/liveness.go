@@ -21,9 +21,7 @@ func (m *Member) learn(s *state) {
 // keep the observer busy, as in a slow operator, and the next beats then go without.
 func (m *Member) beat(o Observer, msg *message) {
 	if o != nil && m.looking.CompareAndSwap(false, true) {
-		for _, call := range o.Calls() {
-			msg.Beat.Waited = max(msg.Beat.Waited, call.Waited)
-		}
+		msg.Beat.Waited = o.LongestWait()
 		m.looking.Store(false)
 	}
 	_ = m.post.send(toCoordinator, msg) // always fits

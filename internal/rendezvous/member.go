@@ -38,6 +38,9 @@ type Observer interface {
 	// Calls returns the calls that are blocked now.
 	Calls() []Call
 
+	// LongestWait returns how long the oldest of them has waited.
+	LongestWait() time.Duration
+
 	// Position returns how many collectives the rank has started on a communicator.
 	Position(comm uint64) uint64
 }
