@@ -162,6 +162,9 @@ func (l load) each(kind Kind, visit func(Choice)) {
 		}
 		for radix := 2; radix < l.size && radix <= 32 && a.needs&oneRadix == 0; radix *= 2 {
 			visit(Choice{a, radix})
+			if l.size > widestRound && radix*radix >= l.size {
+				break // a wider one has as many rounds, and more peers
+			}
 		}
 	}
 }

@@ -166,7 +166,7 @@ func TestNoRankOfALargeJobMeetsAllTheOthers(t *testing.T) {
 	for _, kind := range []Kind{Barrier, Bcast, Allreduce} {
 		var p Problem
 		p.Kind, p.Count, p.ElemSize = kind, 1, 8
-		if c := Choose(top, &p); c.Radix > widestRound {
+		if c := Choose(top, &p); c.Radix > 16 {
 			t.Errorf("%v: %s with radix %d", kind, c.Algorithm.Name, c.Radix)
 		}
 	}
