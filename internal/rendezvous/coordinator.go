@@ -1,7 +1,6 @@
 package rendezvous
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,31 +10,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 )
-
-// Policy says how patient a job is. In each duration zero means the default,
-// and a negative value never.
-type Policy struct {
-	Continue         bool          // a rank's failure does not end the job
-	JoinTimeout      time.Duration // from the first rank's arrival to the last one's
-	HeartbeatTimeout time.Duration // silence that makes a rank unresponsive
-	StallWarning     time.Duration // wait in one call that earns a report
-	StallTimeout     time.Duration // wait in one call that ends the job; never by default
-}
-
-// The defaults of a [Policy].
-const (
-	DefaultJoinTimeout      = 5 * time.Minute
-	DefaultHeartbeatTimeout = 30 * time.Second
-	DefaultStallWarning     = time.Minute
-)
-
-// WithDefaults fills in the zero durations.
-func (p Policy) WithDefaults() Policy {
-	p.JoinTimeout = cmp.Or(p.JoinTimeout, DefaultJoinTimeout)
-	p.HeartbeatTimeout = cmp.Or(p.HeartbeatTimeout, DefaultHeartbeatTimeout)
-	p.StallWarning = cmp.Or(p.StallWarning, DefaultStallWarning)
-	return p
-}
 
 // CoordinatorConfig describes the job to coordinate.
 type CoordinatorConfig struct {
@@ -294,58 +268,4 @@ func (c *Coordinator) update(from uint64, m *message) (rank int, spans bool) {
 		c.tell(toInstance(from), &message{Request: m.Request, Clock: time.Now().UnixNano()})
 	}
 	return rank, spans
-}
-
-// tick announces the state and checks every deadline. Deadlines count ticks and
-// not time, so a coordinator that was itself paused accuses nobody.
-func (c *Coordinator) tick() {
-	p := c.cfg.Policy
-	interval := time.Second
-	for _, limit := range []time.Duration{p.JoinTimeout, p.HeartbeatTimeout, p.StallWarning, p.StallTimeout} {
-		if limit > 0 {
-			interval = min(interval, max(limit/8, 5*time.Millisecond))
-		}
-	}
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-c.ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		c.mu.Lock()
-		if c.first != nil {
-			announcement := c.announced
-			announcement.Tick = true
-			c.tell(toAll, &message{State: &announcement})
-			if !c.announced.Over {
-				c.checkJoin(interval)
-				c.checkSilence(interval)
-				c.checkStall(interval)
-			}
-		}
-		c.mu.Unlock()
-	}
-}
-
-func (c *Coordinator) checkSilence(passed time.Duration) {
-	limit := c.cfg.Policy.HeartbeatTimeout
-	for rank := range c.ranks {
-		if r := &c.ranks[rank]; r.active() && limit > 0 {
-			if r.silence += passed; r.silence > limit {
-				c.fail(Failure{Rank: rank, Kind: Unresponsive, Code: 1, KnockOn: c.announced.Over, Cause: c.silent(limit)})
-			}
-		}
-	}
-}
-
-func (c *Coordinator) silent(limit time.Duration) string {
-	switch {
-	case !c.post.conn.IsConnected():
-		return fmt.Sprintf("unresponsive: no heartbeat for %v, and the coordinator cannot reach NATS", limit)
-	case c.owner != 0: // nobody watches the processes
-		return fmt.Sprintf("unresponsive: no heartbeat for %v; it is dead, frozen or cut off", limit)
-	}
-	return fmt.Sprintf("unresponsive: no heartbeat for %v; its process has not exited, so it is frozen or cut off", limit)
 }

@@ -196,55 +196,6 @@ func idle(snapshots map[int]*Snapshot) []int {
 	return ranks[:min(len(ranks), maxStacks)]
 }
 
-// stallWatch spaces out the reports on one stall.
-type stallWatch struct {
-	next time.Duration // the wait that earns the next report
-	busy bool
-}
-
-func (c *Coordinator) checkStall(passed time.Duration) {
-	p := c.cfg.Policy
-	var longest time.Duration
-	if c.roster == nil {
-		longest = c.joining
-	}
-	for _, g := range c.gathers {
-		g.waited += passed
-	}
-	for rank := range c.ranks {
-		if r := &c.ranks[rank]; r.active() {
-			longest = max(longest, r.waited)
-			for _, g := range r.gathers {
-				if c.awaits(rank, g) {
-					longest = max(longest, g.waited)
-				}
-			}
-		}
-	}
-	if longest < p.StallWarning || c.stall.next == 0 {
-		c.stall.next = p.StallWarning
-	}
-	fatal := p.StallTimeout > 0 && longest >= p.StallTimeout && c.roster != nil
-	warn := p.StallWarning > 0 && longest >= c.stall.next && c.cfg.OnStall != nil
-	if c.stall.busy || !fatal && !warn {
-		return
-	}
-	c.stall = stallWatch{next: 4 * longest, busy: true}
-	go func() {
-		report := c.Survey(c.ctx)
-		switch {
-		case c.ctx.Err() != nil || !report.Stalled():
-		case fatal:
-			c.Fail(Failure{Rank: NoRank, Kind: Stalled, Code: 1, Cause: fmt.Sprintf("stalled for %v\n%v", p.StallTimeout, report)})
-		default:
-			c.cfg.OnStall(report)
-		}
-		c.mu.Lock()
-		c.stall.busy = false
-		c.mu.Unlock()
-	}()
-}
-
 // Status asks a job's coordinator for a report, from outside the job.
 func Status(ctx context.Context, conn *nats.Conn, job Job) (*Report, error) {
 	p, err := newPost(conn, job)
