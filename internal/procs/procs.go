@@ -88,7 +88,7 @@ func start(spec Spec, stdin *os.File, sink Sink, oomKills func() int) *Group {
 		// Children inherit this thread's affinity, and the kernel kills them
 		// when it ends. So it is theirs alone, and ends after them.
 		runtime.LockOSThread()
-		slots := Plan(spec, os.Environ(), machine.Probe(), machine.GPUs())
+		slots := Plan(spec, os.Environ(), machine.Probe(), machine.GPUs(spec.Env...))
 		for i, rank := range spec.Ranks {
 			in := stdin
 			if rank != 0 {
