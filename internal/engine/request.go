@@ -70,7 +70,7 @@ func (e *Engine) conclude(name string, began time.Duration, peer, bytes int) {
 
 // complete waits for an op, and ends it if ctx ends first.
 func (e *Engine) complete(ctx context.Context, o *op) {
-	if o.state == finished || e.await(ctx, o) {
+	if o.state == finished || e.snatchPosted(o) || e.await(ctx, o) {
 		return
 	}
 	if o.state == unmatched && o.kind != sendOp {
@@ -181,14 +181,16 @@ func WaitAll(ctx context.Context, requests []Request) (first error) {
 		}
 		began := e.enter()
 		for ; i < len(requests) && (requests[i].e == e || requests[i].e == nil); i++ {
-			r := &requests[i]
+			r := requests[i]
+			if requests[i] = (Request{}); r.op == nil {
+				continue
+			}
 			if r.pending() {
 				e.complete(ctx, r.op)
 			}
 			if _, err := r.outcome(); first == nil {
 				first = err
 			}
-			*r = Request{}
 		}
 		e.conclude("WaitAll", began, -1, 0)
 	}
