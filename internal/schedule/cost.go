@@ -74,7 +74,11 @@ func (l load) fan(step, n int, bytes, perByte int64, outward bool) int64 {
 	one := l.message(bytes, perByte)
 	switch {
 	case l.link.Crowded: // a leaf's way up and its way down share one turn on its core
-		return l.delay(bytes)*3/5 + (l.link.Overhead+one)*int64(n)/int64((n+1)*step)
+		work := (l.link.Overhead + one) * int64(n) / int64((n+1)*step)
+		if !outward { // one core takes in all the data; say that each has two ranks
+			work = max(work, int64(n)*(one-l.link.Overhead)/2)
+		}
+		return l.delay(bytes)*3/5 + work
 	case outward && l.link.Shared && bytes > l.link.Eager:
 		return l.delay(bytes) + int64(n)*l.link.Overhead + one
 	}
