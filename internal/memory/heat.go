@@ -33,16 +33,24 @@ func (h *Heat) Note(buf []byte) {
 
 func (h *Heat) note(at, n uintptr) {
 	for end := at + n; at < end; {
-		number := at / HugeBytes
-		next := min((number+1)*HugeBytes, end)
-		r := &h.regions[number%uintptr(len(h.regions))]
-		if r.number != uint32(number) {
-			r.number, r.used = uint32(number), 0
-		}
-		if r.used += int32(next - at); r.used >= hotBytes {
-			r.used = -retryBytes
-			makeHuge(number * HugeBytes)
-		}
+		next := min((at/HugeBytes+1)*HugeBytes, end)
+		h.count(at/HugeBytes, int(next-at))
 		at = next
+	}
+}
+
+// Sample counts the use of n scattered bytes, all at the place of one of them.
+func (h *Heat) Sample(one *byte, n int) {
+	h.count(uintptr(unsafe.Pointer(one))/HugeBytes, min(n, HugeBytes))
+}
+
+func (h *Heat) count(number uintptr, n int) {
+	r := &h.regions[number%uintptr(len(h.regions))]
+	if r.number != uint32(number) {
+		r.number, r.used = uint32(number), 0
+	}
+	if r.used += int32(n); r.used >= hotBytes {
+		r.used = -retryBytes
+		makeHuge(number * HugeBytes)
 	}
 }

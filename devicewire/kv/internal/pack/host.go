@@ -3,6 +3,8 @@ package pack
 import (
 	"hash/crc32"
 	"time"
+
+	"github.com/rankwire/rankwire/internal/memory"
 )
 
 // streamBytes is the size of a step from which its destination is written past
@@ -17,6 +19,7 @@ type Host struct {
 	Shared bool
 
 	stores  storeTrial
+	heat    memory.Heat
 	scratch [batchLen]int
 }
 
@@ -25,8 +28,10 @@ func (h *Host) Copy(t *Table, from int, packed []byte) {
 	if h.Shared && t.direction == Gather && len(packed) >= trialBytes {
 		defer func(start time.Time, n int) { h.stores.record(time.Since(start), n) }(time.Now(), len(packed))
 	}
+	h.heat.Note(packed)
 	for b := range t.batches(from, from+len(packed), &h.scratch) {
 		n := b.width * len(b.offsets)
+		h.heat.Sample(&h.Buffers[b.buffer][b.offsets[0]], n)
 		if t.direction == Gather {
 			gather(packed[:n], h.Buffers[b.buffer], b.offsets, b.width, h.stores.streaming)
 		} else {
