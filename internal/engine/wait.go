@@ -94,7 +94,7 @@ func (e *Engine) satisfy(w *waiter) {
 func (w *waiter) satisfied() bool { return w.done || w.until != nil && w.until() }
 
 const (
-	// firstNap is short because a peer can miss the announcement of a sleep.
+	// Naps grow from firstNap, so that a wake-up that is lost costs little.
 	firstNap = time.Millisecond
 	longNap  = time.Second
 )

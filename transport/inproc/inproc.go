@@ -44,7 +44,7 @@ func (*endpoint) Close() error { return nil }
 
 func (e *endpoint) Arm(bell chan<- struct{}) {
 	e.bell.Set(bell)
-	e.Sleeping.Store(1)
+	e.Announce()
 }
 
 // heap is a mailbox.Space that allocates queues on first use.

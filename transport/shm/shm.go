@@ -184,7 +184,7 @@ func (t *Transport) Arm(bell chan<- struct{}) {
 		go t.listen()
 	}
 	t.bell.Set(bell)
-	t.Sleeping.Store(1)
+	t.Announce()
 	select {
 	case t.armed <- struct{}{}:
 	default:

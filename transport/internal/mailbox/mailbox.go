@@ -5,6 +5,7 @@ package mailbox
 
 import (
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"github.com/rankwire/rankwire/internal/memory"
@@ -114,7 +115,7 @@ func (m *Mailbox) openWriter(to int) *end {
 }
 
 // wake follows a store that the peer may be waiting for. The load can pass a
-// memory.Publish, so a sleeper looks again after a short first nap.
+// memory.Publish, which Announce allows for.
 func (m *Mailbox) wake(e *end) {
 	if e.sleeping.Load() != 0 && e.sleeping.Swap(0) != 0 {
 		m.space.Wake(e.peer)
@@ -248,6 +249,20 @@ func (m *Mailbox) housekeep(sink transport.Sink) {
 	m.broken = nil
 	for _, f := range broken {
 		sink.Broken(f.rank, f.cause)
+	}
+}
+
+// settleTime is many times what a store takes to leave its core. A thread that loses
+// its core has none left in it.
+const settleTime = 20 * time.Microsecond
+
+// Announce asks peers to wake this rank. A writer that has just missed that may
+// have a frame still on its way to memory, so Announce returns only once it can be
+// seen. That spares every frame a fence.
+func (m *Mailbox) Announce() {
+	if m.Sleeping.Swap(1) == 0 {
+		for start := time.Now(); time.Since(start) < settleTime; {
+		}
 	}
 }
 
