@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/rankwire/rankwire/internal/jobenv"
+	"github.com/rankwire/rankwire/internal/testdeps"
 )
 
 // patience bounds every wait. It is far above what the product promises, so that load fails nothing.
@@ -82,6 +83,7 @@ type process struct {
 // command prepares a process with none of the variables of a job or a scheduler.
 // Leading NAME=value arguments are its environment.
 func command(t testing.TB, args ...string) *process {
+	testdeps.Module(t) // the programs were built by a subprocess
 	env := slices.DeleteFunc(jobenv.Scrub(os.Environ()), func(entry string) bool {
 		return strings.HasPrefix(entry, "SLURM_") || strings.HasPrefix(entry, "GOMAXPROCS=")
 	})

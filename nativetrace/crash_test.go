@@ -7,9 +7,12 @@ import (
 	"path/filepath"
 	"regexp"
 	"testing"
+
+	"github.com/rankwire/rankwire/internal/testdeps"
 )
 
 func TestACrashInAStrippedLibraryShowsItsFrames(t *testing.T) {
+	testdeps.Module(t)
 	library, program := filepath.Join(t.TempDir(), "libcrash.so"), filepath.Join(t.TempDir(), "crash")
 	for _, build := range [][]string{
 		{"gcc", "-shared", "-fPIC", "-s", "-o", library, "testdata/library.c"},

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/rankwire/rankwire/internal/testdeps"
 )
 
 const module = "github.com/rankwire/rankwire"
@@ -26,7 +28,8 @@ var rows = [][]string{
 	{"transport/shm", "transport/tcp", "transport/nats", "transport/inproc", "transport/transporttest", "device/host", "device/cuda", "arena", "internal/jobenv"},
 	{"transport/internal", "device/internal", "internal/rendezvous"},
 	{"transport", "device", "partition/kvplan"},
-	{"partition", "nativetrace", "internal"},
+	{"partition", "nativetrace", "internal/clib/clibtest"},
+	{"internal"},
 }
 
 // confined says who may import the libraries that cost a program something.
@@ -55,6 +58,7 @@ func place(pkg string) (row int, pattern string) {
 func local(pkg string) string { return path.Clean("./" + strings.TrimPrefix(pkg, module)) }
 
 func list(t *testing.T, format string, packages string) (lines [][]string) {
+	testdeps.Module(t)
 	cmd := exec.Command("go", "list", "-e", "-tags", "gorgonia", "-f", format, packages)
 	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=1")
 	out, err := cmd.Output()

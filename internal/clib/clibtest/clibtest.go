@@ -7,11 +7,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/rankwire/rankwire/internal/testdeps"
 )
 
 // Compiles fails the test unless a compiler accepts source on its standard input.
 func Compiles(t *testing.T, source, compiler string, flags ...string) {
 	t.Helper()
+	testdeps.Module(t) // the source may include the project's headers
 	cmd := exec.Command(compiler, append(flags, "-fsyntax-only", "-")...)
 	cmd.Stdin = strings.NewReader(source)
 	if out, err := cmd.CombinedOutput(); err != nil {
