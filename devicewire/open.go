@@ -30,6 +30,11 @@ type Config struct {
 	// ScratchBytes caps the device memory that a reduction takes where the wire
 	// has none of its own. It is the same on all ranks. Zero means 64 MiB.
 	ScratchBytes int
+	// Concurrent lets the group be used at the same time as other Concurrent
+	// groups on its device, each by a goroutine of its own and in any order. It is
+	// the same on all ranks. On NCCL the ranks then agree on the place of every
+	// launch, which takes two more rounds of host messages.
+	Concurrent bool
 	// DeviceErr is the error that kept this rank from opening its device. Open
 	// then fails on every rank with that reason.
 	DeviceErr error
@@ -68,7 +73,7 @@ func Open(ctx context.Context, c *collective.Comm, dev device.Device, cfg Config
 	defer poll.Free()
 	e := election{
 		poll:     poll,
-		site:     Site{Device: dev, Members: members, Timeout: cmp.Or(cfg.Timeout, defaultTimeout)},
+		site:     Site{Device: dev, Members: members, Timeout: cmp.Or(cfg.Timeout, defaultTimeout), Concurrent: cfg.Concurrent},
 		deadline: cmp.Or(cfg.OpenTimeout, defaultOpenTimeout),
 	}
 	drivers := cfg.Drivers

@@ -85,8 +85,9 @@ type Offer struct {
 // A Site is where a wire is opened.
 type Site struct {
 	// Link is the wire's communicator. Tag 0 is the group's.
-	Link    *collective.Comm
-	Device  device.Device
-	Members []Member      // by rank
-	Timeout time.Duration // see Config.Timeout
+	Link       *collective.Comm
+	Device     device.Device
+	Members    []Member      // by rank
+	Timeout    time.Duration // see Config.Timeout
+	Concurrent bool          // see Config.Concurrent
 }

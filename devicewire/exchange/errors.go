@@ -28,8 +28,7 @@ type Failure struct {
 	Host   string
 	Reason string
 	// Err is the error itself on the rank that failed. On other ranks it has
-	// the same text, and wraps whichever the original did of [ErrBucketTooLarge],
-	// [ErrPlan], [device.ErrOutOfMemory] and [devicewire.ErrFailed].
+	// the same text, and errors.Is finds the same sentinels in it.
 	Err error
 }
 

@@ -72,8 +72,7 @@ func vetoes[B any](r *rig[B]) error {
 		if err := blames(err, culprit, ErrVeto, tc.kind); err != nil {
 			return fmt.Errorf("%s: %w", tc.text, err)
 		}
-		own := r.comm.Rank() == culprit && tc.text == errTest.Error()
-		if tr.consumed > 0 || !strings.Contains(err.Error(), tc.text) || errors.Is(err, errTest) != own {
+		if tr.consumed > 0 || !strings.Contains(err.Error(), tc.text) || errors.Is(err, errTest) != (tc.text == errTest.Error()) {
 			return fmt.Errorf("%s: %d callbacks ran, and the error is: %w", tc.text, tr.consumed, err)
 		}
 		if err := r.trial(dense).succeed(); err != nil {

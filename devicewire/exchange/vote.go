@@ -7,14 +7,9 @@ import (
 	"slices"
 
 	"github.com/rankwire/rankwire/collective"
-	"github.com/rankwire/rankwire/device"
-	"github.com/rankwire/rankwire/devicewire"
 	"github.com/rankwire/rankwire/devicewire/internal/digest"
-	"github.com/rankwire/rankwire/devicewire/internal/portable"
+	"github.com/rankwire/rankwire/internal/portable"
 )
-
-// sentinels are the errors that keep their identity on other ranks.
-var sentinels = portable.Set{ErrBucketTooLarge, ErrPlan, device.ErrOutOfMemory, devicewire.ErrFailed}
 
 // vote returns the largest chunk count if no rank has a failure.
 func (x *Exchange[B]) vote(ctx context.Context, failure error, count int) (int, error) {
@@ -76,21 +71,16 @@ func (e edge) fingerprint() uint64 {
 
 // A statement is what a rank tells the others once a vote is lost.
 type statement struct {
-	Failed bool   `msgpack:"failed"`
-	Late   bool   `msgpack:"late"` // the failure came after a yes
-	Reason string `msgpack:"reason"`
-	Wraps  uint64 `msgpack:"wraps"` // of sentinels
-	Sends  []edge `msgpack:"sends"`
-	Recvs  []edge `msgpack:"recvs"`
+	Failure *portable.Error `msgpack:"failure"`
+	Late    bool            `msgpack:"late"` // the failure came after a yes
+	Sends   []edge          `msgpack:"sends"`
+	Recvs   []edge          `msgpack:"recvs"`
 }
 
 // explain gathers the reasons for a lost vote. Disputed is the step, if plans
 // did not fit together.
 func (x *Exchange[B]) explain(ctx context.Context, failure error, disputed *Step[B]) error {
-	own := statement{Failed: failure != nil, Late: x.unreported != nil}
-	if failure != nil {
-		own.Reason, own.Wraps = failure.Error(), sentinels.Encode(failure)
-	}
+	own := statement{Failure: portable.Encode(failure), Late: x.unreported != nil}
 	if disputed != nil {
 		for _, r := range disputed.Sends {
 			own.Sends = append(own.Sends, x.edge(disputed, r, true))
@@ -108,12 +98,12 @@ func (x *Exchange[B]) explain(ctx context.Context, failure error, disputed *Step
 	var failures []Failure
 	late := false
 	for rank, s := range all {
-		if !s.Failed {
+		if s.Failure == nil {
 			continue
 		}
-		f := Failure{Rank: rank, Host: x.comm.Host(rank), Reason: s.Reason, Err: failure}
+		f := Failure{Rank: rank, Host: x.comm.Host(rank), Reason: s.Failure.Text, Err: failure}
 		if rank != x.comm.Rank() {
-			f.Err = sentinels.Decode(s.Reason, s.Wraps)
+			f.Err = s.Failure
 		}
 		failures, late = append(failures, f), late || s.Late
 	}

@@ -5,9 +5,7 @@ import (
 	"fmt"
 
 	"github.com/rankwire/rankwire/collective"
-	"github.com/rankwire/rankwire/device"
-	"github.com/rankwire/rankwire/devicewire/internal/portable"
-	"github.com/rankwire/rankwire/partition/kvplan"
+	"github.com/rankwire/rankwire/internal/portable"
 )
 
 // Causes of failure, besides those of packages kvplan, collective and device.
@@ -42,20 +40,10 @@ func (e *RequestError) Error() string {
 // Unwrap returns the cause.
 func (e *RequestError) Unwrap() error { return e.Cause }
 
-// sentinels are the errors that keep their identity between ranks.
-var sentinels = portable.Set{
-	ErrCanceled, ErrExpired, ErrChecksum, ErrDuplicate, ErrPeerLost, ErrClosed,
-	kvplan.ErrLayout, kvplan.ErrManifest, kvplan.ErrPosition, kvplan.ErrOwner, kvplan.ErrUnknownField,
-	kvplan.ErrStride, kvplan.ErrAddress, kvplan.ErrOverlap, kvplan.ErrIncomplete,
-	collective.ErrArgument, collective.ErrMismatch, collective.ErrRankFailed,
-	device.ErrOutOfMemory, device.ErrFault, device.ErrHazard,
-}
-
 // A failure is an error in the form that travels.
 type failure struct {
-	Rank  int    `msgpack:"rank"`
-	Text  string `msgpack:"text"`
-	Wraps uint64 `msgpack:"wraps"` // a bit for each of sentinels
+	Rank  int            `msgpack:"rank"`
+	Cause portable.Error `msgpack:"cause"`
 
 	local error // the original, on the rank that had it
 }
@@ -64,14 +52,14 @@ func newFailure(rank int, err error) *failure {
 	if err == nil {
 		return nil
 	}
-	return &failure{Rank: rank, Text: err.Error(), Wraps: sentinels.Encode(err), local: err}
+	return &failure{Rank: rank, Cause: *portable.Encode(err), local: err}
 }
 
 func (f *failure) err() error {
 	if f.local != nil {
 		return f.local
 	}
-	return sentinels.Decode(f.Text, f.Wraps)
+	return &f.Cause
 }
 
 func argumentf(format string, args ...any) error {
