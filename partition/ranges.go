@@ -68,7 +68,8 @@ func Weighted(weights []int64, parts int) []Range {
 	}
 	var total int64
 	for i, w := range weights {
-		if total += w; w < 0 || total < 0 {
+		total += w
+		if w < 0 || total < 0 {
 			panic(fmt.Sprintf("partition: weight %d of item %d is negative or overflows the total", w, i))
 		}
 	}

@@ -9,10 +9,12 @@ import (
 // maxFragments bounds the fragments of all routes that one call derives.
 const maxFragments = 1 << 22
 
+const maxChoices = 64
+
 // Derive returns the routes that give each decode rank its heads, ordered by To
 // and then From. Each byte has one source; where several prefill ranks hold it,
-// different decode ranks read different replicas. A rank that is not needed has
-// no route.
+// different decode ranks read different replicas, and so do decode groups that
+// follow each other in [Shape.FirstRank]. A rank that is not needed has no route.
 func Derive(prefill, decode Shape) ([]Route, error) {
 	return DeriveStages([]Shape{prefill}, []Shape{decode})
 }
@@ -21,16 +23,57 @@ func Derive(prefill, decode Shape) ([]Route, error) {
 // be in exactly one prefill stage, and the stages of a side must have different
 // ranks (see [Shape.FirstRank]).
 func DeriveStages(prefill, decode []Shape) ([]Route, error) {
-	if err := checkStages(prefill, "prefill"); err != nil {
+	if _, err := countFragments(prefill, decode); err != nil {
 		return nil, err
 	}
-	if err := checkStages(decode, "decode"); err != nil {
+	ranks := 0
+	for _, dst := range decode {
+		ranks += dst.TP
+	}
+	return deriveTurn(prefill, decode, decode[0].FirstRank/ranks), nil
+}
+
+// DeriveChoices is [DeriveStages] for a caller that chooses replicas for each
+// request. Any one of the sets of routes carries a whole request, and requests
+// that are spread over the sets are spread over the replicas. There is one set
+// when no replica would be idle, and there are at most 64.
+func DeriveChoices(prefill, decode []Shape) ([][]Route, error) {
+	fragments, err := countFragments(prefill, decode)
+	if err != nil {
 		return nil, err
+	}
+	turns := 1
+	for _, dst := range decode {
+		readers := dst.readers()
+		for _, src := range prefill {
+			if lo, hi := sharedLayers(src, dst); lo >= hi {
+				continue
+			}
+			for head, owners := range src.holders() {
+				replicas := len(owners[0])
+				turns = max(turns, (replicas+readers[head]-1)/readers[head])
+			}
+		}
+	}
+	choices := make([][]Route, min(turns, maxChoices, maxFragments/fragments))
+	for turn := range choices {
+		choices[turn] = deriveTurn(prefill, decode, turn)
+	}
+	return choices, nil
+}
+
+// countFragments checks the stages, and returns a bound on their routes' fragments.
+func countFragments(prefill, decode []Shape) (int, error) {
+	if err := checkStages(prefill, "prefill"); err != nil {
+		return 0, err
+	}
+	if err := checkStages(decode, "decode"); err != nil {
+		return 0, err
 	}
 	fragments := 0
 	for _, dst := range decode {
 		if err := checkSources(prefill, dst); err != nil {
-			return nil, err
+			return 0, err
 		}
 		for _, src := range prefill {
 			lo, hi := sharedLayers(src, dst)
@@ -38,16 +81,22 @@ func DeriveStages(prefill, decode []Shape) ([]Route, error) {
 		}
 	}
 	if fragments > maxFragments {
-		return nil, errorf(ErrLayout, "the routes would have up to %d fragments; the limit is %d", fragments, maxFragments)
+		return 0, errorf(ErrLayout, "the routes would have up to %d fragments; the limit is %d", fragments, maxFragments)
 	}
+	return fragments, nil
+}
+
+// deriveTurn deals the replicas to the decode ranks in a circle, as if turn
+// groups like this one had been served before it.
+func deriveTurn(prefill, decode []Shape, turn int) []Route {
 	var routes []Route
 	for _, dst := range decode {
 		for _, src := range prefill {
-			routes = appendRoutes(routes, src, dst)
+			routes = appendRoutes(routes, src, dst, turn)
 		}
 	}
 	slices.SortFunc(routes, func(a, b Route) int { return cmp.Or(cmp.Compare(a.To, b.To), cmp.Compare(a.From, b.From)) })
-	return routes, nil
+	return routes
 }
 
 func checkStages(stages []Shape, side string) error {
@@ -117,7 +166,18 @@ func (s Shape) holders() [][][]int {
 	return holders
 }
 
-func appendRoutes(routes []Route, src, dst Shape) []Route {
+// readers returns how many TP ranks hold each head.
+func (s Shape) readers() []int {
+	readers := make([]int, s.heads())
+	for rank := range s.TP {
+		for head, hi := s.HeadRange(rank); head < hi; head++ {
+			readers[head]++
+		}
+	}
+	return readers
+}
+
+func appendRoutes(routes []Route, src, dst Shape, turn int) []Route {
 	var fields []string
 	for layer, hi := sharedLayers(src, dst); layer < hi; layer++ {
 		fields = append(fields, dst.Fields(layer)...)
@@ -126,15 +186,18 @@ func appendRoutes(routes []Route, src, dst Shape) []Route {
 		return routes
 	}
 	holders := src.holders()
-	readers := make([]int, dst.heads()) // decode ranks served so far, by head
+	served := dst.readers() // decode ranks so far, by head
+	for head := range served {
+		served[head] *= turn
+	}
 	for to := range dst.TP {
 		heads := map[int][]int{} // by prefill rank
 		for head, hi := dst.HeadRange(to); head < hi; head++ {
 			for _, replicas := range holders[head] {
-				from := replicas[readers[head]%len(replicas)]
+				from := replicas[served[head]%len(replicas)]
 				heads[from] = append(heads[from], head)
 			}
-			readers[head]++
+			served[head]++
 		}
 		for from, heads := range heads {
 			routes = append(routes, route(src, dst, from, to, heads, fields))

@@ -17,6 +17,7 @@ const offRoute = -1
 type edgeGroup struct {
 	src, dst paging
 	perToken bool // some field has a row per token
+	byPage   bool // some field is copied without regard to tokens
 }
 
 // An edgeField holds a field's copies in each form that a page can need.
@@ -41,7 +42,8 @@ func NewEdge(src, dst Contract, route Route) (*Edge, error) {
 		return nil, fmt.Errorf("destination: %w", err)
 	}
 	e := &Edge{from: route.From, to: route.To, src: src.paging(), dst: dst.paging(), byName: make(map[string]int, len(to))}
-	if e.aliases, err = findAliases(dst); err != nil {
+	e.aliases, err = findAliases(dst)
+	if err != nil {
 		return nil, err
 	}
 	if err := route.applyOwners(e.src, e.dst); err != nil {
@@ -93,13 +95,14 @@ func (e *Edge) addField(fragments []Fragment, sources, destinations map[string]m
 
 	field := edgeField{name: name, group: from.group, writes: make([]comb, len(fragments))}
 	copies := make([]Copy, len(fragments))
-	perToken := false
+	perToken, byPage := e.groups[from.group].perToken, e.groups[from.group].byPage
 	for i, f := range fragments {
 		if err := f.check(from.Field, to.Field, src, dst); err != nil {
 			return err
 		}
 		field.writes[i] = f.writes(dst)
 		perToken = perToken || f.Rows == PerToken
+		byPage = byPage || f.Rows != PerToken
 		copies[i] = Copy{
 			Field: name, RowBytes: f.RowBytes, Rows: f.Rows,
 			Src: Address{from.Buffer, from.Offset + f.SrcOffset, from.PageStride, f.SrcStride},
@@ -117,7 +120,7 @@ func (e *Edge) addField(fragments []Fragment, sources, destinations map[string]m
 	if src.blockTokens == dst.blockTokens {
 		field.spans, field.strided = wholePage(field.cut, src.blockTokens)
 	}
-	e.groups[from.group] = edgeGroup{src, dst, perToken || e.groups[from.group].perToken}
+	e.groups[from.group] = edgeGroup{src, dst, perToken, byPage}
 	e.byName[name] = len(e.fields)
 	e.fields = append(e.fields, field)
 	return nil
@@ -127,7 +130,8 @@ func (e *Edge) dropIdleGroups() {
 	position := make([]int, len(e.groups))
 	kept := e.groups[:0]
 	for i, g := range e.groups {
-		if position[i] = len(kept); g != (edgeGroup{}) {
+		position[i] = len(kept)
+		if g != (edgeGroup{}) {
 			kept = append(kept, g)
 		}
 	}

@@ -12,21 +12,28 @@ import (
 type Manifest map[string]Table
 
 // A Table lists the blocks that hold a request in one group, in token order.
+// FirstToken and Tokens are ignored in a group whose blocks are not made of tokens.
 type Table struct {
 	Blocks []int `json:"blocks"`
-	// Tokens is how many tokens the blocks hold; only the last block may be
-	// partly filled. With 0, all are full. It is ignored in a group whose blocks
-	// are not made of tokens.
+	// Tokens is how many tokens the table holds. With 0, they reach to the end of
+	// the last block.
 	Tokens int `json:"tokens"`
+	// FirstToken is the number, within the request, of the table's first token.
+	// After a prefix-cache hit it is the first token that the cache lacks. It lies
+	// in Blocks[0], in row FirstToken mod the block size.
+	FirstToken int `json:"first_token,omitempty"`
 }
+
+// maxFirstToken keeps the end of a table far from overflow.
+const maxFirstToken = 1 << 40
 
 // A Selection is one chunk of a request: for each group that has any, the source
 // blocks that are ready. In a sharded group it lists the blocks of all owners.
 type Selection map[string]Ready
 
-// Ready places source blocks in a request. Blocks[i] goes to position
-// Positions[i] of the destination's table. Where block sizes differ, positions
-// count source blocks: position p starts at token p times the source's block size.
+// Ready places source blocks in a request. Blocks[i] is the block at position
+// Positions[i], and position p starts at token p times the source's block size.
+// Tokens before the destination's FirstToken are not copied.
 type Ready struct {
 	Blocks    []int `json:"blocks"`
 	Positions []int `json:"positions"`
@@ -36,7 +43,8 @@ type Ready struct {
 func (m Manifest) Clone() Manifest {
 	c := maps.Clone(m)
 	for name, t := range c {
-		c[name] = Table{slices.Clone(t.Blocks), t.Tokens}
+		t.Blocks = slices.Clone(t.Blocks)
+		c[name] = t
 	}
 	return c
 }
@@ -57,7 +65,7 @@ func (c Contract) CheckManifest(m Manifest) error {
 }
 
 func (m Manifest) check(groups []paging, side string) error {
-	if name, found := stranger(m, groups); found {
+	if name, found := unknownGroup(m, groups); found {
 		return errorf(ErrManifest, "%s manifest lists group %q, which its contract lacks", side, name)
 	}
 	for _, g := range groups {
@@ -65,9 +73,8 @@ func (m Manifest) check(groups []paging, side string) error {
 		if !listed {
 			return errorf(ErrManifest, "%s manifest lacks group %q", side, g.name)
 		}
-		if n := g.tokens(t); n < 0 || g.blocksFor(n) != len(t.Blocks) {
-			return errorf(ErrManifest, "group %q: %s manifest has %d blocks of %d tokens for %d tokens",
-				g.name, side, len(t.Blocks), g.blockTokens, n)
+		if err := g.checkLength(t, side); err != nil {
+			return err
 		}
 		if err := g.checkBlocks(t.Blocks, side); err != nil {
 			return err
@@ -76,8 +83,8 @@ func (m Manifest) check(groups []paging, side string) error {
 	return nil
 }
 
-// stranger returns the first name in m that is not a group's.
-func stranger[V Table | Ready | int](m map[string]V, groups []paging) (string, bool) {
+// unknownGroup returns the first name in m that is not a group's.
+func unknownGroup[V Table | Ready | int](m map[string]V, groups []paging) (string, bool) {
 	known := 0
 	for _, g := range groups {
 		if _, listed := m[g.name]; listed {
@@ -94,18 +101,42 @@ func stranger[V Table | Ready | int](m map[string]V, groups []paging) (string, b
 	return slices.Min(slices.Collect(maps.Keys(rest))), true
 }
 
-func (g paging) tokens(t Table) int {
-	if t.Tokens == 0 || g.blockTokens == 0 {
-		return len(t.Blocks) * g.unit()
+// An interval is the tokens or block positions lo up to hi.
+type interval struct{ lo, hi int }
+
+func (r interval) len() int { return r.hi - r.lo }
+
+// tokens returns the tokens of the request that a table holds.
+func (g paging) tokens(t Table) interval {
+	switch {
+	case g.blockTokens == 0:
+		return interval{0, len(t.Blocks)}
+	case t.Tokens == 0 && len(t.Blocks) > 0:
+		return interval{t.FirstToken, (t.FirstToken/g.blockTokens + len(t.Blocks)) * g.blockTokens}
 	}
-	return t.Tokens
+	return interval{t.FirstToken, t.FirstToken + t.Tokens}
 }
 
-func (g paging) blocksFor(tokens int) int {
-	if tokens == 0 {
-		return 0
+// positions returns the positions of the blocks that hold some tokens.
+func (g paging) positions(tokens interval) interval {
+	end := (tokens.hi + g.unit() - 1) / g.unit()
+	if tokens.len() == 0 {
+		return interval{end, end}
 	}
-	return (tokens-1)/g.unit() + 1
+	return interval{tokens.lo / g.unit(), end}
+}
+
+func (g paging) checkLength(t Table, side string) error {
+	switch {
+	case g.blockTokens == 0:
+		return nil
+	case t.FirstToken < 0 || t.FirstToken > maxFirstToken:
+		return errorf(ErrManifest, "group %q: %s manifest starts at token %d; the range is 0 to %d", g.name, side, t.FirstToken, maxFirstToken)
+	case t.Tokens < 0 || t.Tokens > len(t.Blocks)*g.blockTokens || g.positions(g.tokens(t)).len() != len(t.Blocks):
+		return errorf(ErrManifest, "group %q: %s manifest has %d blocks of %d tokens for %d tokens from token %d",
+			g.name, side, len(t.Blocks), g.blockTokens, t.Tokens, t.FirstToken)
+	}
+	return nil
 }
 
 func (g paging) checkBlocks(blocks []int, side string) error {

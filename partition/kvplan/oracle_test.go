@@ -1,7 +1,9 @@
 package kvplan_test
 
 import (
+	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -23,7 +25,10 @@ type side struct {
 	kvplan.Shape
 	blocks []int
 	tokens int
+	cached int // the tokens before this one are outside the request
 }
+
+func (s side) manifest() kvplan.Manifest { return s.ManifestAfter(s.cached, s.blocks, s.tokens) }
 
 func (s side) headsOf(rank int) []int {
 	var heads []int
@@ -57,7 +62,7 @@ func (s side) labels(rank int) []label {
 					token := position*s.BlockTokens + slot
 					for pos := range width {
 						var l label
-						if position >= 0 && token < s.tokens {
+						if position >= 0 && token >= s.cached && token < s.tokens {
 							l = label{true, int16(s.FirstLayer + layer), int16(kind), int16(head), int16(token), int16(pos)}
 						}
 						cache = append(cache, l)
@@ -73,7 +78,7 @@ func newSide(rng *rand.Rand, s kvplan.Shape, tokens int) side {
 	n := (tokens + s.BlockTokens - 1) / s.BlockTokens
 	shards := max(s.Shards, 1)
 	s.Pages = n/shards + 1 + rng.IntN(2)
-	return side{s, rng.Perm(s.Pages * shards)[:n], tokens}
+	return side{s, rng.Perm(s.Pages * shards)[:n], tokens, 0}
 }
 
 // stages cuts a side's layers into pipeline stages.
@@ -98,7 +103,7 @@ func must[T any](v T, err error) T {
 type stepper func(e *kvplan.Edge, src, dst side) []kvplan.Step
 
 func allAtOnce(e *kvplan.Edge, src, dst side) []kvplan.Step {
-	return []kvplan.Step{must(e.Plan(src.Manifest(src.blocks, src.tokens), dst.Manifest(dst.blocks, dst.tokens))).All()}
+	return []kvplan.Step{must(e.Plan(src.manifest(), dst.manifest())).All()}
 }
 
 func layerwiseChunks(rng *rand.Rand) stepper {
@@ -108,7 +113,7 @@ func layerwiseChunks(rng *rand.Rand) stepper {
 			for _, p := range positions {
 				ready.Blocks = append(ready.Blocks, src.blocks[p])
 			}
-			plan := must(e.PlanSelection(kvplan.Selection{kvplan.ShapeGroup: ready}, dst.Manifest(dst.blocks, dst.tokens)))
+			plan := must(e.PlanSelection(kvplan.Selection{kvplan.ShapeGroup: ready}, dst.manifest()))
 			for layer := range src.Layers {
 				steps = append(steps, must(plan.Step(src.Fields(src.FirstLayer+layer)...)))
 			}
@@ -136,7 +141,7 @@ func checkHandoff(t *testing.T, prefill, decode side, srcCuts, dstCuts []int, st
 			from := src.labels(r.From % src.TP)
 			edge := must(kvplan.NewEdge(must(src.Contract(r.From%src.TP)), must(dst.Contract(to%dst.TP)), r))
 			edges = append(edges, edge)
-			tally := must(edge.NewTally(dst.Manifest(dst.blocks, dst.tokens)))
+			tally := must(edge.NewTally(dst.manifest()))
 			for _, step := range steps(edge, src, dst) {
 				if err := play(step, got, from); err != nil {
 					t.Fatalf("%+v -> %+v, route %d -> %d: %v", src, dst, r.From, to, err)
@@ -203,6 +208,10 @@ func TestEveryByteAgainstOracle(t *testing.T) {
 			return newSide(rng, s, tokens)
 		}
 		prefill, decode := random(1+trial%8), random(1+trial/8%8)
+		if trial%3 > 0 {
+			decode.cached = rng.IntN(tokens + 1)
+			prefill.cached = rng.IntN(2) * rng.IntN(decode.cached+1)
+		}
 		checkHandoff(t, prefill, decode, nil, nil, allAtOnce)
 		checkHandoff(t, prefill, decode, []int{rng.IntN(model.Layers)}, []int{rng.IntN(model.Layers)}, layerwiseChunks(rng))
 	}
@@ -218,5 +227,59 @@ func TestReplicasShareTheLoad(t *testing.T) {
 	}
 	if !slices.Equal(served, []int{2, 2, 2, 2}) {
 		t.Errorf("the prefill ranks serve %v decode ranks, want 2 each", served)
+	}
+}
+
+func TestDecodeGroupsSpreadOverReplicas(t *testing.T) {
+	for _, c := range []struct{ heads, decodeTP, groups int }{{1, 1, 8}, {1, 2, 4}, {2, 2, 4}, {2, 1, 4}, {4, 4, 2}, {8, 2, 1}} {
+		prefill := kvplan.Shape{Layers: 1, Heads: c.heads, HeadSize: 8, Type: kvplan.Int8, BlockTokens: 4, Pages: 4, TP: 8}
+		decode := prefill
+		decode.TP = c.decodeTP
+		byGroup, byChoice := make([]int, 8), make([]int, 8)
+		for group := range c.groups {
+			decode.FirstRank = 8 + group*decode.TP
+			for _, r := range must(kvplan.Derive(prefill, decode)) {
+				byGroup[r.From]++
+			}
+		}
+		for _, r := range slices.Concat(must(kvplan.DeriveChoices([]kvplan.Shape{prefill}, []kvplan.Shape{decode}))...) {
+			byChoice[r.From]++
+		}
+		if once := slices.Repeat([]int{1}, 8); !slices.Equal(byGroup, once) || !slices.Equal(byChoice, once) {
+			t.Errorf("%+v: the prefill ranks serve %v routes of the groups and %v of the choices, want 1 each", c, byGroup, byChoice)
+		}
+	}
+}
+
+func TestManifestsThatStartLater(t *testing.T) {
+	s := kvplan.Shape{Layers: 1, Heads: 1, HeadSize: 1, Type: kvplan.Int8, BlockTokens: 16, Pages: 4, TP: 1}
+	contract, blocks := must(s.Contract(0)), []int{0, 1, 2, 3}
+	byToken := must(kvplan.NewEdge(contract, contract, must(kvplan.Derive(s, s))[0]))
+	byPage := must(kvplan.NewEdge(contract, contract, kvplan.Route{}))
+	after := func(cached int) kvplan.Manifest { return s.ManifestAfter(cached, blocks, 64) }
+	for name, c := range map[string]struct {
+		edge     *kvplan.Edge
+		src, dst kvplan.Manifest
+		bytes    int // or -1 for ErrManifest
+	}{
+		"within a block":        {byToken, after(0), after(20), 2 * 44},
+		"all cached":            {byToken, after(0), after(64), 0},
+		"full blocks":           {byToken, after(0), kvplan.Manifest{"kv": {Blocks: blocks[1:], FirstToken: 20}}, 2 * 44},
+		"whole pages":           {byPage, after(16), after(20), 2 * 48},
+		"page with a gap":       {byPage, after(20), after(20), -1},
+		"one side trimmed":      {byToken, after(0), s.Manifest(blocks[1:], 48), -1},
+		"source starts later":   {byToken, after(32), after(16), -1},
+		"more cached than held": {byToken, after(0), after(65), -1},
+		"negative":              {byToken, after(0), after(-1), -1},
+		"blocks not trimmed":    {byToken, after(0), kvplan.Manifest{"kv": {Blocks: blocks, FirstToken: 16, Tokens: 48}}, -1},
+		"overflow":              {byToken, after(0), kvplan.Manifest{"kv": {Blocks: blocks, FirstToken: 1, Tokens: math.MaxInt}}, -1},
+	} {
+		plan, err := c.edge.Plan(c.src, c.dst)
+		if c.bytes < 0 && !errors.Is(err, kvplan.ErrManifest) || c.bytes >= 0 && (err != nil || plan.Bytes() != c.bytes) {
+			t.Errorf("%s: got %v, %v", name, plan, err)
+		}
+	}
+	if s.Bytes(0) != 2*64 || s.Bytes(1) != 0 {
+		t.Errorf("TP ranks 0 and 1 of 1 have %d and %d bytes", s.Bytes(0), s.Bytes(1))
 	}
 }

@@ -17,9 +17,9 @@ type planGroup struct {
 	all        bool  // every position is selected
 }
 
-// Plan translates a request's blocks to pages. The two manifests must hold the
-// same number of tokens in each group that the edge carries. The plan keeps
-// nothing of them.
+// Plan translates a request's blocks to pages. It copies the tokens that the
+// destination's manifest holds. In each group that the edge carries, the source's
+// must end at the same token and start no later. The plan keeps nothing of them.
 func (e *Edge) Plan(src, dst Manifest) (*Plan, error) {
 	if err := src.check(e.src, "the source"); err != nil {
 		return nil, err
@@ -30,26 +30,40 @@ func (e *Edge) Plan(src, dst Manifest) (*Plan, error) {
 	p := &Plan{e, make([]planGroup, len(e.groups))}
 	for i, g := range e.groups {
 		from, to := src[g.src.name], dst[g.dst.name]
-		if m, n := g.src.tokens(from), g.dst.tokens(to); m != n {
-			if g.src.blockTokens == 0 {
-				return nil, errorf(ErrManifest, "group %q has %d blocks at the source and %d at the destination", g.src.name, m, n)
-			}
-			return nil, errorf(ErrManifest, "group %q has %d tokens in %d blocks at the source and %d tokens in %d blocks at the destination",
-				g.src.name, m, len(from.Blocks), n, len(to.Blocks))
+		if err := g.checkTables(from, to); err != nil {
+			return nil, err
 		}
+		wanted := g.dst.tokens(to)
+		held, needed := g.src.positions(g.src.tokens(from)), g.src.positions(wanted)
 		p.groups[i].all = true
-		p.groups[i].reserve(&g, len(from.Blocks))
-		for position, block := range from.Blocks {
-			p.groups[i].place(&g, block, position, to)
+		p.groups[i].reserve(&g, needed.len())
+		for position := needed.lo; position < needed.hi; position++ {
+			p.groups[i].place(&g, from.Blocks[position-held.lo], position, to.Blocks, wanted)
 		}
 	}
 	return p, nil
 }
 
+// checkTables reports whether the source holds the tokens that the destination wants.
+func (g *edgeGroup) checkTables(from, to Table) error {
+	held, wanted := g.src.tokens(from), g.dst.tokens(to)
+	switch {
+	case g.src.blockTokens == 0 && held != wanted:
+		return errorf(ErrManifest, "group %q has %d blocks at the source and %d at the destination", g.src.name, held.hi, wanted.hi)
+	case held.hi != wanted.hi || held.lo > wanted.lo:
+		return errorf(ErrManifest, "group %q has tokens %d up to %d at the source and %d up to %d at the destination; they must end together, and the source may not start later (after a prefix-cache hit, set FirstToken)",
+			g.src.name, held.lo, held.hi, wanted.lo, wanted.hi)
+	case g.byPage && held.lo%g.src.unit() != 0:
+		// The rows before the source's first token would replace cached ones.
+		return errorf(ErrManifest, "group %q is copied by the page, so the source's manifest cannot start within a block, at token %d", g.src.name, held.lo)
+	}
+	return nil
+}
+
 // PlanSelection is [Edge.Plan] for the source blocks that are ready. It plans
 // nothing for a group that the selection leaves out.
 func (e *Edge) PlanSelection(src Selection, dst Manifest) (*Plan, error) {
-	if name, found := stranger(src, e.src); found {
+	if name, found := unknownGroup(src, e.src); found {
 		return nil, errorf(ErrManifest, "the selection lists group %q, which the source contract lacks", name)
 	}
 	if err := e.checkDestination(dst); err != nil {
@@ -58,13 +72,14 @@ func (e *Edge) PlanSelection(src Selection, dst Manifest) (*Plan, error) {
 	p := &Plan{e, make([]planGroup, len(e.groups))}
 	for i, g := range e.groups {
 		ready, to := src[g.src.name], dst[g.dst.name]
-		if err := ready.check(g.src, g.src.blocksFor(g.dst.tokens(to))); err != nil {
+		wanted := g.dst.tokens(to)
+		if err := ready.check(g.src, g.src.positions(wanted).hi); err != nil {
 			return nil, err
 		}
 		p.groups[i].positions = slices.Clone(ready.Positions)
 		p.groups[i].reserve(&g, len(ready.Blocks))
 		for k, block := range ready.Blocks {
-			p.groups[i].place(&g, block, ready.Positions[k], to)
+			p.groups[i].place(&g, block, ready.Positions[k], to.Blocks, wanted)
 		}
 	}
 	return p, nil
@@ -92,19 +107,23 @@ func (p *planGroup) reserve(g *edgeGroup, blocks int) {
 	}
 }
 
-// place adds the pages that the source block at a position fills.
-func (p *planGroup) place(g *edgeGroup, block, position int, to Table) {
+// place adds the pages that the source block at a position fills, among the
+// destination's blocks, which hold the wanted tokens.
+func (p *planGroup) place(g *edgeGroup, block, position int, blocks []int, wanted interval) {
 	srcPage, carried := g.src.page(block)
 	if !carried {
 		return
 	}
 	srcSize, dstSize := g.src.unit(), g.dst.unit()
-	first := position * srcSize
-	end := min(first+srcSize, g.dst.tokens(to))
-	for token := first; token < end; {
+	first, skipped := position*srcSize, 0
+	if wanted.lo > 0 {
+		skipped = wanted.lo / dstSize
+	}
+	end := min(first+srcSize, wanted.hi)
+	for token := max(first, wanted.lo); token < end; {
 		w := Window{SrcRow: token - first, DstRow: token % dstSize}
 		w.Rows = min(end-token, dstSize-w.DstRow)
-		dstPage, owned := g.dst.page(to.Blocks[token/dstSize])
+		dstPage, owned := g.dst.page(blocks[token/dstSize-skipped])
 		token += w.Rows
 		if !owned {
 			continue

@@ -118,7 +118,7 @@ func (r Route) sortedFragments(src, dst Contract, from, to map[string]member) ([
 // applyOwners sets the owner of each source group to the one that the route
 // carries.
 func (r Route) applyOwners(src, dst []paging) error {
-	if name, found := stranger(r.Owners, union(src, dst)); found {
+	if name, found := unknownGroup(r.Owners, union(src, dst)); found {
 		return errorf(ErrOwner, "the filter names group %q, which neither side has", name)
 	}
 	for i, g := range src {

@@ -190,6 +190,30 @@ func (s Shape) Manifest(blocks []int, tokens int) Manifest {
 	return Manifest{ShapeGroup: {Blocks: blocks, Tokens: tokens}}
 }
 
+// ManifestAfter returns the manifest of the part of a request that follows a
+// cached prefix. Blocks is the whole block table, and tokens the whole length.
+func (s Shape) ManifestAfter(cached int, blocks []int, tokens int) Manifest {
+	size := max(s.BlockTokens, 1)
+	if tokens == 0 {
+		tokens = len(blocks) * size
+	}
+	skipped := min(max(cached/size, 0), len(blocks))
+	if cached == tokens {
+		skipped = len(blocks)
+	}
+	return Manifest{ShapeGroup: {Blocks: blocks[skipped:], Tokens: tokens - cached, FirstToken: cached}}
+}
+
+// Bytes returns the size of the buffer in a TP rank's [Shape.Contract]. It
+// returns 0 for an invalid shape, which Check explains.
+func (s Shape) Bytes(rank int) int {
+	c, err := s.Contract(rank)
+	if err != nil {
+		return 0
+	}
+	return c.Buffers[0]
+}
+
 // headRows returns where a rank's page holds a head's first token, and the
 // distance to its next.
 func (s Shape) headRows(rank, head int) (offset, stride int) {

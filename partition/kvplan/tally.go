@@ -8,9 +8,9 @@ type Tally struct {
 }
 
 type filling struct {
-	positions int
+	positions interval // of the source blocks that hold wanted tokens
 	filled    int
-	seen      []bool // by position; nil until a selection fills some
+	seen      []bool // from positions.lo on; nil until a selection fills some
 }
 
 // NewTally starts a tally for the request whose destination manifest is dst. It
@@ -22,7 +22,7 @@ func (e *Edge) NewTally(dst Manifest) (*Tally, error) {
 	t := &Tally{e, make([]filling, len(e.fields))}
 	for i, f := range e.fields {
 		g := e.groups[f.group]
-		t.fields[i].positions = g.src.blocksFor(g.dst.tokens(dst[g.dst.name]))
+		t.fields[i].positions = g.src.positions(g.dst.tokens(dst[g.dst.name]))
 	}
 	return t, nil
 }
@@ -41,19 +41,22 @@ func (t *Tally) Add(s Step) error {
 			return errorf(ErrOverlap, "field %q is in two steps", field.name)
 		}
 		if pages.all {
-			f.filled = f.positions
+			f.filled = f.positions.len()
 		}
 		for _, p := range pages.positions {
+			if p < f.positions.lo {
+				continue
+			}
 			if f.seen == nil {
-				f.seen = make([]bool, f.positions)
+				f.seen = make([]bool, f.positions.len())
 			}
-			if p >= f.positions {
-				return errorf(ErrPosition, "field %q: position %d is selected, and the manifest has %d", field.name, p, f.positions)
+			if p >= f.positions.hi {
+				return errorf(ErrPosition, "field %q: position %d is selected, and the manifest has %d", field.name, p, f.positions.hi)
 			}
-			if f.seen[p] || f.filled == f.positions {
+			if f.seen[p-f.positions.lo] || f.filled == f.positions.len() {
 				return errorf(ErrOverlap, "position %d of field %q is in two steps", p, field.name)
 			}
-			f.seen[p] = true
+			f.seen[p-f.positions.lo] = true
 			f.filled++
 		}
 	}
@@ -64,8 +67,8 @@ func (t *Tally) Add(s Step) error {
 // have not filled.
 func (t *Tally) Complete() error {
 	for i, f := range t.fields {
-		if f.filled < f.positions {
-			return errorf(ErrIncomplete, "the steps hold %d of the %d blocks of field %q", f.filled, f.positions, t.edge.fields[i].name)
+		if f.filled < f.positions.len() {
+			return errorf(ErrIncomplete, "the steps hold %d of the %d blocks of field %q", f.filled, f.positions.len(), t.edge.fields[i].name)
 		}
 	}
 	return nil

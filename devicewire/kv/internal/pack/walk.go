@@ -46,7 +46,8 @@ func (w *walk) addRuns(s *strip, runs []run, skip, n int) {
 		}
 		if skip > 0 { // the range starts within this run
 			at, rows = at+skip/width*s.rowStride, rows-skip/width
-			if skip %= width; skip > 0 {
+			skip %= width
+			if skip > 0 {
 				head := min(width-skip, n)
 				w.add(s.buffer, at+skip, head, 0, 1)
 				at, rows, n, skip = at+s.rowStride, rows-1, n-head, 0
