@@ -56,12 +56,19 @@ type Device interface {
 	Free(b Buffer) error
 
 	// Reserve returns n bytes of addresses with no memory behind them. Here
-	// and in Back and Unback, addresses and lengths are multiples of Granule.
+	// and in the next four calls, addresses and lengths are multiples of Granule.
 	Reserve(n int) (Buffer, error)
-	// Back puts memory behind an unbacked part of one reservation.
+	// BackChunks puts memory behind an unbacked part of one reservation, in
+	// chunks of size bytes; the last may be shorter. A chunk is one physical
+	// allocation: it costs two driver calls, and is moved or released whole.
+	BackChunks(b Buffer, size int) error
+	// Back is BackChunks with chunks of one granule.
 	Back(b Buffer) error
-	// Unback releases the memory behind any backed part of one reservation.
-	// No work may be using it.
+	// Remap moves chunks, with their contents, to unbacked addresses of any
+	// reservation, where they lie end to end from to on. Each buffer of from is
+	// whole chunks, and is left unbacked. No work may be using them.
+	Remap(to Ptr, from ...Buffer) error
+	// Unback releases whole chunks of one reservation. No work may be using them.
 	Unback(b Buffer) error
 	// Unreserve releases exactly what Reserve returned, with any memory that
 	// still backs it.
@@ -87,7 +94,7 @@ type Device interface {
 	// stay allocated until they have called Unimport. Export is cheap.
 	Export(b Buffer) (Handle, error)
 	// Import maps exported memory. It is slow: about one driver round trip per
-	// granule. The host device imports only from its own process; where memory
+	// chunk. The host device imports only from its own process; where memory
 	// cannot be shared, the error is ErrUnsupported.
 	Import(h Handle) (Buffer, error)
 	// Unimport releases exactly what Import returned.

@@ -23,7 +23,7 @@ import (
 	"unsafe"
 
 	"github.com/rankwire/rankwire/device"
-	"github.com/rankwire/rankwire/device/internal/ledger"
+	"github.com/rankwire/rankwire/device/internal/regions"
 	"github.com/rankwire/rankwire/device/internal/rules"
 )
 
@@ -39,7 +39,7 @@ type Device struct {
 
 	// No call that can wait for the GPU is made under mu, which copies take.
 	mu      sync.Mutex
-	memory  ledger.Ledger[backing]
+	memory  regions.Table[backing]
 	imports []imported
 	streams map[*stream]bool // open, or closed with work still queued
 	events  map[*event]bool

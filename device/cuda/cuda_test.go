@@ -144,10 +144,10 @@ func TestSharingWithAnotherProcess(t *testing.T) {
 	}
 
 	reserved, err := d.Reserve(5 * device.Granule)
-	devicetest.Check(t, errors.Join(err, d.Back(reserved)))
+	devicetest.Check(t, errors.Join(err, d.Back(reserved.Slice(0, device.Granule)), d.BackChunks(reserved.Slice(device.Granule, 4*device.Granule), 3*device.Granule)))
 	handles.Stale, err = d.Export(reserved)
 	devicetest.Check(t, errors.Join(err, d.Unback(reserved.Slice(0, device.Granule))))
-	wholes := []device.Buffer{devicetest.Alloc(t, d, 5000), reserved.Slice(device.Granule, 4*device.Granule)}
+	wholes := []device.Buffer{devicetest.Alloc(t, d, 5000), reserved.Slice(2*device.Granule, 3*device.Granule)}
 	for _, whole := range wholes {
 		part := whole.Slice(100, whole.Len-101)
 		h, err := d.Export(part)

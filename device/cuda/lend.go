@@ -16,13 +16,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rankwire/rankwire/device"
+	"github.com/rankwire/rankwire/device/internal/regions"
 	"github.com/rankwire/rankwire/device/internal/rules"
 )
 
 // A loan names exported memory. A borrower sends it to the lender's socket and
-// gets one packet back per granule: a zero byte with the granule's descriptor,
-// or the text of an error. It acknowledges each, so that descriptors in flight
-// never count against a limit.
+// gets one packet back per chunk: a zero byte and the chunk's size, with its
+// descriptor, or the text of an error. It acknowledges each, so that descriptors
+// in flight never count against a limit.
 type loan struct {
 	Lender, Secret     [16]byte
 	Ptr, Len, Identity uint64
@@ -41,7 +42,7 @@ func socketFor(name [16]byte) *net.UnixAddr {
 
 type lender struct {
 	name, secret [16]byte
-	listener     *net.UnixListener // nil until granules are exported
+	listener     *net.UnixListener // nil until chunks are exported
 	stop         func()
 	serving      sync.WaitGroup
 }
@@ -114,16 +115,14 @@ func (d *Device) serve(conn *net.UnixConn, l *lender) error {
 	if subtle.ConstantTimeCompare(request.Secret[:], l.secret[:]) != 1 {
 		return errors.New("wrong secret")
 	}
-	r, err := d.lent(request)
-	if err != nil || r.Data.granules == nil {
-		return rules.ErrStale
-	}
-	for i, end := r.Granules(request.buffer()); i < end; i++ {
-		fd, err := d.exportGranule(r, i)
+	for rest := request.buffer(); rest.Len > 0; {
+		fd, chunk, err := d.exportChunk(request, rest)
 		if err != nil {
 			return err
 		}
-		_, _, err = conn.WriteMsgUnix([]byte{0}, unix.UnixRights(fd), nil)
+		sent := min(int(chunk.End()-rest.Ptr), rest.Len)
+		rest = rest.Slice(sent, rest.Len-sent)
+		_, _, err = conn.WriteMsgUnix(binary.LittleEndian.AppendUint64([]byte{0}, uint64(chunk.Len)), unix.UnixRights(fd), nil)
 		if err := errors.Join(err, unix.Close(fd), conn.SetDeadline(time.Now().Add(packetTimeout))); err != nil {
 			return err
 		}
@@ -134,18 +133,22 @@ func (d *Device) serve(conn *net.UnixConn, l *lender) error {
 	return nil
 }
 
-func (d *Device) exportGranule(r *region, i int) (int, error) {
+// exportChunk returns a descriptor for the first chunk of rest, which is a part
+// of the loan.
+func (d *Device) exportChunk(l loan, rest device.Buffer) (int, device.Buffer, error) {
 	d.mapping.Lock()
 	defer d.mapping.Unlock()
-	if r.Data.granules[i] == 0 {
-		return 0, rules.ErrStale
+	r, err := d.lent(l)
+	if err != nil || r.Origin != regions.Reserve {
+		return 0, device.Buffer{}, rules.ErrStale
 	}
+	chunk := r.Chunks(rest)[0]
 	var fd int32
-	err := d.call(cuMemExportToShareableHandle, uintptr(unsafe.Pointer(&fd)), r.Data.granules[i], handleTypeFile, 0)
-	return int(fd), err
+	err = d.call(cuMemExportToShareableHandle, uintptr(unsafe.Pointer(&fd)), chunk.Handle, handleTypeFile, 0)
+	return int(fd), chunk.Buffer, err
 }
 
-// borrow maps another process's granules. It returns their address, and the
+// borrow maps another process's chunks. It returns their address, and the
 // function that unmaps them.
 func (d *Device) borrow(h memoryHandle) (device.Ptr, func() error, error) {
 	conn, err := net.DialUnix("unixpacket", nil, socketFor(h.Loan.Lender))
@@ -156,42 +159,41 @@ func (d *Device) borrow(h memoryHandle) (device.Ptr, func() error, error) {
 	if err := binary.Write(conn, binary.LittleEndian, h.Loan); err != nil {
 		return 0, nil, fmt.Errorf("ask the exporter for its memory: %w", err)
 	}
-	whole, err := d.reserve(int(h.Offset+h.Loan.Len+device.Granule-1) / device.Granule * device.Granule)
+	whole, err := d.reserve(int(h.Mapped))
 	if err != nil {
 		return 0, nil, err
 	}
-	granules := make([]uintptr, whole.Len/device.Granule)
-	unmap := func() error { return d.unreserve(whole, granules) }
-	if err := d.mapAll(whole.Ptr, granules, func() (uintptr, error) { return d.importGranule(conn) }); err != nil {
-		return 0, nil, errors.Join(fmt.Errorf("import reserved memory: %w", err), unmap())
+	chunks, err := d.mapNew(whole, func() (uintptr, int, error) { return d.importChunk(conn) })
+	if err != nil {
+		return 0, nil, errors.Join(fmt.Errorf("import reserved memory: %w", err), d.unreserve(whole, nil))
 	}
-	return whole.Ptr, unmap, nil
+	return whole.Ptr, func() error { return d.unreserve(whole, chunks) }, nil
 }
 
-func (d *Device) importGranule(conn *net.UnixConn) (granule uintptr, err error) {
+func (d *Device) importChunk(conn *net.UnixConn) (handle uintptr, size int, err error) {
 	if err := conn.SetDeadline(time.Now().Add(packetTimeout)); err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	text, control := make([]byte, 256), make([]byte, unix.CmsgSpace(4))
 	n, controlLen, _, _, err := conn.ReadMsgUnix(text, control)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	if text[0] != 0 {
-		return 0, rules.Invalid("the exporter refused: %s", text[:n])
+		return 0, 0, rules.Invalid("the exporter refused: %s", text[:n])
 	}
 	messages, err := unix.ParseSocketControlMessage(control[:controlLen])
 	if err != nil || len(messages) != 1 {
-		return 0, errors.Join(errors.New("no descriptor arrived; this process may be at its limit of open files"), err)
+		return 0, 0, errors.Join(errors.New("no descriptor arrived; this process may be at its limit of open files"), err)
 	}
 	fds, err := unix.ParseUnixRights(&messages[0])
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	defer unix.Close(fds[0])
 	if _, err := conn.Write([]byte{0}); err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	err = d.call(cuMemImportFromShareableHandle, uintptr(unsafe.Pointer(&granule)), uintptr(fds[0]), handleTypeFile)
-	return granule, err
+	err = d.call(cuMemImportFromShareableHandle, uintptr(unsafe.Pointer(&handle)), uintptr(fds[0]), handleTypeFile)
+	return handle, int(binary.LittleEndian.Uint64(text[1:])), err
 }

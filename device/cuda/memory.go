@@ -6,17 +6,16 @@ import (
 	"unsafe"
 
 	"github.com/rankwire/rankwire/device"
-	"github.com/rankwire/rankwire/device/internal/ledger"
+	"github.com/rankwire/rankwire/device/internal/regions"
 	"github.com/rankwire/rankwire/device/internal/rules"
 )
 
 // backing is what the driver gave us for a region, besides its address.
 type backing struct {
-	granules []uintptr  // of a reservation: CUmemGenericAllocationHandles
-	ipc      *ipcHandle // of an allocation, once exported
+	ipc *ipcHandle // of an allocation, once exported
 }
 
-type region = ledger.Region[backing]
+type region = regions.Region[backing]
 
 // Available implements [device.Device].
 func (d *Device) Available() (int, error) {
@@ -34,7 +33,7 @@ func (d *Device) sized(n int, err error) error {
 	return &device.OutOfMemoryError{Requested: n, Available: free, Capacity: d.info.Capacity}
 }
 
-func (d *Device) enter(b device.Buffer, origin ledger.Origin, data backing) {
+func (d *Device) enter(b device.Buffer, origin regions.Origin, data backing) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.memory.Add(b, origin, data)
@@ -49,7 +48,7 @@ func (d *Device) Alloc(n int) (device.Buffer, error) {
 	if err := d.call(cuMemAlloc, uintptr(unsafe.Pointer(&b.Ptr)), uintptr(n)); err != nil {
 		return device.Buffer{}, d.sized(n, err)
 	}
-	d.enter(b, ledger.Alloc, backing{})
+	d.enter(b, regions.Alloc, backing{})
 	return b, nil
 }
 
@@ -66,7 +65,7 @@ func (d *Device) AllocPinned(n int) ([]byte, error) {
 		return nil, err
 	}
 	p := unsafe.Slice(first, n)
-	d.enter(device.Mapped(p), ledger.AllocPinned, backing{})
+	d.enter(device.Mapped(p), regions.AllocPinned, backing{})
 	return p, nil
 }
 
@@ -80,20 +79,24 @@ func (d *Device) isPinned(p []byte) bool {
 }
 
 // Free implements [device.Device].
-func (d *Device) Free(b device.Buffer) error { return d.free(b, ledger.Alloc) }
+func (d *Device) Free(b device.Buffer) error { return d.free(b, regions.Alloc) }
 
 // FreePinned implements [device.Device].
-func (d *Device) FreePinned(p []byte) error { return d.free(device.Mapped(p), ledger.AllocPinned) }
+func (d *Device) FreePinned(p []byte) error { return d.free(device.Mapped(p), regions.AllocPinned) }
 
 // Unreserve implements [device.Device].
-func (d *Device) Unreserve(b device.Buffer) error { return d.free(b, ledger.Reserve) }
+func (d *Device) Unreserve(b device.Buffer) error { return d.free(b, regions.Reserve) }
 
-func (d *Device) free(b device.Buffer, origin ledger.Origin) error {
+func (d *Device) free(b device.Buffer, origin regions.Origin) error {
 	if b == (device.Buffer{}) {
 		return nil
 	}
 	if d.closed.Load() {
 		return device.ErrClosed
+	}
+	if origin == regions.Reserve {
+		d.mapping.Lock()
+		defer d.mapping.Unlock()
 	}
 	d.mu.Lock()
 	r, err := d.memory.Exact(b, origin)
@@ -104,25 +107,23 @@ func (d *Device) free(b device.Buffer, origin ledger.Origin) error {
 	switch {
 	case err != nil:
 		return err
-	case origin == ledger.Alloc:
+	case origin == regions.Alloc:
 		return d.release(cuMemFree, uintptr(b.Ptr))
-	case origin == ledger.AllocPinned:
+	case origin == regions.AllocPinned:
 		return d.release(cuMemFreeHost, uintptr(b.Ptr))
 	}
-	d.mapping.Lock()
-	defer d.mapping.Unlock()
-	return d.unreserve(b, r.Data.granules)
+	return d.unreserve(b, r.Chunks(b))
 }
 
 func (d *Device) releaseMemory() error {
 	d.mu.Lock()
-	regions, imports := d.memory.Regions(), slices.Clone(d.imports)
+	own, imports := d.memory.Regions(), slices.Clone(d.imports)
 	d.mu.Unlock()
 	var errs []error
 	for _, i := range imports {
 		errs = append(errs, d.Unimport(i.Buffer))
 	}
-	for _, r := range regions {
+	for _, r := range own {
 		errs = append(errs, d.free(r.Buffer, r.Origin))
 	}
 	return errors.Join(errs...)

@@ -8,18 +8,19 @@ import (
 	"unsafe"
 
 	"github.com/rankwire/rankwire/device"
-	"github.com/rankwire/rankwire/device/internal/ledger"
+	"github.com/rankwire/rankwire/device/internal/regions"
 	"github.com/rankwire/rankwire/device/internal/rules"
 )
 
-// Memory is shared in three ways. An allocation goes by CUDA IPC. Granules go
+// Memory is shared in three ways. An allocation goes by CUDA IPC. Chunks go
 // as file descriptors, which their exporter lends over a socket. Within one
 // process, where the driver refuses both, the address itself is valid.
 
 type memoryHandle struct {
 	Process  [16]byte
 	Loan     loan
-	Offset   uint64 // from the start of the allocation or of the first granule
+	Offset   uint64 // from the start of the allocation or of the first chunk
+	Mapped   uint64 // bytes in the chunks that the memory touches
 	Granular bool
 	IPC      ipcHandle
 }
@@ -53,12 +54,13 @@ func (d *Device) Export(b device.Buffer) (device.Handle, error) {
 	if err != nil {
 		return nil, err
 	}
-	if b.Len == 0 || r.Origin == ledger.AllocPinned {
+	if b.Len == 0 || r.Origin == regions.AllocPinned {
 		return nil, rules.ErrNotExportable
 	}
-	h := memoryHandle{Process: rules.Process(), Offset: uint64(b.Ptr - r.Ptr), Granular: r.Origin == ledger.Reserve}
+	h := memoryHandle{Process: rules.Process(), Offset: uint64(b.Ptr - r.Ptr), Granular: r.Origin == regions.Reserve}
 	if h.Granular {
-		h.Offset %= device.Granule
+		chunks := regions.Extent(r.Chunks(b))
+		h.Offset, h.Mapped = uint64(b.Ptr-chunks.Ptr), uint64(chunks.Len)
 	} else {
 		if r.Data.ipc == nil {
 			ipc := new(ipcHandle)

@@ -103,6 +103,22 @@ func (f *Faulty) Back(b device.Buffer) error {
 	return f.Device.Back(b)
 }
 
+// BackChunks implements [device.Device]. It counts as a call of Back.
+func (f *Faulty) BackChunks(b device.Buffer, size int) error {
+	if skip, err := f.step("Back", false); skip {
+		return err
+	}
+	return f.Device.BackChunks(b, size)
+}
+
+// Remap implements [device.Device].
+func (f *Faulty) Remap(to device.Ptr, from ...device.Buffer) error {
+	if skip, err := f.step("Remap", false); skip {
+		return err
+	}
+	return f.Device.Remap(to, from...)
+}
+
 // AllocPinned implements [device.Device].
 func (f *Faulty) AllocPinned(n int) ([]byte, error) {
 	return acquire(f, "AllocPinned", f.Device.AllocPinned, n)

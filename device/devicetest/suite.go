@@ -21,6 +21,7 @@ func Run(t *testing.T, open func() device.Device) {
 		{"Identity", testIdentity},
 		{"Alloc", testAlloc},
 		{"Granules", testGranules},
+		{"Chunks", testChunks},
 		{"Copies", testCopies},
 		{"BadCopies", testBadCopies},
 		{"Share", testShare},

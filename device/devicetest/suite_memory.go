@@ -75,6 +75,28 @@ func testGranules(f *fixture) {
 	f.refused("backing after Unreserve", f.d.Back(all), device.ErrInvalid)
 }
 
+func testChunks(f *fixture) {
+	r, other := f.reserve(8), f.reserve(8)
+	at := func(b device.Buffer, first, n int) device.Buffer { return b.Slice(first*granule, n*granule) }
+	f.refused("chunks of no bytes", f.d.BackChunks(r, 0), device.ErrInvalid)
+	f.refused("chunks of part of a granule", f.d.BackChunks(r, granule+1), device.ErrInvalid)
+
+	data := noise(5 * granule)
+	f.ok(f.d.BackChunks(at(r, 0, 5), 2*granule), f.s.Upload(at(r, 0, 5), data), f.s.Sync(f.ctx))
+	f.refused("unbacking part of a chunk", f.d.Unback(at(r, 1, 3)), device.ErrInvalid)
+	f.refused("remapping part of a chunk", f.d.Remap(other.Ptr, at(r, 0, 3)), device.ErrInvalid)
+	f.refused("remapping a chunk twice", f.d.Remap(other.Ptr, at(r, 0, 4), at(r, 4, 1), at(r, 2, 2)), device.ErrInvalid)
+	f.refused("remapping onto memory", f.d.Remap(at(r, 4, 1).Ptr, at(r, 0, 2)), device.ErrInvalid)
+	f.refused("remapping past the end", f.d.Remap(at(other, 7, 1).Ptr, at(r, 0, 2)), device.ErrInvalid)
+	f.holds(at(r, 0, 5), data)
+
+	f.ok(f.d.Remap(other.Ptr), f.d.Remap(at(other, 1, 1).Ptr, at(r, 2, 3), at(r, 0, 2)), f.d.Unreserve(r))
+	f.holds(at(other, 1, 3), data[2*granule:])
+	f.ok(f.d.Unback(at(other, 1, 3)), f.d.Remap(other.Ptr, at(other, 4, 2)))
+	f.holds(at(other, 0, 2), data[:2*granule])
+	f.refused("unbacking what was moved away", f.d.Unback(at(other, 4, 2)), device.ErrInvalid)
+}
+
 func testCopies(f *fixture) {
 	for _, n := range []int{0, 1, 255, 4097, 64<<10 + 1, 3<<20 + 5} {
 		want := noise(n)

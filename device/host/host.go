@@ -26,7 +26,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rankwire/rankwire/device"
-	"github.com/rankwire/rankwire/device/internal/ledger"
+	"github.com/rankwire/rankwire/device/internal/regions"
 	"github.com/rankwire/rankwire/device/internal/rules"
 )
 
@@ -62,7 +62,7 @@ type Stats struct {
 // the state of every device, stream, event and graph, but not running work.
 var machine struct {
 	sync.Mutex
-	memory  ledger.Ledger[mapping]
+	memory  regions.Table[mapping]
 	checker checker
 	events  map[uint64]*mark // exported, by serial
 }

@@ -4,12 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/rankwire/rankwire/device"
-	"github.com/rankwire/rankwire/device/internal/ledger"
+	"github.com/rankwire/rankwire/device/internal/regions"
 	"github.com/rankwire/rankwire/device/internal/rules"
 )
 
@@ -26,7 +25,7 @@ type mapping struct {
 	importers []importer
 }
 
-type region = ledger.Region[mapping]
+type region = regions.Region[mapping]
 
 func bytesOf(r *region, b device.Buffer) []byte {
 	return r.Data.whole[b.Ptr-device.Mapped(r.Data.whole).Ptr:][:b.Len:b.Len]
@@ -51,9 +50,9 @@ func (d *Device) Available() (int, error) {
 }
 
 // room checks that n more bytes fit.
-func (d *Device) room(n int, origin ledger.Origin) error {
+func (d *Device) room(n int, origin regions.Origin) error {
 	limit, used := d.config.Capacity, d.stats.DeviceBytes
-	pinned := origin == ledger.AllocPinned
+	pinned := origin == regions.AllocPinned
 	if pinned {
 		if d.config.PinnedCapacity == 0 {
 			return nil
@@ -67,12 +66,12 @@ func (d *Device) room(n int, origin ledger.Origin) error {
 }
 
 // account adds n bytes, or takes them away.
-func (d *Device) account(n int, origin ledger.Origin) {
+func (d *Device) account(n int, origin regions.Origin) {
 	d.stats.MemoryCalls++
 	switch origin {
-	case ledger.AllocPinned:
+	case regions.AllocPinned:
 		d.stats.PinnedBytes += n
-	case ledger.Reserve:
+	case regions.Reserve:
 		d.stats.ReservedBytes += n
 	default:
 		d.stats.DeviceBytes += n
@@ -85,7 +84,7 @@ func refused(n int, err error) error {
 }
 
 // allocate returns memory that is not poisoned yet.
-func (d *Device) allocate(n int, origin ledger.Origin) ([]byte, error) {
+func (d *Device) allocate(n int, origin regions.Origin) ([]byte, error) {
 	if err := rules.Size(n); err != nil {
 		return nil, err
 	}
@@ -109,108 +108,30 @@ func (d *Device) allocate(n int, origin ledger.Origin) ([]byte, error) {
 
 // Alloc implements [device.Device].
 func (d *Device) Alloc(n int) (device.Buffer, error) {
-	p, err := d.allocate(n, ledger.Alloc)
+	p, err := d.allocate(n, regions.Alloc)
 	fill(p, Poison)
 	return device.Mapped(p), err
 }
 
 // AllocPinned implements [device.Device].
 func (d *Device) AllocPinned(n int) ([]byte, error) {
-	p, err := d.allocate(n, ledger.AllocPinned)
+	p, err := d.allocate(n, regions.AllocPinned)
 	fill(p, Poison)
 	return p, err
 }
 
-// Reserve implements [device.Device].
-func (d *Device) Reserve(n int) (device.Buffer, error) {
-	if err := rules.Reservation(n); err != nil {
-		return device.Buffer{}, err
-	}
-	machine.Lock()
-	defer machine.Unlock()
-	if err := d.usable(); err != nil {
-		return device.Buffer{}, err
-	}
-	p, err := unix.Mmap(-1, 0, n+device.Granule, unix.PROT_NONE, anonymous|unix.MAP_NORESERVE)
-	if err != nil {
-		return device.Buffer{}, refused(n, err)
-	}
-	whole := device.Mapped(p)
-	b := whole.Slice(int(-whole.Ptr%device.Granule), n)
-	machine.memory.Add(b, ledger.Reserve, mapping{owner: d, whole: p})
-	d.account(n, ledger.Reserve)
-	return b, nil
-}
-
-// Back implements [device.Device].
-func (d *Device) Back(b device.Buffer) error {
-	p, err := d.back(b)
-	fill(p, Poison)
-	return err
-}
-
-func (d *Device) back(b device.Buffer) ([]byte, error) {
-	machine.Lock()
-	defer machine.Unlock()
-	if err := d.usable(); err != nil || b.Len == 0 {
-		return nil, err
-	}
-	r, err := d.own(machine.memory.Reservation(b, false))
-	if err != nil {
-		return nil, err
-	}
-	if err := d.room(b.Len, ledger.Alloc); err != nil {
-		return nil, err
-	}
-	p := bytesOf(r, b)
-	if err := unix.Mprotect(p, unix.PROT_READ|unix.PROT_WRITE); err != nil {
-		return nil, refused(b.Len, err)
-	}
-	preferHugePages(p)
-	for i, end := r.Granules(b); i < end; i++ {
-		r.Serials[i] = machine.memory.Serial()
-	}
-	d.account(b.Len, ledger.Alloc)
-	return p, nil
-}
-
-// Unback implements [device.Device].
-func (d *Device) Unback(b device.Buffer) error {
-	if b.Len == 0 {
-		return nil
-	}
-	machine.Lock()
-	defer machine.Unlock()
-	r, err := d.own(machine.memory.Reservation(b, true))
-	if err != nil {
-		return err
-	}
-	if err := d.cpuAccess("Unback", b, release); err != nil {
-		return err
-	}
-	at := unsafe.Pointer(&bytesOf(r, b)[0])
-	if _, err := unix.MmapPtr(-1, 0, at, uintptr(b.Len), unix.PROT_NONE, anonymous|unix.MAP_NORESERVE|unix.MAP_FIXED); err != nil {
-		return fmt.Errorf("unback %v: %w", b, err)
-	}
-	first, end := r.Granules(b)
-	clear(r.Serials[first:end])
-	r.Data.importers = slices.DeleteFunc(r.Data.importers, func(i importer) bool { return i.Overlaps(b) })
-	d.account(-b.Len, ledger.Alloc)
-	return nil
-}
-
 // Free implements [device.Device].
-func (d *Device) Free(b device.Buffer) error { return d.release("Free", b, ledger.Alloc) }
+func (d *Device) Free(b device.Buffer) error { return d.release("Free", b, regions.Alloc) }
 
 // FreePinned implements [device.Device].
 func (d *Device) FreePinned(p []byte) error {
-	return d.release("FreePinned", device.Mapped(p), ledger.AllocPinned)
+	return d.release("FreePinned", device.Mapped(p), regions.AllocPinned)
 }
 
 // Unreserve implements [device.Device].
-func (d *Device) Unreserve(b device.Buffer) error { return d.release("Unreserve", b, ledger.Reserve) }
+func (d *Device) Unreserve(b device.Buffer) error { return d.release("Unreserve", b, regions.Reserve) }
 
-func (d *Device) release(call string, b device.Buffer, origin ledger.Origin) error {
+func (d *Device) release(call string, b device.Buffer, origin regions.Origin) error {
 	if b == (device.Buffer{}) {
 		return nil
 	}
@@ -240,11 +161,9 @@ func (d *Device) abandon(r *region) error {
 func (d *Device) unmap(r *region) error {
 	machine.memory.Remove(r)
 	d.account(-r.Len, r.Origin)
-	if r.Origin == ledger.Reserve {
-		for _, serial := range r.Serials {
-			if serial != 0 {
-				d.stats.DeviceBytes -= device.Granule
-			}
+	if r.Origin == regions.Reserve {
+		for _, c := range r.Chunks(r.Buffer) {
+			d.stats.DeviceBytes -= c.Len
 		}
 	}
 	return unix.Munmap(r.Data.whole)
@@ -271,7 +190,7 @@ func (d *Device) resolve(b device.Buffer) ([]byte, error) {
 		return nil, err
 	}
 	imported := func(i importer) bool { return i.device == d && i.Contains(b) }
-	if r.Data.owner != d && r.Origin != ledger.AllocPinned && !slices.ContainsFunc(r.Data.importers, imported) {
+	if r.Data.owner != d && r.Origin != regions.AllocPinned && !slices.ContainsFunc(r.Data.importers, imported) {
 		return nil, rules.Invalid("%v belongs to another device and is not imported", b)
 	}
 	return bytesOf(r, b), nil

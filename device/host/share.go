@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/rankwire/rankwire/device"
-	"github.com/rankwire/rankwire/device/internal/ledger"
+	"github.com/rankwire/rankwire/device/internal/regions"
 	"github.com/rankwire/rankwire/device/internal/rules"
 )
 
@@ -41,7 +41,7 @@ func (d *Device) Export(b device.Buffer) (device.Handle, error) {
 	if err != nil {
 		return nil, err
 	}
-	if b.Len == 0 || r.Origin == ledger.AllocPinned {
+	if b.Len == 0 || r.Origin == regions.AllocPinned {
 		return nil, rules.ErrNotExportable
 	}
 	return rules.Encode(memoryHandle{rules.Process(), uint64(b.Ptr), uint64(b.Len), r.Identity(b)})

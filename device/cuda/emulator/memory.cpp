@@ -163,9 +163,11 @@ CUresult cuMemSetAccess(CUdeviceptr p, size_t n, const CUmemAccessDesc *access, 
 
 CUresult cuMemUnmap(CUdeviceptr p, size_t n) {
   ENTER;
-  REQUIRE(ranges.count(p) && ranges[p].kind >= mapped && ranges[p].size == n);
+  CUdeviceptr at = p; // several whole mappings may go at once
+  for (; at < p + n; at += ranges[at].size) REQUIRE(ranges.count(at) && ranges[at].kind >= mapped);
+  REQUIRE(n > 0 && at == p + n);
   mmap((void *)p, n, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
-  return ranges.erase(p), CUDA_SUCCESS;
+  return ranges.erase(ranges.find(p), ranges.lower_bound(at)), CUDA_SUCCESS;
 }
 
 CUresult cuMemExportToShareableHandle(void *file, CUmemGenericAllocationHandle handle, CUmemAllocationHandleType type, unsigned long long flags) {

@@ -22,13 +22,21 @@ func Size(n int) error {
 	return nil
 }
 
-// MaxReservation bounds one reservation, and with it the table of its granules.
+// MaxReservation bounds one reservation.
 const MaxReservation = 16 << 40
 
 // Reservation checks the size of a reservation.
 func Reservation(n int) error {
 	if n <= 0 || n%device.Granule != 0 || n > MaxReservation {
 		return Invalid("a reservation of %d bytes is not a positive multiple of 2 MiB, up to 16 TiB", n)
+	}
+	return nil
+}
+
+// Chunk checks the size of the chunks that back a reservation.
+func Chunk(n int) error {
+	if n <= 0 || n%device.Granule != 0 {
+		return Invalid("a chunk of %d bytes is not a positive multiple of 2 MiB", n)
 	}
 	return nil
 }
