@@ -40,7 +40,7 @@ func (b *deviceBackend) open(ctx context.Context, r *rankwire.Rank, s *settings,
 	if s.device == string(device.Host) {
 		d = host.New(host.Config{})
 	} else {
-		d, wire.DeviceErr = cuda.OpenLocal(r.LocalRank)
+		d, wire.DeviceErr = cuda.Open(r.Device)
 	}
 	if wire.DeviceErr == nil {
 		b.closers = append(b.closers, d.Close)

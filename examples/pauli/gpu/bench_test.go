@@ -64,7 +64,7 @@ func benchmarkWorkloads(b *testing.B, n int, open func(*testing.B) device.Device
 		{"grid-7", grid, "Z54 Z55", 1e-7, 0.982189192854},
 	}[:n] {
 		b.Run(w.name, func(b *testing.B) {
-			d, p := open(b), compile(b, w.circuit, w.observable, program.Options{NoPrune: true})
+			d, p := &countingDevice{Device: open(b)}, compile(b, w.circuit, w.observable, program.Options{NoPrune: true})
 			b.StopTimer()
 			for range b.N {
 				collectivetest.Run(b, 1, func(ctx context.Context, c *collective.Comm) error {
@@ -83,6 +83,9 @@ func benchmarkWorkloads(b *testing.B, n int, open func(*testing.B) device.Device
 					return errors.Join(err, r.Close())
 				})
 			}
+			b.ReportMetric(float64(d.launches.Load())/float64(b.N), "launches")
+			b.ReportMetric(float64(d.syncs.Load())/float64(b.N), "syncs")
+			b.ReportMetric(float64(d.downloaded.Load())/float64(b.N), "B-downloaded")
 		})
 	}
 }

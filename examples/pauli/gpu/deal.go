@@ -18,6 +18,8 @@ const (
 	cosetsPerRank = 32
 	// A rank sends its rows in this many steps, so that blocks take little memory.
 	dealSteps = 16
+	// A small sum is measured again after this many operations.
+	soloOps = 32
 )
 
 // distribute moves the terms so that no two ranks' terms meet within the first
@@ -37,7 +39,8 @@ func (b *Backend) distribute(ctx context.Context, ops []program.Op, limit int, o
 	route := routing{ranks: c.Size(), self: c.Rank()} // with no hash, rank 0 owns all
 	var failure error
 	if total <= b.tuning.soloTerms {
-		if n = min(len(ops), burstPasses); shares[0].live == total {
+		n = min(len(ops), soloOps)
+		if shares[0].live == total {
 			return n, nil
 		}
 	} else {
@@ -100,7 +103,8 @@ func (b *Backend) deal(ctx context.Context, route routing, most, limit int, over
 	}
 	step.Consume = func(c *exchange.Chunk[device.Buffer]) error {
 		// Rows that have yet to leave do not count against the limit.
-		if *overflow = *overflow || limit > 0 && s.live+c.Rows-max(0, rows-from-span) > limit; *overflow {
+		*overflow = *overflow || limit > 0 && s.live+c.Rows-max(0, rows-from-span) > limit
+		if *overflow {
 			return nil
 		}
 		return s.take(ctx, c.Columns[0].Slice(0, c.Rows*s.recordBytes()))

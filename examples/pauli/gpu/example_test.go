@@ -29,7 +29,7 @@ func Example() {
 		log.Fatal(err)
 	}
 	rankwire.Main(func(ctx context.Context, r *rankwire.Rank) error {
-		d := host.New(host.Config{}) // or cuda.OpenLocal(r.LocalRank)
+		d := host.New(host.Config{}) // or cuda.Open(r.Device)
 		defer d.Close()
 		group, err := wires.Open(ctx, r.World, d, "auto")
 		if err != nil {

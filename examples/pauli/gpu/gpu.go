@@ -7,8 +7,10 @@
 // and lists the few terms that anticommute. The second joins those in a hash
 // table and updates each pair in place. The third adds the products of the rest.
 //
-// Counts stay on the device, so the CPU waits once per 32 operations. A kernel
-// that runs out of room halts those after it; the CPU adds memory and resumes.
+// Counts stay on the device, so the CPU waits twice per 64 operations: for a
+// survey, which finds those that touch no term and need no launch, and for the
+// rest. A kernel that runs out of room halts those after it; the CPU adds memory
+// and resumes. The expectation value is summed on the device too.
 //
 // Several ranks work in stages (see package stage): one all-to-all exchange
 // gives each rank whole cosets, within which a run of operations needs no
@@ -45,17 +47,21 @@ type Backend struct {
 	tuning       tuning
 }
 
-var _ propagate.Backend = (*Backend)(nil)
+var (
+	_ propagate.Backend  = (*Backend)(nil)
+	_ propagate.Expecter = (*Backend)(nil)
+)
 
 // tuning holds the sizes that only affect speed. Tests shrink them.
 type tuning struct {
 	shift     int // of the largest slab
 	listRows  int // the list's first capacity
 	soloTerms int // a sum up to this size stays on one rank
+	spareRows int // the most rows that are added before they are needed
 	stepRows  int // the fewest rows in a step of an exchange
 }
 
-var defaultTuning = tuning{shift: largestShift, listRows: 1 << 16, soloTerms: 8192, stepRows: 1 << 16}
+var defaultTuning = tuning{shift: largestShift, listRows: 1 << 16, soloTerms: 8192, spareRows: 1 << 22, stepRows: 1 << 16}
 
 // applyOps is the most operations in one Apply.
 const applyOps = 256
@@ -95,14 +101,21 @@ func (b *Backend) Stats() exchange.Stats { return b.exchange.Stats() }
 
 // BytesPerTerm implements propagate.Backend. It allows an eighth for spare
 // rows, and scratch for listing half of the terms.
-func (b *Backend) BytesPerTerm() int { return b.store.recordBytes()*9/8 + 10 }
+func (b *Backend) BytesPerTerm() int { return b.store.recordBytes()*9/8 + 11 }
 
 // Add implements propagate.Backend.
 func (b *Backend) Add(ctx context.Context, terms program.Terms) error {
-	if terms.Words != b.store.words {
-		return fmt.Errorf("gpu: terms of %d words do not fit a backend made for %d", terms.Words, b.store.words)
+	if err := b.checkWords(terms.Words); err != nil {
+		return err
 	}
 	return b.store.add(ctx, terms)
+}
+
+func (b *Backend) checkWords(words int) error {
+	if words != b.store.words {
+		return fmt.Errorf("gpu: terms of %d words do not fit a backend made for %d", words, b.store.words)
+	}
+	return nil
 }
 
 // Clear implements propagate.Backend.
@@ -127,8 +140,10 @@ func (b *Backend) Apply(ctx context.Context, ops []program.Op, limits propagate.
 		}
 	}
 	if !tally.Overflow && b.exchange.Err() == nil {
-		b.script.compile(ops[:n], limits)
-		err = b.store.apply(ctx, &b.script, limit, tally)
+		err = b.script.compile(ops[:n], limits)
+		if err == nil {
+			err = b.store.apply(ctx, &b.script, limit, tally)
+		}
 	}
 	return n, b.exchange.Settle(ctx, err)
 }

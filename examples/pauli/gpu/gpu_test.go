@@ -28,7 +28,7 @@ import (
 )
 
 // cramped makes small sums halt, grow, compact and exchange as large ones do.
-var cramped = tuning{shift: 11, listRows: 16, soloTerms: 64, stepRows: 512}
+var cramped = tuning{shift: 11, listRows: 16, soloTerms: 64, spareRows: 64, stepRows: 512}
 
 // A rig is a backend with the group and the arena under it.
 type rig struct {

@@ -403,3 +403,59 @@ KERNEL(pauli_compact, u32 live, u32 filling) {
       for (u32 w = 0; w <= 2 * words; w++) sum[list[at]][w] = sum[r][w];
   }
 }
+
+// Sets bit g of found if any term anticommutes with string g of up to 64. Entry b
+// of columns has bit g set if bit b of a term crosses string g.
+KERNEL(pauli_survey, u64 *found, const u64 *columns, u32 rows) {
+  const Sum sum = SUM;
+  u64 any = 0;
+  TILES(start, rows, THREADS) {
+    const u32 r = start + threadIdx.x;
+    if (r >= rows || sum[r].coeff() == 0) continue;
+    const Row row = sum[r];
+    u64 odd = 0;
+    for (u32 w = 0; w < 2 * words; w++)
+      for (u64 bits = row[w]; bits != 0; bits &= bits - 1) odd ^= columns[64 * w + __ffsll(bits) - 1];
+    any |= odd;
+  }
+  for (int step = 16; step > 0; step /= 2) any |= __shfl_xor_sync(~0u, any, step);
+  if (threadIdx.x % 32 == 0 && any & ~*(volatile u64 *)found) atomicOr(found, any);
+}
+
+// A sum, and what rounding has taken from it.
+struct Compensated {
+  double sum, lost;
+  __device__ void add(double x) {
+    const double next = sum + x, part = next - sum;
+    lost += (sum - (next - part)) + (x - part);
+    sum = next;
+  }
+};
+
+// Leaves in partials each block's part of the expectation value. State holds the
+// expectation of I, X, Z and Y for each qubit.
+KERNEL(pauli_expect, Compensated *partials, const double *state, u32 rows) {
+  __shared__ Compensated totals[THREADS];
+  const Sum sum = SUM;
+  Compensated total = {0, 0};
+  TILES(start, rows, THREADS) {
+    const u32 r = start + threadIdx.x;
+    if (r >= rows || sum[r].coeff() == 0) continue;
+    const Row row = sum[r];
+    double value = 1;
+    for (u32 w = 0; w < words && value != 0; w++) {
+      const u64 x = row[w], z = row[words + w];
+      for (u64 bits = x | z; bits != 0 && value != 0; bits &= bits - 1) {
+        const u32 b = __ffsll(bits) - 1;
+        value *= state[4 * (64 * w + b) + (x >> b & 1) + 2 * (z >> b & 1)];
+      }
+    }
+    total.add(row.coeff() * value);
+  }
+  for (u32 half = THREADS / 2; half > 0; half /= 2) {
+    if (threadIdx.x >= half && threadIdx.x < 2 * half) totals[threadIdx.x] = total;
+    __syncthreads();
+    if (threadIdx.x < half) total.add(totals[threadIdx.x + half].sum), total.lost += totals[threadIdx.x + half].lost;
+  }
+  if (threadIdx.x == 0) partials[blockIdx.x] = total;
+}

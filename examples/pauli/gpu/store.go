@@ -22,6 +22,7 @@ type store struct {
 	arena     *arena.Arena
 	words     int
 	shift     int // a slab has 1<<shift rows
+	spareRows int // see addHeadroom
 	maxBlocks int // a grid that fills the device
 
 	live    int
@@ -66,6 +67,7 @@ func (s *store) open(pageBytes int, t tuning) error {
 	s.shift = min(t.shift, max(bits.Len(tile)-1, bits.Len(uint(slabBytes/s.recordBytes()))-1))
 	// A multiprocessor holds 4, 6 or 8 blocks, by kernel, so these make whole waves.
 	s.maxBlocks = 24 * s.device.Info().Multiprocessors
+	s.spareRows = t.spareRows
 	for _, k := range kernels {
 		if err := s.device.Load(k); err != nil {
 			return err
@@ -74,7 +76,7 @@ func (s *store) open(pageBytes int, t tuning) error {
 	if err := s.newMirror(&s.page, pageBytes); err != nil {
 		return err
 	}
-	if err := s.newMirror(&s.staging, max(stagingBytes, s.recordBytes())); err != nil {
+	if err := s.newMirror(&s.staging, max(stagingBytes, s.recordBytes(), expectBytes(s.words))); err != nil {
 		return err
 	}
 	s.control, _ = header[control](s.page.host)
@@ -154,13 +156,13 @@ func (s *store) grow(rows int) error {
 }
 
 // growScratch makes room for a list of n terms, their table, and a ring of at
-// least n/4 holes. It empties the ring.
+// least n/2 holes. It empties the ring.
 func (s *store) growScratch(n int) error {
 	if 4*n <= s.list.Len {
 		return nil
 	}
 	n = min(n+n/4, maxRows)
-	holes := 1 << (bits.Len(uint(n)) - 2)
+	holes := 1 << (bits.Len(uint(n)) - 1)
 	s.list, s.table, s.holes = device.Buffer{}, device.Buffer{}, device.Buffer{}
 	*s.control = control{rows: s.control.rows}
 	if err := s.replace(&s.scratch, 4*(3*n+holes), arena.Dedicated); err != nil {
@@ -171,6 +173,25 @@ func (s *store) growScratch(n int) error {
 	}
 	s.list, s.table, s.holes = s.scratch.Slice(0, 4*n), s.scratch.Slice(4*n, 8*n), s.scratch.Slice(12*n, 4*holes)
 	return nil
+}
+
+// addHeadroom grows the store before a burst needs it to, because a halt wastes
+// the burst's remaining launches. That matters only while bursts are short, so
+// the headroom has a fixed cap, and takes a small part of the arena's budget.
+func (s *store) addHeadroom() error {
+	spare := min(s.spareRows, s.arena.Report().Budget/(32*s.recordBytes()))
+	err := s.grow(s.live + min(s.live/2, spare))
+	if errors.Is(err, device.ErrOutOfMemory) {
+		return nil
+	}
+	if wanted := min(s.live/2, spare); err == nil && wanted > s.list.Len/4 {
+		had := s.list.Len / 4
+		err = s.growScratch(wanted)
+		if errors.Is(err, device.ErrOutOfMemory) {
+			err = s.growScratch(had - had/5)
+		}
+	}
+	return err
 }
 
 // grid returns enough blocks for n items, or to fill the device.

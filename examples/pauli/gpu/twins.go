@@ -19,8 +19,10 @@ var (
 	importKernel  = &device.Kernel{Name: "pauli_import", PTX: ptx, Twin: importTwin}
 	searchKernel  = &device.Kernel{Name: "pauli_search", PTX: ptx, Twin: searchTwin}
 	compactKernel = &device.Kernel{Name: "pauli_compact", PTX: ptx, Twin: compactTwin}
+	surveyKernel  = &device.Kernel{Name: "pauli_survey", PTX: ptx, Twin: surveyTwin}
+	expectKernel  = &device.Kernel{Name: "pauli_expect", PTX: ptx, Twin: expectTwin}
 
-	kernels = []*device.Kernel{selectKernel, pairKernel, spawnKernel, sweepKernel, exportKernel, importKernel, searchKernel, compactKernel}
+	kernels = []*device.Kernel{selectKernel, pairKernel, spawnKernel, sweepKernel, exportKernel, importKernel, searchKernel, compactKernel, surveyKernel, expectKernel}
 )
 
 // A view is the sum as a twin sees it.
@@ -49,7 +51,8 @@ func newView(c *device.Call) *view {
 
 func passTwin(run func(v *view, t *tally, op []byte, stamp uint64)) func(*device.Call) {
 	return func(c *device.Call) {
-		if v := newView(c); v.halt == 0 {
+		v := newView(c)
+		if v.halt == 0 {
 			run(v, &device.Slice[tally](c, argOwn)[0], c.Memory[argOwn+1], c.Uint(argOwn+2))
 		}
 	}
@@ -77,7 +80,8 @@ func (v *view) kill(r uint32) {
 
 // place returns a hole or a new row, which may be past the capacity.
 func (v *view) place() uint64 {
-	if v.taken++; v.taken <= v.usable {
+	v.taken++
+	if v.taken <= v.usable {
 		return uint64(v.holes[(v.taken-1)&uint64(len(v.holes)-1)])
 	}
 	v.rows++

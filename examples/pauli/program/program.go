@@ -42,6 +42,9 @@ func (p *Program) Expect(s String) float64 {
 	return value
 }
 
+// State returns the initial state of each qubit of a String.
+func (p *Program) State() []operator.Bloch { return p.state }
+
 // AppendFactors appends the factors of a string of the final sum, with the
 // circuit's qubit numbers.
 func (p *Program) AppendFactors(dst []operator.Factor, s String) []operator.Factor {

@@ -33,6 +33,14 @@ type Backend interface {
 	BytesPerTerm() int
 }
 
+// An Expecter is a Backend that takes expectation values where its terms lie,
+// which saves exporting them.
+type Expecter interface {
+	// Expect passes add a few numbers whose sum is the expectation value of this
+	// rank's share in p's initial state. It is not collective and changes nothing.
+	Expect(ctx context.Context, p *program.Program, add func(float64)) error
+}
+
 // Limits are the bounds under which Apply runs. They are the same on all ranks.
 type Limits struct {
 	Threshold float64 // truncation drops terms with |c| <= Threshold

@@ -187,20 +187,27 @@ func (r *runner) expectation(ctx context.Context) (float64, error) {
 		part := next - sum
 		sum, lost = next, lost+((sum-(next-part))+(x-part))
 	}
-	err := r.backend.Export(ctx, func(terms program.Terms) error {
-		for i, c := range terms.Coeffs {
-			add(float64(c * r.program.Expect(terms.Key(i))))
-		}
-		return nil
-	})
-	if err != nil {
+	if err := expectShare(ctx, r.backend, r.program, add); err != nil {
 		return 0, err
 	}
 	parts := make([]float64, 2*r.comm.Size())
-	err = collective.Allgather(ctx, r.comm, parts, []float64{sum, lost})
+	err := collective.Allgather(ctx, r.comm, parts, []float64{sum, lost})
 	sum, lost = 0, 0
 	for _, part := range parts {
 		add(part)
 	}
 	return sum + lost, err
+}
+
+// expectShare passes add numbers whose sum is the expectation value of this rank's share.
+func expectShare(ctx context.Context, backend Backend, p *program.Program, add func(float64)) error {
+	if e, ok := backend.(Expecter); ok {
+		return e.Expect(ctx, p, add)
+	}
+	return backend.Export(ctx, func(terms program.Terms) error {
+		for i, c := range terms.Coeffs {
+			add(float64(c * p.Expect(terms.Key(i))))
+		}
+		return nil
+	})
 }
