@@ -33,10 +33,29 @@ func TestNothingOutlivesAKilledLauncher(t *testing.T) {
 	}
 }
 
-func TestWhatARankLeavesBehindIsEnded(t *testing.T) {
-	t.Parallel()
-	p := start(t, rankwire, "run", "-n", "1", "sh", "-c", "sleep 600 & echo ready 0 $!").exits(0)
-	allGone(t, p.ready(1)[0])
+func TestWhatARankLeavesBehind(t *testing.T) {
+	for name, flags := range map[string]string{"local": "-n 1", "remote": remote(t) + "-H a"} {
+		launch := append([]string{rankwire, "run"}, strings.Fields(flags)...)
+		t.Run(name+" finishes", func(t *testing.T) {
+			t.Parallel()
+			file := filepath.Join(t.TempDir(), "out")
+			script := `echo data | { exec 4<&0; { /bin/sleep 0.6; /bin/cat <&4; } > "$0" 2>&1 & }`
+			start(t, slices.Concat(launch, []string{"--grace", "1h", "/bin/sh", "-c", script, file})...).exits(0, "^$")
+			if got := string(must(os.ReadFile(file))); got != "data\n" {
+				t.Errorf("the file holds %q", got)
+			}
+		})
+		t.Run(name+" is killed", func(t *testing.T) {
+			t.Parallel()
+			p := start(t, slices.Concat(launch, []string{"--grace", "1", "/bin/sh", "-c", "/bin/sleep 600 & echo ready 0 $!"})...)
+			allGone(t, p.exits(0, `killed "(sleep|sh)", which rank 0 on \S+ left running`).ready(1)[0])
+		})
+		t.Run(name+" of a failure", func(t *testing.T) {
+			t.Parallel()
+			p := start(t, slices.Concat(launch, []string{"--grace", "1h", "/bin/sh", "-c", `trap "" TERM; /bin/sleep 600 & echo ready 0 $!; exit 3`})...)
+			allGone(t, p.exits(3).ready(1)[0])
+		})
+	}
 }
 
 func TestADroppedConnectionEndsTheJob(t *testing.T) {

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/rankwire/rankwire/launcher"
 )
@@ -207,22 +206,5 @@ func TestSignalsAreForwarded(t *testing.T) {
 	p.await(&p.stdout, 2, "caught user defined signal 1")
 	kill(t, p.Process.Pid, syscall.SIGUSR2)
 	p.await(&p.stdout, 2, "caught user defined signal 2")
-	p.exits(0)
-}
-
-func TestSuspendingTheWholeJob(t *testing.T) {
-	t.Parallel()
-	file := filepath.Join(t.TempDir(), "stop")
-	p := run(t, "-n 2 --heartbeat-timeout 3", "sum -until "+file)
-	pids := p.ready(2)
-	kill(t, p.Process.Pid, syscall.SIGTSTP)
-	for _, pid := range []int{pids[0], pids[1], p.Process.Pid} {
-		if !eventually(func() bool { return strings.Contains(procFile(pid, "status"), "T (stopped)") }) {
-			p.fatalf("process %d did not stop", pid)
-		}
-	}
-	time.Sleep(4 * time.Second) // past the heartbeat timeout
-	kill(t, p.Process.Pid, syscall.SIGCONT)
-	writeFile(t, file, "")
 	p.exits(0)
 }

@@ -31,7 +31,7 @@ func TestAGoPackageIsBuilt(t *testing.T) {
 	env := []string{"XDG_CACHE_HOME=" + t.TempDir(), "GOCACHE=" + strings.TrimSpace(string(gocache)), "CGO_ENABLED=0", rankwire, "run"}
 	p := start(t, append(env, "-n", "3", "--on-failure", "continue", "../examples/resilient", "-limit", "1000")...)
 	p.exits(0, `rank 1 on \S+: killed by SIGKILL`).prints("168 primes below 1000, finished by 2 of 3 ranks")
-	start(t, append(env, "../internal/tail")...).exits(1, "main package")
+	start(t, append(env, "../internal/rankset")...).exits(1, "main package")
 
 	dir := t.TempDir()
 	first := writeFile(t, filepath.Join(dir, "a.go"), "package main\nimport \"os\"\nfunc main() { say(os.Args[1]) }")
@@ -56,7 +56,7 @@ func TestMpirunSpellings(t *testing.T) {
 		prints("[0] 1 -np 2 "+dir+" -np --json", "[1] 1 -np 2 "+dir+" -np --json")
 	start(t, rankwire, "-np", "2", "echo", "a").exits(0).prints("a", "a")
 	for flags, want := range map[string]string{"-n 0": "want 1 to", "-n two": "want a whole number", "--transport udp": "want auto", "-x NO_SUCH": "not set", "--wdir /no/such": "/no/such", "--bind-to x": "want none"} {
-		if p := run(t, flags, "where"); p.exitCode() == 0 || !strings.Contains(p.stderr.String(), want) {
+		if p := run(t, flags, "where"); p.exitCode() != 2 || !strings.Contains(p.stderr.String(), want) {
 			p.fatalf("want %q", want)
 		}
 	}

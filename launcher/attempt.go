@@ -10,14 +10,14 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/rankwire/rankwire/internal/agent"
 	"github.com/rankwire/rankwire/internal/jobenv"
-	"github.com/rankwire/rankwire/internal/procs"
 	"github.com/rankwire/rankwire/internal/rendezvous"
+	"github.com/rankwire/rankwire/internal/runclock"
+	"github.com/rankwire/rankwire/launcher/internal/agent"
+	"github.com/rankwire/rankwire/launcher/internal/procs"
 )
 
 // maxConnecting is how many hosts are prepared at once.
@@ -64,7 +64,7 @@ func (j *job) attempt(ctx context.Context, restarts int) (*Result, error) {
 	for i, n := range j.nodes {
 		var stdin io.Reader
 		if i == 0 {
-			stdin = j.cfg.Stdin
+			stdin = j.input.reader()
 		}
 		if session := sessions[i]; session != nil {
 			spec := j.spec(n, m, session.Ready, restarts)
@@ -120,7 +120,7 @@ func (j *job) connect(ctx context.Context, m *meeting) (sessions []*agent.Sessio
 		if !n.local && life.Err() == nil {
 			connecting.Go(func() (err error) {
 				if slow > 0 {
-					defer time.AfterFunc(slow, func() {
+					defer runclock.AfterFunc(slow, func() {
 						j.out.notice("host %s is not ready after %v: its login hangs, or files are slow to ship", n.Name, slow)
 					}).Stop()
 				}
@@ -189,7 +189,7 @@ func (j *job) spec(n node, m *meeting, ready agent.Ready, restarts int) procs.Sp
 	}
 	return procs.Spec{
 		Path: ready.Path, Args: append([]string{j.cfg.Program}, j.cfg.Args...), Dir: ready.Dir,
-		Ranks: n.ranks, BindTo: j.cfg.BindTo, IsolateGPUs: j.cfg.IsolateGPUs,
+		Ranks: n.ranks, BindTo: j.cfg.BindTo, IsolateGPUs: j.cfg.IsolateGPUs, Grace: j.cfg.Grace,
 		Env: slices.Concat(forwarded, j.cfg.Env, jobenv.Environ(options), []string{
 			jobenv.SizeVar + "=" + strconv.Itoa(len(j.hosts)),
 			jobenv.HostVar + "=" + n.Name,

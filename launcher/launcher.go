@@ -27,9 +27,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rankwire/rankwire/internal/agent"
 	"github.com/rankwire/rankwire/internal/jobenv"
 	"github.com/rankwire/rankwire/internal/machine"
+	"github.com/rankwire/rankwire/internal/runclock"
+	"github.com/rankwire/rankwire/launcher/internal/agent"
 )
 
 // Options are the settings that the launcher passes on to the ranks. They are
@@ -64,11 +65,11 @@ type Config struct {
 	// each job draws its own.
 	Secret string
 
-	Timeout     time.Duration // of the whole job, restarts included; zero is none
+	Timeout     time.Duration // of the whole job, restarts included and stopped time not; zero is none
 	Grace       time.Duration // from asking ranks to stop to killing them; negative is none
 	MaxRestarts int           // how often a failed job starts again
 
-	Stdin          io.Reader // for rank 0; each restart reads a regular *os.File anew
+	Stdin          io.Reader // for rank 0; each restart reads it from the start
 	Stdout, Stderr io.Writer // nil discards; the launcher's own notices go to Stderr
 	TagOutput      bool      // start each line with its rank
 	OutputDir      string    // also keep each rank's output in files here
@@ -102,6 +103,7 @@ type job struct {
 	hosts   []string // by rank
 	program agent.Program
 	binary  agent.Binary
+	input   *input
 	out     *output
 	trace   *trace
 	status  *statusServer
@@ -119,18 +121,22 @@ func Run(ctx context.Context, cfg Config) (*Result, error) {
 	}
 	defer j.status.close()
 	if cfg.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, cfg.Timeout, errTimeout)
-		defer cancel()
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(ctx)
+		defer cancel(nil)
+		defer runclock.AfterFunc(cfg.Timeout, func() { cancel(errTimeout) }).Stop()
 	}
 	var result *Result
-	rewind := mark(cfg.Stdin)
+	defer j.input.close()
 	for restarts := 0; ; restarts++ {
 		if result, err = j.attempt(ctx, restarts); err != nil || restarts == cfg.MaxRestarts || !result.retry {
 			break
 		}
+		if cause := j.input.rewind(); cause != nil {
+			j.out.notice("not restarting the job, because its standard input cannot be read again: %v", cause)
+			break
+		}
 		j.out.notice("%s\nrestarting the job (%d of %d)", result.Summary(), restarts+1, cfg.MaxRestarts)
-		rewind()
 	}
 	if dropped := j.trace.overflow(); dropped > 0 {
 		j.out.notice("the trace holds the first %d spans, and lacks %d more", maxSpans, dropped)
@@ -158,11 +164,11 @@ var errTimeout = errors.New("the job's time limit passed")
 
 func newJob(ctx context.Context, cfg Config) (j *job, err error) {
 	if err := cfg.normalize(); err != nil {
-		return nil, err
+		return nil, usage(err)
 	}
-	j = &job{cfg: cfg, trace: &trace{}}
+	j = &job{cfg: cfg, input: newInput(cfg.Stdin, cfg.MaxRestarts > 0), trace: &trace{}}
 	if j.nodes, err = place(cfg, func() int { return defaultSize(machine.Probe(), machine.GPUs(cfg.Env...)) }); err != nil {
-		return nil, err
+		return nil, usage(err)
 	}
 	for _, n := range j.nodes {
 		j.hosts = append(j.hosts, slices.Repeat([]string{n.Name}, len(n.ranks))...)

@@ -14,7 +14,8 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/rankwire/rankwire/internal/procs"
+	"github.com/rankwire/rankwire/internal/runclock"
+	"github.com/rankwire/rankwire/launcher/internal/procs"
 )
 
 const (
@@ -88,7 +89,7 @@ func newOutput(cfg Config, size int) (*output, error) {
 	}
 	if cfg.OutputDir != "" {
 		if err := os.MkdirAll(cfg.OutputDir, 0o777); err != nil {
-			return nil, err
+			return nil, usage(err)
 		}
 	}
 	for kind, w := range writers {
@@ -134,7 +135,7 @@ func (o *output) notice(format string, args ...any) {
 // close waits until the notices are written, or for a moment after patience ends.
 func (o *output) close(patience context.Context) {
 	limit := make(chan struct{})
-	defer context.AfterFunc(patience, func() { time.AfterFunc(time.Second, func() { close(limit) }) })()
+	defer context.AfterFunc(patience, func() { runclock.AfterFunc(time.Second, func() { close(limit) }) })()
 	select {
 	case o.notices <- "":
 		select {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rankwire/rankwire/internal/jobenv"
 	"github.com/rankwire/rankwire/internal/machine"
-	"github.com/rankwire/rankwire/internal/procs"
+	"github.com/rankwire/rankwire/launcher/internal/procs"
 )
 
 // Placement is where one rank runs. What it gets of its host is known in
@@ -27,7 +27,7 @@ type Placement struct {
 // Plan returns where [Run] would put each rank. It starts nothing and looks up no name.
 func Plan(cfg Config) ([]Placement, error) {
 	if err := cfg.normalize(); err != nil {
-		return nil, err
+		return nil, usage(err)
 	}
 	here, gpus := machine.Probe(), machine.GPUs(cfg.Env...)
 	nodes, err := place(cfg, func() int { return defaultSize(here, gpus) })
@@ -42,7 +42,7 @@ func Plan(cfg Config) ([]Placement, error) {
 			plan = append(plan, Placement{Rank: rank, Host: n.Name, GOMAXPROCS: slots[i].Procs, CPUs: slots[i].CPUs, GPU: slots[i].GPU})
 		}
 	}
-	return plan, err
+	return plan, usage(err)
 }
 
 func defaultSize(here machine.Machine, gpus []string) int { return cmp.Or(len(gpus), here.Cores()) }

@@ -14,28 +14,19 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/rankwire/rankwire/internal/agent"
+	"github.com/rankwire/rankwire/launcher/internal/agent"
 )
-
-// A startError keeps a job from starting, with the exit code that a shell would give.
-type startError struct {
-	error
-	code int
-}
-
-func (e startError) Unwrap() error { return e.error }
-func (e startError) ExitCode() int { return e.code }
 
 // findProgram finds or builds the executable. It need not exist here unless ranks run here.
 // As with go run, Go files that follow a first one are sources, and leave cfg.Args.
 func findProgram(ctx context.Context, cfg *Config, runsHere bool) (agent.Program, error) {
 	name := cfg.Program
 	if name == "" {
-		return agent.Program{}, errors.New("no program to run")
+		return agent.Program{}, usagef("no program to run")
 	}
 	if cfg.Dir != "" && runsHere {
 		if _, err := os.Stat(cfg.Dir + "/."); err != nil {
-			return agent.Program{}, fmt.Errorf("working directory %s: %w", cfg.Dir, errors.Unwrap(err))
+			return agent.Program{}, usagef("working directory %s: %w", cfg.Dir, errors.Unwrap(err))
 		}
 	}
 	abs, err := filepath.Abs(name)

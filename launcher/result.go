@@ -18,6 +18,10 @@ type Result struct {
 	Stopped []int `json:"stopped,omitempty"` // ranks that ended when the launcher asked
 	Killed  []int `json:"killed,omitempty"`  // ranks that it had to kill
 
+	// Leftovers names, by rank, the processes that a successful rank left running
+	// and that were killed after the grace period.
+	Leftovers map[int][]string `json:"leftovers,omitempty"`
+
 	Stats Stats `json:"stats,omitempty"` // with [Config.Stats]
 
 	interrupted bool
@@ -58,7 +62,7 @@ func (s *supervisor) result() *Result {
 	if s.external != nil {
 		failures, over = slices.Insert(failures, 0, *s.external), true
 	}
-	result := &Result{Failures: []Failure{}, interrupted: s.external != nil || s.signalled}
+	result := &Result{Failures: []Failure{}, Leftovers: map[int][]string{}, interrupted: s.external != nil || s.signalled}
 	if len(failures) > 0 {
 		first := rendezvous.FirstCause(failures)
 		cause := failures[first]
@@ -90,6 +94,9 @@ func (s *supervisor) result() *Result {
 			result.Killed = append(result.Killed, rank)
 		case r.stopped && r.exit.Code != 0:
 			result.Stopped = append(result.Stopped, rank)
+		}
+		if r.leftovers != nil {
+			result.Leftovers[rank] = r.leftovers
 		}
 		if stats := s.coordinator.Stats(rank); stats != nil && s.cfg.Stats {
 			result.Stats = append(result.Stats, newRankStats(rank, s.hosts[rank], stats))

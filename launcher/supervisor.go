@@ -6,15 +6,17 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rankwire/rankwire/internal/procs"
 	"github.com/rankwire/rankwire/internal/rankset"
 	"github.com/rankwire/rankwire/internal/rendezvous"
-	"github.com/rankwire/rankwire/internal/tail"
+	"github.com/rankwire/rankwire/internal/runclock"
+	"github.com/rankwire/rankwire/launcher/internal/procs"
+	"github.com/rankwire/rankwire/launcher/internal/tail"
 )
 
 // After a failure, ranks get a moment to end by themselves, and to say why.
@@ -32,7 +34,7 @@ type supervisor struct {
 	coordinator *rendezvous.Coordinator
 	runners     []host
 	events      chan event
-	timers      []*time.Timer
+	timers      []*runclock.Timer
 
 	ranks     []rankState
 	tails     []tail.Buffer
@@ -44,17 +46,19 @@ type supervisor struct {
 }
 
 type rankState struct {
-	exit    *procs.Exit
-	drained bool
-	asked   bool // to stop, by a signal
-	killed  bool
-	stopped bool // it ended because it was asked or killed
+	exit      *procs.Exit
+	drained   bool
+	leftovers []string // what it left running, and had to be killed
+	asked     bool     // to stop, by a signal
+	killed    bool
+	stopped   bool // it ended because it was asked or killed
 }
 
 // An event sets one of its parts.
 type event struct {
 	exit    *procs.Exit
 	drained *int
+	killed  []string // with drained
 	lost    *lostHost
 	timer   func()
 }
@@ -82,15 +86,15 @@ func (s *supervisor) Output(rank int, stream procs.Stream, data []byte) {
 
 func (s *supervisor) Exited(exit procs.Exit) { s.events <- event{exit: &exit} }
 
-func (s *supervisor) Drained(rank int) {
+func (s *supervisor) Drained(rank int, killed []string) {
 	for _, stream := range s.out.streams[rank] {
 		stream.finish()
 	}
-	s.events <- event{drained: &rank}
+	s.events <- event{drained: &rank, killed: killed}
 }
 
 func (s *supervisor) after(d time.Duration, do func()) {
-	s.timers = append(s.timers, time.AfterFunc(d, func() { s.events <- event{timer: do} }))
+	s.timers = append(s.timers, runclock.AfterFunc(d, func() { s.events <- event{timer: do} }))
 }
 
 func (s *supervisor) supervise(ctx context.Context) *Result {
@@ -134,6 +138,7 @@ func (s *supervisor) handle(e event) {
 	case e.exit != nil:
 		s.exited(*e.exit)
 	case e.drained != nil:
+		s.reportLeftovers(*e.drained, e.killed)
 		s.drain(*e.drained)
 	case e.lost != nil:
 		for _, rank := range e.lost.ranks {
@@ -141,6 +146,14 @@ func (s *supervisor) handle(e event) {
 		}
 	default:
 		e.timer()
+	}
+}
+
+func (s *supervisor) reportLeftovers(rank int, killed []string) {
+	if len(killed) > 0 {
+		s.ranks[rank].leftovers = killed
+		s.out.notice("killed %q, which rank %d on %s left running; what it was writing may be incomplete (--grace sets how long it may take)",
+			strings.Join(killed, ", "), rank, s.hosts[rank])
 	}
 }
 
@@ -311,7 +324,7 @@ func signalFailure(sig syscall.Signal) rendezvous.Failure {
 
 func interruption(ctx context.Context) rendezvous.Failure {
 	f := rendezvous.Failure{Rank: rendezvous.NoRank, Kind: interrupted, Code: 128 + int(syscall.SIGTERM), Cause: context.Cause(ctx).Error()}
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) || errors.Is(context.Cause(ctx), errTimeout) {
 		f.Kind, f.Code = timedOut, 110 // as mpirun
 	}
 	return f

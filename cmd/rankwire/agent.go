@@ -1,11 +1,9 @@
 package main
 
 import (
-	"os"
-
 	"github.com/spf13/cobra"
 
-	"github.com/rankwire/rankwire/internal/agent"
+	"github.com/rankwire/rankwire/launcher"
 )
 
 func newAgentCommand() *cobra.Command {
@@ -14,6 +12,6 @@ func newAgentCommand() *cobra.Command {
 		Short:  "Run this host's ranks for a launcher on another",
 		Hidden: true,
 		Args:   cobra.NoArgs,
-		RunE:   func(*cobra.Command, []string) error { return agent.Serve(os.Stdin, os.Stdout) },
+		RunE:   func(*cobra.Command, []string) error { return launcher.ServeAgent() },
 	}
 }

@@ -72,6 +72,9 @@ if a check fails. A note marks what is only slower or absent.`,
 			return nil
 		}
 		if err := cmp.Or(fillFromEnvironment(cmd, &cfg), hosts.apply(cmd, &cfg)); err != nil {
+			return usage(err)
+		}
+		if _, err := launcher.Plan(cfg); err != nil {
 			return err
 		}
 		findings := examine(cmd.Context(), cfg)

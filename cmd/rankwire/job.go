@@ -73,14 +73,14 @@ func (j *jobFlags) config(cmd *cobra.Command) (cfg launcher.Config, err error) {
 		if !strings.Contains(entry, "=") {
 			value, set := os.LookupEnv(entry)
 			if !set {
-				return cfg, fmt.Errorf("-x %s: that variable is not set", entry)
+				return cfg, usagef("-x %s: that variable is not set", entry)
 			}
 			entry += "=" + value
 		}
 		cfg.Env = append(cfg.Env, entry)
 	}
 	err = cmp.Or(fillFromEnvironment(cmd, &cfg), j.hosts.apply(cmd, &cfg))
-	return cfg, err
+	return cfg, usage(err)
 }
 
 // fillFromEnvironment takes the secret, and each option that has no flag, from
@@ -131,7 +131,7 @@ func (j *jobFlags) launch(cmd *cobra.Command, program string, args []string) err
 	for i, path := range []string{j.trace, j.summary} {
 		if path != "" {
 			if files[i], err = os.Create(path); err != nil {
-				return err
+				return usage(err)
 			}
 			defer files[i].Close()
 		}

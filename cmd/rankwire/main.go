@@ -6,14 +6,13 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 )
 
 func main() {
-	if err := command(os.Args[1:]).Execute(); err != nil {
+	if err := execute(command(os.Args[1:])); err != nil {
 		if text := err.Error(); text != "" {
 			fmt.Fprintln(os.Stderr, "rankwire:", text)
 		}
@@ -48,12 +47,7 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		if number, ok := errors.AsType[*strconv.NumError](err); ok && number.Func == "ParseInt" {
-			err = errors.New(strings.Replace(err.Error(), number.Error(), "want a whole number", 1))
-		}
-		return exitError{fmt.Errorf("%w\nsee '%s --help'", err, cmd.CommandPath()), 2}
-	})
+	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(
 		newRunCommand(),
 		newBenchCommand(),
@@ -68,6 +62,8 @@ func newRootCommand() *cobra.Command {
 		completion.Example = `  source <(rankwire completion bash)
   rankwire completion fish | source`
 	}
+	root.InitDefaultHelpCmd()
+	refuseUnknownTopics(root)
 	return root
 }
 

@@ -61,7 +61,7 @@ func askLaunchers(ctx context.Context, args []string) ([]launcher.Status, error)
 	pid, none := 0, errors.New("you have no launcher running on this host; for a scheduler's job, give --job")
 	if len(args) > 0 {
 		if pid, _ = strconv.Atoi(args[0]); pid < 1 {
-			return nil, fmt.Errorf("%q is not a process id", args[0])
+			return nil, usagef("%q is not a process id", args[0])
 		}
 		none = fmt.Errorf("process %d is not a launcher of yours", pid)
 	}
@@ -76,10 +76,10 @@ func askScheduledJob(ctx context.Context, name string) ([]launcher.Status, error
 	var options jobenv.Options
 	secret, err := jobenv.Secret(os.Getenv)
 	if err := cmp.Or(err, jobenv.FillOptions(&options, os.Getenv)); err != nil {
-		return nil, err
+		return nil, usage(err)
 	}
 	if options.NATS == "" || secret == "" {
-		return nil, fmt.Errorf("--job needs the job's %s, and its %s or %s", jobenv.NATSVar, jobenv.SecretVar, jobenv.SecretFileVar)
+		return nil, usagef("--job needs the job's %s, and its %s or %s", jobenv.NATSVar, jobenv.SecretVar, jobenv.SecretFileVar)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/term"
-
-	"github.com/rankwire/rankwire/internal/procs"
 )
 
 // standardInput returns what rank 0 reads. Reading a terminal from the background
@@ -43,29 +41,54 @@ func catchSignals() <-chan os.Signal {
 			signal.Notify(caught, sig)
 		}
 	}
-	go func() {
-		for sig := range caught {
+	go relaySignals(caught, forwarded)
+	return forwarded
+}
+
+// suspendDelay is how long the ranks have to hear of Ctrl-Z before this process stops.
+const suspendDelay = 100 * time.Millisecond
+
+func relaySignals(caught <-chan os.Signal, forwarded chan<- os.Signal) {
+	var suspend <-chan time.Time // set from SIGTSTP until this process stops
+	var continued time.Time
+	for {
+		select {
+		case <-suspend:
+			suspend = nil
+			if len(caught) == 0 {
+				_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) // cannot fail
+			} else {
+				suspend = time.After(suspendDelay) // it may be a SIGCONT
+			}
+		case sig := <-caught:
 			switch sig {
 			case syscall.SIGPIPE: // the write that caused it fails instead
 			case syscall.SIGTSTP:
-				forwarded <- syscall.SIGSTOP
-				time.Sleep(100 * time.Millisecond) // for other hosts to hear of it
-				_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+				// Go delivers signals that arrive together in the order of their
+				// numbers, so a SIGCONT just before may have been sent just after.
+				if time.Since(continued) > suspendDelay {
+					forwarded <- syscall.SIGSTOP
+					suspend = time.After(suspendDelay)
+				}
+			case syscall.SIGCONT:
+				suspend = nil
+				forwarded <- sig
+				continued = time.Now()
 			default:
 				forwarded <- sig
 			}
 		}
-	}()
-	return forwarded
+	}
 }
 
 // exitOnSignal takes over once the job has ended, when only the summary is left
 // to write: a reader that has stalled must not make this process unstoppable.
 func exitOnSignal(signals <-chan os.Signal) {
 	for sig := range signals {
-		if number, _ := sig.(syscall.Signal); procs.Terminates(number) {
+		switch sig {
+		case syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT:
 			time.Sleep(2 * time.Second)
-			os.Exit(128 + int(number))
+			os.Exit(128 + int(sig.(syscall.Signal)))
 		}
 	}
 }

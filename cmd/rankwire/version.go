@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rankwire/rankwire/internal/agent"
 	"github.com/rankwire/rankwire/internal/rendezvous"
 	"github.com/rankwire/rankwire/internal/version"
 )
@@ -20,7 +19,7 @@ func newVersionCommand() *cobra.Command {
   rankwire run -H a,b --tag-output rankwire version`,
 		Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
-			fmt.Fprintf(cmd.OutOrStdout(), "rankwire %s, protocol %d, %s %s\n", version.String(), rendezvous.Protocol, runtime.Version(), agent.Platform)
+			fmt.Fprintf(cmd.OutOrStdout(), "rankwire %s, protocol %d, %s %s/%s\n", version.String(), rendezvous.Protocol, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		},
 	}
 }

@@ -59,7 +59,7 @@ type lastExit struct{ Exit }
 
 func (*lastExit) Output(int, Stream, []byte) {}
 func (l *lastExit) Exited(exit Exit)         { l.Exit = exit }
-func (*lastExit) Drained(int)                {}
+func (*lastExit) Drained(int, []string)      {}
 
 func TestOOMIsClaimedOnlyWithEvidence(t *testing.T) {
 	for _, c := range []struct {

@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rankwire/rankwire/internal/procs"
 	"github.com/rankwire/rankwire/internal/rendezvous"
 	"github.com/rankwire/rankwire/internal/version"
+	"github.com/rankwire/rankwire/launcher/internal/procs"
 )
 
 // Session is the launcher's end of an agent that is ready to start ranks.
@@ -118,7 +118,7 @@ func (s *Session) Run(spec procs.Spec, stdin io.Reader, sink procs.Sink) error {
 			sink.Exited(*f.Exit)
 		case f.Drained != nil && running[*f.Drained]:
 			delete(running, *f.Drained)
-			sink.Drained(*f.Drained)
+			sink.Drained(*f.Drained, f.Killed)
 		}
 	}
 	return nil

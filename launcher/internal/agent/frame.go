@@ -15,7 +15,7 @@ import (
 	"sync"
 
 	"github.com/rankwire/rankwire/internal/codec"
-	"github.com/rankwire/rankwire/internal/procs"
+	"github.com/rankwire/rankwire/launcher/internal/procs"
 )
 
 const (
@@ -41,6 +41,7 @@ type frame struct {
 	Output  *output     `msgpack:"output,omitempty"`
 	Exit    *procs.Exit `msgpack:"exit,omitempty"`
 	Drained *int        `msgpack:"drained,omitempty"`
+	Killed  []string    `msgpack:"killed,omitempty"` // with Drained
 }
 
 type output struct {

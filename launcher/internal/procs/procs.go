@@ -11,12 +11,14 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/rankwire/rankwire/internal/machine"
+	"github.com/rankwire/rankwire/internal/runclock"
 )
 
 // Spec describes the ranks to run.
@@ -29,6 +31,8 @@ type Spec struct {
 
 	BindTo      string `msgpack:"bindTo"` // a level of [machine.Levels], or empty
 	IsolateGPUs bool   `msgpack:"isolateGPUs"`
+
+	Grace time.Duration `msgpack:"grace"` // for what a successful rank leaves running
 }
 
 // Stream is a rank's standard output or error.
@@ -56,12 +60,9 @@ type Sink interface {
 	// Output may block, which in time blocks the rank. It must not keep data.
 	Output(rank int, stream Stream, data []byte)
 	Exited(Exit)
-	Drained(rank int)
+	// Drained names the processes that a successful rank left running, and that had to be killed.
+	Drained(rank int, killed []string)
 }
-
-// lingerTimeout is how long what a rank leaves behind, such as the tee of a
-// wrapper script, may go on writing.
-const lingerTimeout = 200 * time.Millisecond
 
 // Group is the running ranks of a host.
 type Group struct {
@@ -69,8 +70,12 @@ type Group struct {
 	running sync.WaitGroup
 	ooms    func() int
 
+	grace time.Duration
+
+	suspended atomic.Bool // by SIGSTOP
+
 	mu       sync.Mutex
-	pids     map[int]int // by rank, while its group may have members
+	live     map[int]*process // by rank, while its group may have members
 	stopping bool
 }
 
@@ -82,7 +87,7 @@ func Start(spec Spec, stdin *os.File, sink Sink) *Group {
 
 func start(spec Spec, stdin *os.File, sink Sink, oomKills func() int) *Group {
 	before := oomKills()
-	g := &Group{sink: sink, pids: map[int]int{}, ooms: func() int { return oomKills() - before }}
+	g := &Group{sink: sink, grace: spec.Grace, live: map[int]*process{}, ooms: func() int { return oomKills() - before }}
 	g.running.Add(len(spec.Ranks))
 	go func() {
 		// Children inherit this thread's affinity, and the kernel kills them
@@ -96,7 +101,7 @@ func start(spec Spec, stdin *os.File, sink Sink, oomKills func() int) *Group {
 			}
 			if exit := g.spawn(spec, rank, slots[i], in); exit != nil {
 				sink.Exited(*exit)
-				sink.Drained(rank)
+				sink.Drained(rank, nil)
 				g.running.Done()
 			}
 		}
@@ -114,9 +119,19 @@ func (g *Group) Signal(sig syscall.Signal, ranks ...int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.stopping = g.stopping || len(ranks) == 0 && Terminates(sig)
-	for rank, pid := range g.pids {
-		if len(ranks) == 0 || slices.Contains(ranks, rank) {
-			_ = syscall.Kill(-pid, sig) // it may have just ended
+	if sig == syscall.SIGSTOP || sig == syscall.SIGCONT {
+		g.suspended.Store(sig == syscall.SIGSTOP)
+	}
+	for rank, p := range g.live {
+		switch {
+		case len(ranks) > 0 && !slices.Contains(ranks, rank):
+		case sig == syscall.SIGKILL && p.exited.Load(): // attend notes the names of its leftovers first
+			select {
+			case p.kill <- struct{}{}:
+			default:
+			}
+		default:
+			_ = syscall.Kill(-p.pid, sig) // it may have just ended
 		}
 	}
 }
@@ -138,7 +153,7 @@ func (g *Group) spawn(spec Spec, rank int, slot Slot, stdin *os.File) *Exit {
 		g.stopping = true
 		return &Exit{Rank: rank, Code: 126, Error: explain(spec.Path, err)}
 	}
-	g.pids[rank] = p.pid
+	g.live[rank] = p
 	go g.attend(rank, p)
 	return nil
 }
@@ -164,6 +179,8 @@ type process struct {
 	pid      int
 	output   [2]*os.File // by Stream
 	lifeline *os.File
+	exited   atomic.Bool   // only its leftovers can still run
+	kill     chan struct{} // ends the wait for those
 }
 
 func fork(spec Spec, slot Slot, stdin *os.File) (_ *process, err error) {
@@ -201,7 +218,7 @@ func fork(spec Spec, slot Slot, stdin *os.File) (_ *process, err error) {
 		return nil, err
 	}
 	armLifeline(fds[3], pid)
-	return &process{pid: pid, output: [2]*os.File(ours), lifeline: ours[2]}, nil
+	return &process{pid: pid, output: [2]*os.File(ours), lifeline: ours[2], kill: make(chan struct{}, 1)}, nil
 }
 
 // attend sees a rank through from its start to its last byte of output.
@@ -229,25 +246,31 @@ func (g *Group) attend(rank int, p *process) {
 		}
 		exit.OOM = status.Signal() == syscall.SIGKILL && g.ooms() > 0
 	}
+	p.exited.Store(true)
 	g.sink.Exited(exit)
 
-	sweep := sync.OnceFunc(func() {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		_ = syscall.Kill(-p.pid, syscall.SIGKILL) // usually nothing is left
-		delete(g.pids, rank)
+	var killed []string
+	if exit.Code == 0 {
+		killed = g.awaitLeftovers(p, max(g.grace, lastWords))
+	} else {
+		g.awaitLeftovers(p, lastWords)
+	}
+	g.mu.Lock()
+	_ = syscall.Kill(-p.pid, syscall.SIGKILL) // usually nothing is left
+	delete(g.live, rank)
+	g.mu.Unlock()
+
+	abandon := runclock.AfterFunc(lastWords, func() { // a daemon outside the group may hold the pipes
 		for _, f := range p.output {
-			_ = f.SetReadDeadline(time.Now()) // a daemon outside the group may hold the pipe
+			_ = f.SetReadDeadline(time.Now()) // it may be closed by now
 		}
 	})
-	linger := time.AfterFunc(lingerTimeout, sweep)
 	reading.Wait()
-	linger.Stop()
-	sweep()
+	abandon.Stop()
 	for _, f := range append(p.output[:], p.lifeline) {
 		f.Close()
 	}
-	g.sink.Drained(rank)
+	g.sink.Drained(rank, killed)
 }
 
 // forward passes on what the pipe delivers until it ends. After its deadline it

@@ -19,6 +19,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/rankwire/rankwire/internal/rendezvous"
+	"github.com/rankwire/rankwire/internal/runclock"
 )
 
 // Platform names the systems that can run this binary.
@@ -139,7 +140,7 @@ func reach(servers []string, secret string) (string, error) {
 	}); i > 0 {
 		servers[0], servers[i] = servers[i], servers[0]
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	ctx, cancel := runclock.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
 	type try struct {
 		server string

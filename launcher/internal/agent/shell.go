@@ -15,7 +15,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rankwire/rankwire/internal/tail"
+	"github.com/rankwire/rankwire/internal/runclock"
+	"github.com/rankwire/rankwire/launcher/internal/tail"
 )
 
 // bootstrap is the only text that a remote shell ever sees. It has no quote,
@@ -145,9 +146,11 @@ func (s *shell) expect(prefix string) (string, error) {
 func (s *shell) Close() {
 	s.close.Do(func() {
 		s.in.Close()
+		patience := runclock.NewTimer(time.Second)
+		defer patience.Stop()
 		select {
 		case <-s.exited:
-		case <-time.After(time.Second):
+		case <-patience.C:
 			_ = syscall.Kill(-s.cmd.Process.Pid, syscall.SIGKILL) // it may have just ended
 			<-s.exited
 		}

@@ -12,6 +12,9 @@ func groupAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgi
 // armLifeline does nothing here: ranks exit when they lose the launcher's NATS server.
 func armLifeline(uintptr, int) {}
 
+// groupMembers cannot list the processes of a group here. It is called only for one that has some.
+func groupMembers(int) []string { return []string{"a process"} }
+
 func bindThread(cpus []int) error {
 	if cpus != nil {
 		return errors.New("binding ranks to CPUs needs Linux")

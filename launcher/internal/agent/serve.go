@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rankwire/rankwire/internal/procs"
 	"github.com/rankwire/rankwire/internal/rendezvous"
 	"github.com/rankwire/rankwire/internal/version"
+	"github.com/rankwire/rankwire/launcher/internal/procs"
 )
 
 // Serve is the agent. It returns once its ranks have ended, and kills them if in ends first.
@@ -82,4 +82,6 @@ func (r relay) Output(rank int, stream procs.Stream, data []byte) {
 	_ = r.send(&frame{Output: &output{rank, stream, data}})
 }
 func (r relay) Exited(exit procs.Exit) { _ = r.send(&frame{Exit: &exit}) }
-func (r relay) Drained(rank int)       { _ = r.send(&frame{Drained: &rank}) }
+func (r relay) Drained(rank int, killed []string) {
+	_ = r.send(&frame{Drained: &rank, Killed: killed})
+}

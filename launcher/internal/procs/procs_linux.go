@@ -2,6 +2,9 @@ package procs
 
 import (
 	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +24,22 @@ func armLifeline(fd uintptr, group int) {
 			return // the group has ended already
 		}
 	}
+}
+
+// groupMembers names the processes of a group that still run. Zombies do not
+// count: in a container there may be nobody to reap them.
+func groupMembers(group int) (names []string) {
+	files, _ := filepath.Glob("/proc/[0-9]*/stat") // the pattern is valid
+	for _, file := range files {
+		data, _ := os.ReadFile(file) // empty once the process is gone
+		stat := string(data)         // "PID (NAME) STATE PARENT GROUP ...", where NAME may hold anything
+		open, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
+		fields := strings.Fields(stat[end+1:])
+		if open >= 0 && len(fields) > 2 && fields[0] != "Z" && fields[2] == strconv.Itoa(group) {
+			names = append(names, stat[open+1:end])
+		}
+	}
+	return names
 }
 
 // bindThread sets the affinity that the calling thread's next child inherits.
