@@ -36,6 +36,7 @@ type Config struct {
 //	BufferBytes      int            budget for messages that arrive before their receive
 //	Plaintext        bool           do not encrypt data between hosts
 //	Ports            string         "MIN-MAX", the range for every listener
+//	Network          string         interfaces or subnets for data between hosts: "ib0", "10.1.0.0/16"
 //	OnFailure        string         "abort" or "continue"
 //	JoinTimeout      time.Duration  from the first rank's arrival to the last one's
 //	HeartbeatTimeout time.Duration  silence that makes a rank unresponsive

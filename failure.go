@@ -33,6 +33,11 @@ func (r *Rank) Abort(code int, cause error) error {
 
 // fail makes this rank a failed one, and tells the job why. The first cause stays.
 func (r *Rank) fail(kind rendezvous.Kind, code int, cause error) error {
+	return r.failWithin(context.Background(), kind, code, cause)
+}
+
+// failWithin is fail for a call that must return soon after ctx ends.
+func (r *Rank) failWithin(ctx context.Context, kind rendezvous.Kind, code int, cause error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.failure != nil {
@@ -54,7 +59,7 @@ func (r *Rank) fail(kind rendezvous.Kind, code int, cause error) error {
 	if e, ok := errors.AsType[*collective.RankFailedError](cause); ok {
 		severed = e.Rank
 	}
-	r.failure.reported = r.member != nil && r.member.Fail(f, severed)
+	r.failure.reported = r.member != nil && r.member.Fail(ctx, f, severed)
 	if r.endpoint != nil {
 		r.endpoint.Abort(r.failure)
 	}

@@ -3,7 +3,6 @@ package rankwire
 import (
 	"context"
 	"fmt"
-	"net"
 	"slices"
 	"time"
 
@@ -71,7 +70,7 @@ func (r *Rank) openFar(ctx context.Context, roster *rendezvous.Roster, near *shm
 	}
 	switch options.Transport {
 	case "nats":
-		return nats.Open(ctx, r.member, nats.Config{Conn: r.conn, Prefix: job.Prefix(), Secret: job.Key("data"), Timeout: patience})
+		return nats.Open(ctx, r.member, nats.Config{Conn: r.conn, Prefix: job.Prefix(), Secret: job.Key("data"), Timeout: patience, Extend: r.member.Delayed})
 	case "shm":
 		nodes := near.Nodes()
 		peer := slices.IndexFunc(nodes, func(node int) bool { return node != nodes[r.env.Rank] })
@@ -89,11 +88,11 @@ func (r *Rank) openFar(ctx context.Context, roster *rendezvous.Roster, near *shm
 			fmt.Fprintf(r.log, "rankwire: some ranks on %s use TCP in place of shared memory: %s\n", r.Host, reason)
 		}
 	}
-	cfg := tcp.Config{Secret: job.Key("data"), Loopback: roster.Local, Plaintext: options.Plaintext, Timeout: patience}
-	cfg.PortMin, cfg.PortMax, _ = jobenv.PortRange(options) // checked with the other options
-	if host, _, err := net.SplitHostPort(r.conn.LocalAddr()); err == nil {
-		cfg.Via = net.ParseIP(host)
+	cfg := tcp.Config{
+		Secret: job.Key("data"), Plaintext: options.Plaintext, Timeout: patience, Extend: r.member.Delayed,
+		Loopback: roster.Local, Network: options.Network, Via: rendezvous.LocalAddress(r.conn).AsSlice(),
 	}
+	cfg.PortMin, cfg.PortMax, _ = jobenv.PortRange(options) // checked with the other options
 	return tcp.Open(ctx, r.member, cfg)
 }
 

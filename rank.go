@@ -18,6 +18,7 @@ import (
 	"github.com/rankwire/rankwire/internal/jobenv"
 	"github.com/rankwire/rankwire/internal/machine"
 	"github.com/rankwire/rankwire/internal/rendezvous"
+	"github.com/rankwire/rankwire/internal/runclock"
 )
 
 // Rank is one process's place in a job.
@@ -77,8 +78,8 @@ func Join(ctx context.Context, cfg Config) (*Rank, error) {
 	r.Host, r.Restarts = r.env.Host, r.env.Restarts
 	r.Terminal = r.env.Launcher.Terminal || term.IsTerminal(int(os.Stderr.Fd()))
 	if err := r.join(ctx, harness); err != nil {
-		err = r.fail(rendezvous.Startup, 1, fmt.Errorf("join the job: %w", err))
-		r.disconnect()
+		err = r.failWithin(ctx, rendezvous.Startup, 1, fmt.Errorf("join the job: %w", err))
+		r.disconnect(ctx)
 		return nil, err
 	}
 	return r, nil
@@ -118,9 +119,11 @@ func (r *Rank) join(ctx context.Context, harness jobenv.Harness) (err error) {
 	r.World, r.joined = r.endpoint.World(), time.Now()
 	if r.member != nil {
 		r.member.Observe(observer{r})
+	} else {
+		go r.watchSolo()
 	}
 	if cfg.Trace {
-		r.tracer = startTracer(r.endpoint, r.member, roster.Local)
+		r.tracer = startTracer(ctx, r.endpoint, r.member, roster.Local)
 	}
 	return nil
 }
@@ -135,12 +138,13 @@ func (r *Rank) meet(ctx context.Context, harness jobenv.Harness) (_ *rendezvous.
 	dialing := ctx
 	if policy.JoinTimeout > 0 {
 		var cancel context.CancelFunc
-		dialing, cancel = context.WithTimeout(ctx, policy.JoinTimeout)
+		dialing, cancel = runclock.WithTimeout(ctx, policy.JoinTimeout)
 		defer cancel()
 	}
 	if r.conn, err = server.Dial(dialing, env.Secret); err != nil {
 		return nil, err
 	}
+	portMin, portMax, _ := jobenv.PortRange(options) // checked with the other options
 	r.member, err = rendezvous.NewMember(r.conn, rendezvous.MemberConfig{
 		Job: r.job(),
 		Identity: rendezvous.Identity{
@@ -150,14 +154,26 @@ func (r *Rank) meet(ctx context.Context, harness jobenv.Harness) (_ *rendezvous.
 		},
 		Supervised: env.Launcher.Present,
 		Policy:     policy,
-		OnStall: func(report *rendezvous.Report) {
-			fmt.Fprintf(r.log, "rankwire: the job is stalled, or slow:\n%v\n", report)
-		},
+		OnStall:    r.reportStall,
+		Embedded:   env.Launcher.Embedded,
+		PortMin:    portMin, PortMax: portMax,
 	})
 	if err != nil {
 		return nil, err
 	}
 	return r.member.Join(ctx)
+}
+
+func (r *Rank) reportStall(report *rendezvous.Report) {
+	fmt.Fprintf(r.log, "rankwire: the job is stalled, or slow:\n%v\n", report)
+}
+
+// watchSolo reports the stalls of a world of one that has no launcher.
+func (r *Rank) watchSolo() {
+	id := rendezvous.Identity{Host: r.Host, PID: os.Getpid()}
+	if err := rendezvous.WatchSolo(r.over, id, jobenv.Policy(r.env.Options), observer{r}, r.reportStall); err != nil {
+		_ = r.fail(rendezvous.Stalled, 1, err) // the waiting call returns it
+	}
 }
 
 // Route names the transport to a world rank: "shm", "tcp", "nats", "inproc", or
@@ -180,27 +196,27 @@ func (r *Rank) Span(name string) collective.Span { return r.World.Span(name) }
 // exits without Close has failed.
 func (r *Rank) Close(ctx context.Context) error {
 	r.closing.Do(func() {
-		r.tracer.flush() // before the wait, which may end in a kill
+		r.tracer.flush(ctx) // before the wait, which may end in a kill
 		err := r.endpoint.Close(ctx)
-		r.tracer.stop()
+		r.tracer.stop(ctx)
 		if err = cmp.Or(context.Cause(r.over), err); err != nil {
-			r.closeErr = r.fail(rendezvous.Errored, 1, err)
+			r.closeErr = r.failWithin(ctx, rendezvous.Errored, 1, err)
 		} else if r.member != nil {
 			s := r.Stats()
-			r.member.Leave(rendezvous.Stats{
+			r.member.Leave(ctx, rendezvous.Stats{
 				Calls: s.Calls, BytesSent: s.BytesSent, BytesReceived: s.BytesReceived,
 				Elapsed: time.Since(r.joined), InCalls: s.InCalls, Waiting: s.Waiting,
 			})
 		}
 		r.left.Store(err == nil)
-		r.disconnect()
+		r.disconnect(ctx)
 	})
 	return r.closeErr
 }
 
-func (r *Rank) disconnect() {
+func (r *Rank) disconnect(ctx context.Context) {
 	if r.member != nil {
-		r.member.Close()
+		r.member.Close(ctx)
 	}
 	if r.conn != nil {
 		r.conn.Close()

@@ -91,7 +91,7 @@ func Run(ctx context.Context, cfg Config, body func(ctx context.Context, r *Rank
 		case !returned:
 			err = r.fail(rendezvous.Errored, 1, errGoexit)
 		case err != nil:
-			err = r.fail(rendezvous.Errored, exitCode(err), err)
+			err = r.failWithin(ctx, rendezvous.Errored, exitCode(err), err)
 		}
 		err = cmp.Or(err, r.Close(ctx))
 	}()

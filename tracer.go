@@ -1,6 +1,7 @@
 package rankwire
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -18,10 +19,10 @@ type tracer struct {
 	mu       sync.Mutex
 }
 
-func startTracer(e *collective.Endpoint, m *rendezvous.Member, oneHost bool) *tracer {
+func startTracer(ctx context.Context, e *collective.Endpoint, m *rendezvous.Member, oneHost bool) *tracer {
 	t := &tracer{endpoint: e, member: m, done: make(chan struct{})}
 	if !oneHost {
-		t.offset = int64(m.ClockOffset())
+		t.offset = int64(m.ClockOffset(ctx))
 	}
 	go func() {
 		for {
@@ -29,14 +30,14 @@ func startTracer(e *collective.Endpoint, m *rendezvous.Member, oneHost bool) *tr
 			case <-t.done:
 				return
 			case <-time.After(100 * time.Millisecond): // the endpoint holds a million spans at most
-				t.flush()
+				t.flush(context.Background())
 			}
 		}
 	}()
 	return t
 }
 
-func (t *tracer) flush() {
+func (t *tracer) flush(ctx context.Context) {
 	if t == nil {
 		return
 	}
@@ -47,12 +48,12 @@ func (t *tracer) flush() {
 	for i, s := range records {
 		spans[i] = rendezvous.Span{Name: s.Name, Start: s.Start + t.offset, End: s.End + t.offset, Peer: s.Peer, Bytes: s.Bytes}
 	}
-	_ = t.member.SendSpans(spans) // fails only when the launcher, and so the trace, is gone
+	_ = t.member.SendSpans(ctx, spans) // fails only when the launcher, and so the trace, is gone
 }
 
-func (t *tracer) stop() {
+func (t *tracer) stop(ctx context.Context) {
 	if t != nil {
 		close(t.done)
-		t.flush()
+		t.flush(ctx)
 	}
 }

@@ -16,6 +16,7 @@ type Comm struct {
 	group      *engine.Group
 	endpoint   *Endpoint
 	rank, size int
+	withdrawn  uint64 // the number of a meeting that was cancelled with no effect, or 0
 }
 
 // Rank returns this rank's number in the Comm.

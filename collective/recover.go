@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/rankwire/rankwire/internal/engine"
 )
 
 // Failed lists the ranks that this rank knows to be dead.
@@ -15,26 +13,40 @@ func (c *Comm) Failed() []int { return c.group.Failed() }
 // Meet gives every live rank each rank's value, and nil for the dead; all get the
 // same answer. It is collective over the live ranks, and works on a Comm that has
 // failed, because it runs on the control plane: it is slow, and for small values.
-// Ranks make their calls of Meet, Agree and Shrink in the same order.
+// Ranks make their calls of Meet, Agree and Shrink in the same order. It is an error
+// if another rank calls Close instead.
+//
+// If ctx ends first, the call has had no effect and can be repeated. Only when the
+// control plane is too slow to confirm that does the call count, and revoke the Comm.
 func (c *Comm) Meet(ctx context.Context, value []byte) ([][]byte, error) {
-	values, _, err := c.meet(ctx, "Meet", value)
+	values, _, err := c.meet(ctx, "Meet", value, nil)
 	return values, err
 }
 
-func (c *Comm) meet(ctx context.Context, name string, value []byte) (values [][]byte, meeting uint64, err error) {
+// An arbiter is a [Control] that can also take a value back, and settle broken links.
+type arbiter interface {
+	// Meet is Gather. If ctx ends first and withdrawn is true, it had no effect. Before
+	// it decides, it fails one end of each link that a member lists as unreachable.
+	Meet(ctx context.Context, key string, members []int, value []byte, unreachable []int) (values [][]byte, withdrawn bool, err error)
+}
+
+// closeMark is what the control plane has in place of the value of a rank in Close.
+const closeMark = 1
+
+// meet marks each value with the first letter of the call's name, to catch ranks
+// that make different calls. It also returns the meeting's number on the Comm.
+func (c *Comm) meet(ctx context.Context, name string, value []byte, unreachable []int) (values [][]byte, meeting uint64, err error) {
 	defer c.Span(name).End()
-	meeting, err = c.group.NextMeeting()
-	values = [][]byte{append([]byte(name[:1]), value...)}
-	if err == nil && c.size > 1 {
-		values, err = c.endpoint.control.Gather(ctx, fmt.Sprintf("comm-%x-%d", c.group.ID(), meeting), c.group.Members(), values[0])
-	}
+	values, meeting, err = c.gatherOnce(ctx, append([]byte(name[:1]), value...), unreachable)
 	for rank := 0; err == nil && rank < len(values); rank++ {
 		switch v := values[rank]; {
 		case v == nil && rank == c.rank:
 			err = &RankFailedError{Rank: c.WorldRank(rank), Host: c.Host(rank), Cause: errGivenUp}
 		case v == nil:
+		case v[0] == closeMark:
+			err = fmt.Errorf("%w: rank %d on %s called Close instead", ErrMismatch, c.WorldRank(rank), c.Host(rank))
 		case v[0] != name[0]:
-			err = fmt.Errorf("%w: rank %d on %s made another call of Meet, Agree or Shrink", engine.ErrMismatch, c.WorldRank(rank), c.Host(rank))
+			err = fmt.Errorf("%w: rank %d on %s made another call of Meet, Agree or Shrink", ErrMismatch, c.WorldRank(rank), c.Host(rank))
 		default:
 			values[rank] = v[1:]
 		}
@@ -43,6 +55,31 @@ func (c *Comm) meet(ctx context.Context, name string, value []byte) (values [][]
 		return nil, 0, &OpError{Op: name, Peer: -1, Err: err}
 	}
 	return values, meeting, nil
+}
+
+// gatherOnce runs the Comm's next meeting. When ctx ends, it either keeps the
+// meeting's number for the next call, or revokes the Comm.
+func (c *Comm) gatherOnce(ctx context.Context, value []byte, unreachable []int) (values [][]byte, meeting uint64, err error) {
+	meeting, c.withdrawn = c.withdrawn, 0
+	if meeting == 0 {
+		meeting, err = c.group.NextMeeting()
+	}
+	if err != nil || c.size == 1 {
+		return [][]byte{value}, meeting, err
+	}
+	key, withdrawn := fmt.Sprintf("comm-%x-%d", c.group.ID(), meeting), false
+	if a, ok := c.endpoint.control.(arbiter); ok {
+		values, withdrawn, err = a.Meet(ctx, key, c.group.Members(), value, unreachable)
+	} else {
+		values, err = c.endpoint.control.Gather(ctx, key, c.group.Members(), value)
+	}
+	switch {
+	case withdrawn:
+		c.withdrawn = meeting
+	case err != nil && ctx.Err() != nil:
+		c.Revoke(err)
+	}
+	return values, meeting, err
 }
 
 var errGivenUp = errors.New("the job has gone on without it")
@@ -54,15 +91,20 @@ func (c *Comm) Agree(ctx context.Context, ok bool) (bool, error) {
 	if ok {
 		vote = []byte{1}
 	}
-	votes, _, err := c.meet(ctx, "Agree", vote)
+	votes, _, err := c.meet(ctx, "Agree", vote, nil)
 	return err == nil && !slices.ContainsFunc(votes, func(v []byte) bool { return len(v) == 0 }), err
 }
 
 // Shrink returns a new Comm of the ranks that are alive, in their order. All of
 // them get the same members; if one dies meanwhile the new Comm fails, and can be
-// shrunk again. It is a [Comm.Meet].
+// shrunk again. If the link between two live ranks has broken, the job first fails
+// one of them. It is a [Comm.Meet].
 func (c *Comm) Shrink(ctx context.Context) (*Comm, error) {
-	present, meeting, err := c.meet(ctx, "Shrink", nil)
+	var unreachable []int
+	for _, rank := range c.Failed() {
+		unreachable = append(unreachable, c.WorldRank(rank))
+	}
+	present, meeting, err := c.meet(ctx, "Shrink", nil, unreachable)
 	if err != nil {
 		return nil, err
 	}

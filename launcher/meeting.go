@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net"
-	"net/netip"
 	"strconv"
 	"time"
 
@@ -13,7 +12,9 @@ import (
 
 	"github.com/rankwire/rankwire/internal/broker"
 	"github.com/rankwire/rankwire/internal/jobenv"
+	"github.com/rankwire/rankwire/internal/netif"
 	"github.com/rankwire/rankwire/internal/rendezvous"
+	"github.com/rankwire/rankwire/internal/runclock"
 )
 
 // A meeting is the NATS side of one attempt. Each has its own name and secret,
@@ -38,7 +39,7 @@ func openMeeting(ctx context.Context, cfg Config, remote bool) (m *meeting, err 
 	} else if cfg.Secret != "" {
 		m.job.Secret = cfg.Secret
 	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	ctx, cancel := runclock.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	if m.conn, err = server.Dial(ctx, m.job.Secret); err != nil {
 		m.close()
@@ -72,17 +73,12 @@ func (m *meeting) startBroker(cfg Config, remote bool) (err error) {
 }
 
 // interfaceAddresses lists the addresses that another host might reach this one
-// by. Names are no help: a host's own often resolves to loopback.
+// by.
 func interfaceAddresses() ([]string, error) {
-	all, err := net.InterfaceAddrs()
+	table, err := netif.Local()
 	var hosts []string
-	for _, a := range all {
-		if prefix, err := netip.ParsePrefix(a.String()); err == nil && prefix.Addr().IsGlobalUnicast() {
-			hosts = append(hosts, prefix.Addr().String())
-		}
-	}
-	if len(hosts) == 0 {
-		hosts = []string{"127.0.0.1"}
+	for _, ip := range table.Advertised() {
+		hosts = append(hosts, ip.String())
 	}
 	return hosts, err
 }

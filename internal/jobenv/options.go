@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rankwire/rankwire/internal/netif"
 	"github.com/rankwire/rankwire/internal/rendezvous"
 )
 
@@ -24,6 +25,7 @@ type Options struct {
 	BufferBytes int    // each rank's budget for messages that arrive before their receive
 	Plaintext   bool   // do not encrypt data between hosts
 	Ports       string // "MIN-MAX", the range for every listener
+	Network     string // interfaces or subnets for data between hosts, such as "ib0" or "10.1.0.0/16"
 
 	OnFailure        string        // abort or continue
 	JoinTimeout      time.Duration // from the first rank's arrival to the last one's
@@ -51,6 +53,7 @@ func Flags(o *Options) *flag.FlagSet {
 	f.Var((*size)(&o.BufferBytes), "buffer-bytes", "`size` of each rank's budget for messages that arrive before their receive (default 32M)")
 	f.BoolVar(&o.Plaintext, "plaintext", o.Plaintext, "do not encrypt data between hosts; for trusted networks")
 	text(&o.Ports, "ports", "keep every listener in this `range`, such as 20000-20100")
+	text(&o.Network, "network", "send data between hosts over these `interfaces` or subnets, such as ib0, ib* or 10.1.0.0/16")
 	text(&o.OnFailure, "on-failure", "`action` when a rank fails: abort or continue (default abort)")
 	f.Var((*Limit)(&o.JoinTimeout), "join-timeout", "fail if a rank joins more than this `duration` after the first (default 5m)")
 	f.Var((*Limit)(&o.HeartbeatTimeout), "heartbeat-timeout", "fail a rank that is silent for this `duration`; 0 for never (default 30s)")
@@ -103,6 +106,9 @@ func Normalize(o *Options) error {
 		return fmt.Errorf("on-failure %q: want abort or continue", o.OnFailure)
 	case o.BufferBytes < 0:
 		return fmt.Errorf("buffer-bytes %d: want a size in bytes", o.BufferBytes)
+	}
+	if _, err := netif.Parse(o.Network); err != nil {
+		return err
 	}
 	_, _, err := PortRange(*o)
 	return err

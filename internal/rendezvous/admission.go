@@ -23,7 +23,7 @@ func (c *Coordinator) admit(from uint64, h *hello) {
 		return
 	}
 	r := &c.ranks[id.Rank]
-	if r.instance != 0 || id.Rank == 0 && c.owner != 0 && from != c.owner {
+	if r.instance != 0 || !c.host.accepts(id.Rank, from) {
 		c.refused = fmt.Sprintf("rank %d is claimed twice: by process %d on %s, and then by process %d on %s", id.Rank, r.PID, r.Host, id.PID, id.Host)
 		c.tell(toInstance(from), &message{Refusal: c.refused})
 		return
@@ -73,9 +73,7 @@ func (c *Coordinator) makeRoster() *Roster {
 		machines = append(machines, r.Machine)
 	}
 	roster.Cores, roster.Crowded = machine.Share(machines)
-	if c.owner != 0 {
-		roster.Processes = c.processes()
-	}
+	c.host.complete(roster, c.ranks)
 	return roster
 }
 

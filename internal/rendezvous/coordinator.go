@@ -2,13 +2,14 @@ package rendezvous
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/rankwire/rankwire/internal/busyprobe"
 )
 
 // CoordinatorConfig describes the job to coordinate.
@@ -25,7 +26,9 @@ type CoordinatorConfig struct {
 // Coordinator holds the one true state of a job.
 type Coordinator struct {
 	cfg     CoordinatorConfig
-	post    *post
+	host    host
+	asker   busyprobe.Asker
+	channel *channel
 	ctx     context.Context // ends at Close
 	stop    context.CancelFunc
 	changed chan struct{}
@@ -33,7 +36,6 @@ type Coordinator struct {
 	mu        sync.Mutex
 	ranks     []rankState
 	instances map[uint64]int // the rank of each member
-	owner     uint64         // the member that hosts the coordinator, if one does
 	first     *Identity      // of the first member, with which the others must agree
 	refused   string         // why the latest duplicate was refused
 	roster    *Roster        // nil until all have joined
@@ -44,17 +46,26 @@ type Coordinator struct {
 	rounds    uint64
 	joining   time.Duration // since the first member joined
 	stall     stallWatch
+	reporting bool          // a stall report is being made
+	busyFor   time.Duration // how much longer to announce that a rank was busy
 }
 
 type rankState struct {
 	Identity
 	instance uint64 // zero until it joins
-	floor    uint64
+	floor    uint64 // its requests below this one are settled
 	spans    uint64 // the request that brought its latest spans
-	silence  time.Duration
-	waited   time.Duration
-	gathers  []*gather // whose result it may still ask for
-	stats    *Stats    // set once it has left
+
+	silence time.Duration // since its last sign of life
+	busy    bool          // that sign came from its responder
+	beat    *beat         // its heartbeat, if one has come since the last tick
+	wait    waitClock
+
+	gathers   []*gather // whose result it may still ask for
+	withdrawn []uint64  // requests whose late copies must not give again
+	closing   uint64    // the request with which it gave to the closing gather
+
+	stats    *Stats // set once it has left
 	failure  *Failure
 	exited   bool
 	informed bool // it has heard that the job is over
@@ -62,28 +73,14 @@ type rankState struct {
 
 func (r *rankState) active() bool { return r.instance != 0 && r.stats == nil && r.failure == nil }
 
-// NewCoordinator starts coordinating on conn, which stays the caller's.
-func NewCoordinator(conn *nats.Conn, cfg CoordinatorConfig) (*Coordinator, error) {
-	c, err := newCoordinator(conn, cfg, 0)
-	if err != nil {
-		return nil, err
-	}
-	c.post.watch(func(err error) {
-		if c.ctx.Err() == nil {
-			c.Fail(Failure{Rank: NoRank, Kind: Lost, Code: 1, Cause: "lost the NATS server: " + err.Error()})
-		}
-	})
-	return c, nil
-}
-
-func newCoordinator(conn *nats.Conn, cfg CoordinatorConfig, owner uint64) (*Coordinator, error) {
-	p, err := newPost(conn, cfg.Job)
+func newCoordinator(conn *nats.Conn, cfg CoordinatorConfig, h host) (*Coordinator, error) {
+	p, err := newChannel(conn, cfg.Job)
 	if err != nil {
 		return nil, err
 	}
 	cfg.Policy = cfg.Policy.WithDefaults()
 	c := &Coordinator{
-		cfg: cfg, post: p, owner: owner,
+		cfg: cfg, channel: p, host: h,
 		changed:   make(chan struct{}, 1),
 		ranks:     make([]rankState, cfg.Size),
 		instances: map[uint64]int{},
@@ -105,7 +102,8 @@ func newCoordinator(conn *nats.Conn, cfg CoordinatorConfig, owner uint64) (*Coor
 // Close stops the coordinator.
 func (c *Coordinator) Close() {
 	c.stop()
-	c.post.close()
+	c.asker.Close()
+	c.channel.close()
 }
 
 // Changed is signalled when a rank fails or leaves.
@@ -181,13 +179,10 @@ func (c *Coordinator) fail(f Failure) {
 	brief := f
 	brief.Cause, _, _ = strings.Cut(f.Cause[:min(len(f.Cause), 2048)], "\n")
 	c.announced.Failures = append(c.announced.Failures, brief)
-	c.announced.Over = !c.cfg.Policy.Continue || f.Rank == NoRank || f.Kind == Aborted || c.roster == nil ||
-		c.owner != 0 && f.Rank == 0
+	c.announced.Over = !c.cfg.Policy.Continue || f.Rank == NoRank || f.Kind == Aborted || c.roster == nil || !c.host.outlives(f.Rank)
 	c.tell(toAll, &message{State: &c.announced})
 	if !c.announced.Over {
-		for _, g := range c.gathers {
-			c.settle(g)
-		}
+		c.settleAll()
 		c.release(f.Rank)
 	}
 }
@@ -201,14 +196,14 @@ func (c *Coordinator) notify() {
 
 // tell sends a message that the job cannot do without.
 func (c *Coordinator) tell(to address, m *message) {
-	if err := c.post.send(to, m); err != nil {
+	if err := c.channel.send(to, m); err != nil {
 		c.fail(Failure{Rank: NoRank, Kind: Errored, Code: 1, Cause: err.Error()})
 	}
 }
 
 func (c *Coordinator) handle(from uint64, m *message) {
 	if m.Status {
-		go func() { _ = c.post.send(toInstance(from), &message{Report: c.Survey(c.ctx)}) }() // the asker times out
+		go func() { _ = c.channel.send(toInstance(from), &message{Report: c.Survey(c.ctx)}) }() // the asker times out
 		return
 	}
 	if rank, fresh := c.update(from, m); fresh && c.cfg.OnSpans != nil {
@@ -229,10 +224,13 @@ func (c *Coordinator) update(from uint64, m *message) (rank int, spans bool) {
 		return 0, false
 	}
 	r := &c.ranks[rank]
-	r.silence = 0
+	r.silence, r.busy = 0, false
 	if m.Floor > r.floor {
 		r.floor = m.Floor
 		c.release(rank)
+		if r.closed() {
+			c.settleAll()
+		}
 	}
 	switch {
 	case m.Request != 0 && m.Request < r.floor: // a late copy
@@ -241,16 +239,18 @@ func (c *Coordinator) update(from uint64, m *message) (rank int, spans bool) {
 		c.give(rank, m.Request, m.Give)
 		return rank, false
 	case m.Beat != nil:
-		if r.waited = m.Beat.Waited; m.Beat.Over && !r.informed {
+		r.beat = m.Beat
+		if m.Beat.Over && !r.informed {
 			r.informed = true
 			c.notify()
 		}
 	case m.Snapshot != nil:
 		c.collect(rank, m.Snapshot)
 	case m.Failure != nil:
-		// With nobody watching the processes, a broken link is the first news of a death.
-		if peer := m.Severed; c.owner != 0 && !c.cfg.Policy.Continue && peer > 0 && peer < len(c.ranks) {
-			c.fail(Failure{Rank: peer, Kind: Lost, Code: 1, Cause: fmt.Sprintf("its link with rank %d broke; it is dead or cut off", rank)})
+		if peer := m.Severed; peer > 0 && peer < len(c.ranks) {
+			if f := c.host.brokenLink(rank, peer); f != nil {
+				c.fail(*f)
+			}
 		}
 		m.Failure.Rank = rank
 		c.fail(*m.Failure)

@@ -10,6 +10,6 @@ func (c *Coordinator) HeldGathers() int {
 
 // SayHello speaks as rank 0 of 2 in another version of the protocol.
 func SayHello(conn *nats.Conn, job Job, protocol int64) {
-	p, _ := newPost(conn, job)
+	p, _ := newChannel(conn, job)
 	_ = p.send(toCoordinator, &message{Hello: &hello{Protocol: protocol, Identity: Identity{Size: 2}}})
 }

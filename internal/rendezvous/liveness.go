@@ -2,7 +2,8 @@ package rendezvous
 
 import (
 	"fmt"
-	"time"
+
+	"github.com/rankwire/rankwire/internal/runclock"
 )
 
 // learn takes in the coordinator's state, and answers its tick.
@@ -12,7 +13,10 @@ func (m *Member) learn(s *state) {
 		f := s.Failures[i]
 		m.record(f, f.Rank == m.Rank() || s.Over && i == len(s.Failures)-1)
 	}
-	if s.Tick || s.Over && m.coordinator == nil && !m.cfg.Supervised { // rank 0 stays until all know
+	if s.Tick {
+		m.someoneBusy.Store(s.Busy)
+	}
+	if s.Tick || s.Over && m.upstream.awaitsAcknowledgement() {
 		go m.beat(m.observer, &message{Floor: m.floor(), Beat: &beat{Over: s.Over}})
 	}
 }
@@ -24,7 +28,7 @@ func (m *Member) beat(o Observer, msg *message) {
 		msg.Beat.Waited = o.LongestWait()
 		m.looking.Store(false)
 	}
-	_ = m.post.send(toCoordinator, msg) // always fits
+	_ = m.channel.send(toCoordinator, msg) // always fits
 }
 
 func (m *Member) record(f Failure, over bool) {
@@ -44,22 +48,12 @@ func (m *Member) record(f Failure, over bool) {
 func (m *Member) lose(why string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	f := Failure{Rank: NoRank, Kind: Lost, Code: 1, Cause: "lost the launcher: " + why}
-	switch {
-	case m.cfg.Supervised:
-	case m.Rank() == 0 || !m.post.conn.IsConnected():
-		f.Cause = "lost the NATS server: " + why
-	case m.roster == nil:
-		f.Cause = "rank 0, which coordinates the job, is absent: " + why
-	default:
-		f.Rank, f.Host, f.Cause = 0, m.roster.Hosts[0], "it coordinates the job, and is out of reach: "+why
-	}
+	f := m.upstream.lost(why)
 	m.record(f, true)
-	m.part(f)
+	m.disconnect(f)
 }
 
-// watchCoordinator notices when the coordinator's ticks stop. It counts its own
-// ticks and not time, so a rank that was itself paused accuses nobody.
+// watchCoordinator notices when the coordinator's ticks stop for no known reason.
 func (m *Member) watchCoordinator() {
 	m.mu.Lock()
 	limit := m.timeout
@@ -67,16 +61,26 @@ func (m *Member) watchCoordinator() {
 	if limit <= 0 {
 		return
 	}
-	const looks = 4
-	for missed := 0; missed < looks; missed++ {
-		select {
-		case <-m.alone.Done():
+	const looks = 6 // further apart than the coordinator's ticks
+	for missed := 0; missed < looks; {
+		if !runclock.Sleep(m.alone, limit/looks) {
 			return
-		case <-time.After(limit / looks):
 		}
-		if m.heard.Swap(false) {
-			missed = -1
+		heard := m.heard.Swap(false)
+		excused := !heard && m.upstream.excused()
+		m.coordinatorExcused.Store(excused)
+		missed++
+		if heard || excused {
+			missed = 0
 		}
 	}
 	m.lose(fmt.Sprintf("no heartbeat for %v", limit))
+	if socket := socketOf(m.channel.conn); socket != nil {
+		socket.Close() // a write that is blocked holds the connection's lock
+	}
 }
+
+// Delayed reports whether some part of the job is known to be alive but unable to
+// answer: a rank that is too busy, or a launcher that is stopped. Transports then
+// extend their time limits.
+func (m *Member) Delayed() bool { return m.someoneBusy.Load() || m.coordinatorExcused.Load() }

@@ -4,16 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
-)
 
-// farewellTimeout bounds how long a rank that is going anyway tries to say so.
-const farewellTimeout = 10 * time.Second
+	"github.com/rankwire/rankwire/internal/busyprobe"
+	"github.com/rankwire/rankwire/internal/runclock"
+)
 
 // ErrClosed ends the calls of a member that has been closed.
 var ErrClosed = errors.New("the rank has left the job")
@@ -28,6 +29,12 @@ type MemberConfig struct {
 	Supervised bool
 	Policy     Policy
 	OnStall    func(*Report)
+
+	// Embedded says that the launcher runs the NATS server.
+	Embedded bool
+
+	// PortMin and PortMax bound the port of the rank's responder, unless both are zero.
+	PortMin, PortMax int
 }
 
 // Observer is the part of a rank that the control plane informs and questions.
@@ -47,17 +54,21 @@ type Observer interface {
 
 // Member is one rank's end of the control plane.
 type Member struct {
-	cfg         MemberConfig
-	post        *post
-	coordinator *Coordinator // in rank 0 of a job with no launcher
-	heard       atomic.Bool  // from the coordinator, since the watchdog last looked
-	looking     atomic.Bool  // a beat is asking the observer
+	cfg       MemberConfig
+	channel   *channel
+	upstream  upstream
+	responder *busyprobe.Responder // nil where there can be none
 
-	joined chan struct{} // closed when roster is set
-	over   context.Context
-	end    context.CancelCauseFunc
-	alone  context.Context // ends when the coordinator is out of reach
-	part   context.CancelCauseFunc
+	heard              atomic.Bool // from the coordinator, since watchCoordinator last looked
+	coordinatorExcused atomic.Bool // it is silent, but known to be there
+	someoneBusy        atomic.Bool // as of its last tick
+	looking            atomic.Bool // a beat is asking the observer
+
+	joined     chan struct{} // closed when roster is set
+	over       context.Context
+	end        context.CancelCauseFunc
+	alone      context.Context // ends when the coordinator is out of reach
+	disconnect context.CancelCauseFunc
 
 	mu       sync.Mutex
 	roster   *Roster
@@ -68,30 +79,28 @@ type Member struct {
 	pending  map[uint64]*request
 }
 
-type request struct {
-	gather string // the id of the gather that answers it, if one does
-	answer chan *message
-}
-
 // NewMember prepares to join on conn, which stays the caller's.
 func NewMember(conn *nats.Conn, cfg MemberConfig) (*Member, error) {
-	p, err := newPost(conn, cfg.Job)
+	p, err := newChannel(conn, cfg.Job)
 	if err != nil {
 		return nil, err
 	}
 	cfg.Policy = cfg.Policy.WithDefaults()
-	m := &Member{cfg: cfg, post: p, joined: make(chan struct{}), pending: map[uint64]*request{}}
+	m := &Member{cfg: cfg, channel: p, joined: make(chan struct{}), pending: map[uint64]*request{}}
 	m.over, m.end = context.WithCancelCause(context.Background())
-	m.alone, m.part = context.WithCancelCause(context.Background())
+	m.alone, m.disconnect = context.WithCancelCause(context.Background())
+	if m.upstream, err = newUpstream(m); err != nil {
+		return nil, err
+	}
 	p.watch(func(err error) { m.lose(err.Error()) })
-	if !cfg.Supervised && cfg.Identity.Rank == 0 {
-		job := CoordinatorConfig{Job: cfg.Job, Size: cfg.Identity.Size, Policy: cfg.Policy, OnStall: cfg.OnStall}
-		if m.coordinator, err = newCoordinator(conn, job, p.instance); err != nil {
-			return nil, err
+	if socketOf(conn) != nil {
+		// Without a responder the rank still works, and is judged by its heartbeats alone.
+		if m.responder, err = busyprobe.Start(LocalAddress(conn), cfg.PortMin, cfg.PortMax); err == nil {
+			m.cfg.Identity.Responder = m.responder.Target
 		}
 	}
 	if err := errors.Join(p.listen(toAll, m.handle), p.listen(toInstance(p.instance), m.handle)); err != nil {
-		m.Close()
+		m.Close(context.Background())
 		return nil, err
 	}
 	return m, nil
@@ -110,9 +119,11 @@ func (m *Member) Alone() context.Context { return m.alone }
 // is a [Failure].
 func (m *Member) Join(ctx context.Context) (*Roster, error) {
 	greeting := &message{Hello: &hello{Protocol: Protocol, Identity: m.cfg.Identity}}
-	start := time.Now()
-	for pause := m.firstPause(); ; pause = min(2*pause, maxPause) {
-		if err := m.post.send(toCoordinator, greeting); err != nil {
+	clock := runclock.Start()
+	defer clock.Stop()
+	var lastHeard time.Duration
+	for pause := m.upstream.firstPause(); ; pause = min(2*pause, maxPause) {
+		if err := m.channel.send(toCoordinator, greeting); err != nil {
 			return nil, err
 		}
 		select {
@@ -129,24 +140,15 @@ func (m *Member) Join(ctx context.Context) (*Roster, error) {
 		case <-time.After(pause):
 		}
 		// A coordinator that answers keeps the deadline, because it knows who is absent.
-		if m.heard.Swap(false) {
-			start = time.Now()
-		} else if limit := m.cfg.Policy.JoinTimeout; limit > 0 && time.Since(start) > limit {
+		if m.heard.Swap(false) || m.upstream.excused() {
+			lastHeard = clock.Now()
+		} else if limit := m.cfg.Policy.JoinTimeout; limit > 0 && clock.Now()-lastHeard > limit {
 			m.lose(fmt.Sprintf("no answer within %v; is it running, with the same server, job name and secret?", limit))
 		}
 	}
 }
 
 const maxPause = 2 * time.Second
-
-// firstPause is how long a request waits before it is first repeated. A launcher
-// listens before its ranks start; rank 0 may start last.
-func (m *Member) firstPause() time.Duration {
-	if m.cfg.Supervised {
-		return time.Second
-	}
-	return 50 * time.Millisecond
-}
 
 // Observe starts informing o, beginning with the failures so far.
 func (m *Member) Observe(o Observer) {
@@ -160,19 +162,74 @@ func (m *Member) Observe(o Observer) {
 
 // Gather returns each member's value, once every member has given one or is
 // dead. members are world ranks; nil means all. A dead member's entry is nil,
-// so value must not be empty. All callers get the same result. A key serves once.
+// so value must not be empty. The entry of a member that has given to the gather
+// "close" instead is the single byte 1. All callers get the same result. A key
+// serves once.
 func (m *Member) Gather(ctx context.Context, key string, members []int, value []byte) ([][]byte, error) {
-	if len(value) == 0 {
-		return nil, fmt.Errorf("meeting %q: empty value", key)
+	g := &give{Key: key, Members: members, Value: value}
+	if err := m.check(g); err != nil {
+		return nil, err
 	}
-	if err := checkMembers(members, m.Rank(), m.Size()); err != nil {
-		return nil, fmt.Errorf("meeting %q: %w", key, err)
-	}
-	answer, err := m.call(ctx, m.over, &message{Give: &give{Key: key, Members: members, Value: value}})
+	answer, err := m.call(ctx, m.over, &message{Give: g})
 	if err != nil {
 		return nil, err
 	}
 	return answer.Result.Values, nil
+}
+
+func (m *Member) check(g *give) error {
+	if len(g.Value) == 0 {
+		return fmt.Errorf("meeting %q: empty value", g.Key)
+	}
+	if err := checkMembers(g.Members, m.Rank(), m.Size()); err != nil {
+		return fmt.Errorf("meeting %q: %w", g.Key, err)
+	}
+	return nil
+}
+
+// Meet is a Gather that can be cancelled cleanly, and that settles broken links.
+//
+// If ctx ends first, Meet takes the value back and reports withdrawn: the gather is
+// as if Meet had not been called. If the coordinator does not confirm that in time,
+// the value counts as given.
+//
+// unreachable lists members with which this rank has no working link. Where both
+// ends of such a link are alive, the coordinator fails one before it decides.
+func (m *Member) Meet(ctx context.Context, key string, members []int, value []byte, unreachable []int) (values [][]byte, withdrawn bool, err error) {
+	g := &give{Key: key, Members: members, Value: value, Unreachable: unreachable}
+	if err := m.check(g); err != nil {
+		return nil, true, err
+	}
+	msg := &message{Give: g}
+	req := m.open(msg)
+	defer m.forget(req)
+	answer, err := m.await(ctx, m.over, req, msg)
+	if err != nil && ctx.Err() != nil {
+		grace, cancel := withGrace(ctx)
+		defer cancel()
+		withdrawal := &message{Request: req.number, Give: &give{Key: key, Members: members, Withdraw: true}}
+		if answer, err = m.await(grace, m.over, req, withdrawal); err != nil {
+			m.giveAgain(g)
+		}
+	}
+	switch {
+	case err != nil:
+		return nil, false, err
+	case answer.Result == nil:
+		return nil, true, context.Cause(ctx)
+	}
+	return answer.Result.Values, false, nil
+}
+
+// giveAgain makes sure in the background that a value is given, whatever becomes of
+// its withdrawal, so that the other members do not wait for ever.
+func (m *Member) giveAgain(g *give) {
+	msg := &message{Give: g}
+	req := m.open(msg)
+	go func() {
+		defer m.forget(req)
+		_, _ = m.await(m.over, m.over, req, msg) // fails only once the job is over
+	}()
 }
 
 // Allgather gives every rank each rank's card, and fails if one has died.
@@ -196,28 +253,29 @@ func (m *Member) Allgather(ctx context.Context, round string, card []byte) ([][]
 }
 
 // Fail tells the coordinator that this rank has failed, and reports whether a
-// launcher heard. severed is the rank whose loss was the cause, or [NoRank].
-func (m *Member) Fail(f Failure, severed int) bool {
-	if !m.cfg.Supervised && (m.over.Err() != nil || severed == 0) {
-		return false // rank 0 needs no more news, or is past hearing it
+// launcher heard. severed is the rank whose loss was the cause, or [NoRank]. Like
+// Leave, SendSpans and Close, it goes on for only a moment after ctx has ended.
+func (m *Member) Fail(ctx context.Context, f Failure, severed int) bool {
+	if !m.upstream.wantsFailure(severed) {
+		return false
 	}
 	const most = 256 << 10
 	if len(f.Cause) > most {
 		f.Cause = f.Cause[:most] + "..."
 	}
-	_, err := m.farewell(&message{Failure: &f, Severed: severed})
+	_, err := m.farewell(ctx, &message{Failure: &f, Severed: severed})
 	return err == nil && m.cfg.Supervised
 }
 
 // Leave tells the coordinator that this rank has finished.
-func (m *Member) Leave(stats Stats) {
-	_, _ = m.farewell(&message{Leave: &stats}) // a coordinator that is gone needs no goodbye
+func (m *Member) Leave(ctx context.Context, stats Stats) {
+	_, _ = m.farewell(ctx, &message{Leave: &stats}) // a coordinator that is gone needs no goodbye
 }
 
 // SendSpans hands spans to the coordinator. Calls must not overlap.
-func (m *Member) SendSpans(spans []Span) error {
+func (m *Member) SendSpans(ctx context.Context, spans []Span) error {
 	for batch := range slices.Chunk(spans, 1<<14) {
-		if _, err := m.farewell(&message{Spans: batch}); err != nil {
+		if _, err := m.farewell(ctx, &message{Spans: batch}); err != nil {
 			return err
 		}
 	}
@@ -226,11 +284,11 @@ func (m *Member) SendSpans(spans []Span) error {
 
 // ClockOffset estimates what to add to this host's clock to get the
 // coordinator's, from the quickest of a few round trips.
-func (m *Member) ClockOffset() (offset time.Duration) {
-	quickest := farewellTimeout
+func (m *Member) ClockOffset(ctx context.Context) (offset time.Duration) {
+	quickest := time.Duration(math.MaxInt64)
 	for range 8 {
 		sent := time.Now()
-		answer, err := m.farewell(&message{})
+		answer, err := m.farewell(ctx, &message{})
 		if err != nil {
 			break
 		}
@@ -241,118 +299,36 @@ func (m *Member) ClockOffset() (offset time.Duration) {
 	return offset
 }
 
-// farewell makes a request that matters even after the job has failed.
-func (m *Member) farewell(msg *message) (*message, error) {
-	timeout := farewellTimeout
-	if !m.cfg.Supervised {
-		timeout = lingerTimeout // rank 0 waits no longer to hear it
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
-	defer cancel()
-	return m.call(ctx, m.alone, msg)
-}
-
-// call repeats a request until it is answered or either context ends.
-func (m *Member) call(ctx, life context.Context, msg *message) (*message, error) {
-	req := &request{answer: make(chan *message, 1)}
-	if msg.Give != nil {
-		req.gather = gatherID(msg.Give.Key, msg.Give.Members)
-	}
-	m.mu.Lock()
-	m.requests++
-	msg.Request = m.requests
-	m.pending[msg.Request] = req
-	msg.Floor = m.floor()
-	m.mu.Unlock()
-	defer func() {
-		m.mu.Lock()
-		delete(m.pending, msg.Request)
-		m.mu.Unlock()
-	}()
-	for pause := 5 * m.firstPause(); life.Err() == nil; pause = min(2*pause, maxPause) {
-		if err := m.post.send(toCoordinator, msg); err != nil {
-			return nil, err
-		}
-		select {
-		case answer := <-req.answer:
-			return answer, nil
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-life.Done():
-		case <-time.After(min(pause, time.Second)):
-		}
-	}
-	select {
-	case answer := <-req.answer: // it came just before the end
-		return answer, nil
-	default:
-		return nil, context.Cause(life)
-	}
-}
-
-// floor returns the lowest number of a request that is, or may yet be, open.
-func (m *Member) floor() uint64 {
-	floor := m.requests + 1
-	for number := range m.pending {
-		floor = min(floor, number)
-	}
-	return floor
-}
-
 func (m *Member) handle(_ uint64, msg *message) {
 	m.heard.Store(true)
+	m.coordinatorExcused.Store(false)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if msg.Refusal != "" {
 		refusal := Failure{Rank: NoRank, Kind: Startup, Code: 1, Cause: msg.Refusal}
-		m.part(refusal)
+		m.disconnect(refusal)
 		m.record(refusal, true)
 	}
-	if r := msg.Roster; r != nil && m.roster == nil && m.Rank() < len(r.Instances) && r.Instances[m.Rank()] == m.post.instance {
+	if r := msg.Roster; r != nil && m.roster == nil && m.Rank() < len(r.Instances) && r.Instances[m.Rank()] == m.channel.instance {
 		m.roster = r
 		close(m.joined)
 	}
 	if msg.State != nil {
 		m.learn(msg.State)
 	}
-	for number, req := range m.pending {
-		if number == msg.Request && req.gather == "" || msg.Result != nil && msg.Result.ID == req.gather {
-			select {
-			case req.answer <- msg:
-			default:
-			}
-		}
-	}
+	m.deliver(msg)
 	if msg.Probe != nil {
 		go m.answerProbe(m.observer, msg.Probe)
 	}
 }
 
-// lingerTimeout bounds how long a coordinating rank stays for the others.
-const lingerTimeout = 2 * time.Second
-
-// Close releases the member. A rank that coordinates first stays a moment for
-// the others, who may have lost its last answer.
-func (m *Member) Close() {
-	if c := m.coordinator; c != nil {
-		for deadline := time.After(lingerTimeout); m.alone.Err() == nil && c.needed(); {
-			select {
-			case <-c.changed:
-			case <-deadline:
-				m.part(ErrClosed)
-			}
-		}
-		c.Close()
-		_ = m.post.conn.FlushTimeout(time.Second) // the last answers; their askers time out otherwise
-	}
+// Close releases the member. A rank that coordinates first stays a moment for the others.
+func (m *Member) Close(ctx context.Context) {
+	ctx, cancel := withGrace(ctx)
+	defer cancel()
+	m.upstream.close(ctx)
 	m.end(ErrClosed)
-	m.part(ErrClosed)
-	m.post.close()
-}
-
-// needed reports whether a member other than the owner has yet to say goodbye.
-func (c *Coordinator) needed() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.ContainsFunc(c.ranks[1:], func(r rankState) bool { return r.active() && !r.informed })
+	m.disconnect(ErrClosed)
+	m.responder.Close()
+	m.channel.close()
 }

@@ -3,13 +3,14 @@ package rendezvous
 import (
 	"time"
 
+	"github.com/rankwire/rankwire/internal/busyprobe"
 	"github.com/rankwire/rankwire/internal/machine"
 )
 
 // Protocol numbers everything that two rankwire processes say to each other.
 // The sealing of fragments, hello.Protocol and message.Refusal never change, so
 // that any two versions can tell each other that they differ.
-const Protocol = 1
+const Protocol = 2
 
 // A message sets one of its parts. A request has a number, which its answer repeats.
 type message struct {
@@ -51,6 +52,8 @@ type Identity struct {
 	PID      int             `msgpack:"pid"`
 	Machine  machine.Machine `msgpack:"machine"`
 	Settings string          `msgpack:"settings"` // must be the same on all ranks
+
+	Responder busyprobe.Target `msgpack:"responder"` // set by NewMember
 }
 
 // Roster is the membership of a job that every rank has joined.
@@ -61,13 +64,18 @@ type Roster struct {
 	Crowded   bool     `msgpack:"crowded"` // ranks outnumber cores somewhere
 	Local     bool     `msgpack:"local"`   // all ranks share one loopback interface
 
-	Processes []process `msgpack:"processes,omitempty"` // in a job with no launcher
+	// In a job with no launcher.
+	Processes []process        `msgpack:"processes,omitempty"`
+	RankZero  busyprobe.Target `msgpack:"rankZero"`
 }
 
 type give struct {
 	Key     string `msgpack:"key"`
 	Members []int  `msgpack:"members"`
 	Value   []byte `msgpack:"value"`
+
+	Unreachable []int `msgpack:"unreachable,omitempty"` // ranks with which the giver has no working link
+	Withdraw    bool  `msgpack:"withdraw,omitempty"`    // takes back the value of the same request
 }
 
 type result struct {
@@ -86,6 +94,7 @@ type state struct {
 	Failures []Failure     `msgpack:"failures,omitempty"`
 	Over     bool          `msgpack:"over,omitempty"` // the last failure ended the job
 	Tick     bool          `msgpack:"tick,omitempty"` // members answer with a beat
+	Busy     bool          `msgpack:"busy,omitempty"` // with Tick: some rank has lately been too busy to answer
 }
 
 type probe struct {

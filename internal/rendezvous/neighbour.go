@@ -13,10 +13,10 @@ type process struct {
 	PID   int `msgpack:"pid"`
 }
 
-func (c *Coordinator) processes() (all []process) {
+func processes(ranks []rankState) (all []process) {
 	spaces := map[[2]string]int{}
-	for rank := range c.ranks {
-		r := &c.ranks[rank]
+	for rank := range ranks {
+		r := &ranks[rank]
 		key := [2]string{r.Machine.Kernel, r.Machine.Processes}
 		if _, seen := spaces[key]; !seen || key[1] == "" {
 			spaces[key] = rank
@@ -49,7 +49,7 @@ func (m *Member) watchNeighbours() {
 			m.mu.Lock()
 			last := &state{Timeout: m.timeout, Failures: append(slices.Clone(m.failures), f), Over: true}
 			m.mu.Unlock()
-			_ = m.post.send(toAll, &message{State: last}) // always fits; whoever misses it waits for the heartbeats
+			_ = m.channel.send(toAll, &message{State: last}) // always fits; whoever misses it waits for the heartbeats
 		}
 		return
 	}

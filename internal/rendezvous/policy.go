@@ -28,3 +28,14 @@ func (p Policy) WithDefaults() Policy {
 	p.StallWarning = cmp.Or(p.StallWarning, defaultStallWarning)
 	return p
 }
+
+// tickInterval is how often the limits are checked: eight times within the shortest.
+func (p Policy) tickInterval() time.Duration {
+	interval := time.Second
+	for _, limit := range []time.Duration{p.JoinTimeout, p.HeartbeatTimeout, p.StallWarning, p.StallTimeout} {
+		if limit > 0 {
+			interval = min(interval, max(limit/8, 5*time.Millisecond))
+		}
+	}
+	return interval
+}

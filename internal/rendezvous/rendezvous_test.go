@@ -54,7 +54,7 @@ func coordinate(t *testing.T, s Server, size int, policy Policy) *Coordinator {
 func member(t *testing.T, s Server, cfg MemberConfig, rank, size int) *Member {
 	cfg.Job, cfg.Identity.Rank, cfg.Identity.Size, cfg.Identity.Host = job, rank, size, "h"
 	m := must(NewMember(dial(t, s), cfg))
-	t.Cleanup(func() { m.Leave(Stats{}); m.Close() })
+	t.Cleanup(func() { m.Leave(t.Context(), Stats{}); m.Close(t.Context()) })
 	return m
 }
 
@@ -147,7 +147,7 @@ func TestLostRepeatedAndLateMessages(t *testing.T) {
 			for round := range 4 {
 				exchange(t, members, fmt.Sprint("round", round), 1+round)
 			}
-			go members[1].Fail(Failure{Kind: Aborted, Cause: "enough"}, NoRank)
+			go members[1].Fail(t.Context(), Failure{Kind: Aborted, Cause: "enough"}, NoRank)
 			if _, err := members[2].Gather(t.Context(), "never", nil, []byte{1}); err == nil || err.Error() != "rank 1 on h: enough" {
 				t.Errorf("got %v, want rank 1's abort", err)
 			}
@@ -245,7 +245,7 @@ func TestStrangersDoNotDisturbARunningJob(t *testing.T) {
 		if _, err := late.Join(t.Context()); err == nil {
 			t.Errorf("a second rank %d of %d was let in", id[0], id[1])
 		}
-		late.Close()
+		late.Close(t.Context())
 	}
 	conn := dial(t, s)
 	for _, to := range []string{"coordinator", "all"} {
@@ -254,11 +254,11 @@ func TestStrangersDoNotDisturbARunningJob(t *testing.T) {
 		}
 	}
 	other := must(NewMember(conn, MemberConfig{Job: Job{ID: "other", Secret: job.Secret}, Identity: Identity{Size: 1}}))
-	defer other.Close()
+	defer other.Close(t.Context())
 	if _, err := other.Join(t.Context()); err != nil {
 		t.Fatal("another job on the same server:", err)
 	}
-	other.Fail(Failure{Kind: Aborted}, NoRank)
+	other.Fail(t.Context(), Failure{Kind: Aborted}, NoRank)
 	exchange(t, members, "still", 8)
 }
 

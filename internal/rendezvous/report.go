@@ -21,6 +21,7 @@ const (
 	Joining  State = "joining"  // it has, and waits for the others to
 	Running  State = "running"  // it answers and is in no call: at worst slow
 	Waiting  State = "waiting"  // it is blocked in a call
+	Busy     State = "busy"     // it is computing, and has too many goroutines to answer in time
 	Frozen   State = "frozen"   // it does not answer, and is not known to be dead
 	Dead     State = "dead"     // it has failed
 	Finished State = "finished" // it has left
@@ -71,7 +72,8 @@ func (r *Report) explain(snapshots map[int]*Snapshot, position func(rank int, co
 			i, again := seen[collective{call.Comm, call.Seq}]
 			if !call.Collective || !again {
 				w := Wait{Op: call.Op, Site: call.Site, Collective: call.Collective, Comm: call.Comm}
-				if i = len(r.Waits); call.Collective {
+				i = len(r.Waits)
+				if call.Collective {
 					seen[collective{call.Comm, call.Seq}], w.Seq = i, call.Seq
 					if call.Seq == 0 {
 						w.Comm = 0 // made up
@@ -133,6 +135,7 @@ var stateText = map[State]string{
 	Joining:  "joined, waiting for the others",
 	Running:  "running: alive, and in no rankwire call",
 	Waiting:  "waiting",
+	Busy:     "busy: computing, with too many goroutines to answer in time",
 	Frozen:   "frozen or cut off: not known to be dead, but does not answer",
 	Dead:     "dead:",
 	Finished: "finished",

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/rankwire/rankwire/internal/runclock"
 )
 
 const (
@@ -38,7 +40,20 @@ type Snapshot struct {
 	Stack     string   `msgpack:"stack"`
 }
 
+// state says what the rank is doing.
+func (s *Snapshot) state() (_ State, detail string) {
+	if len(s.Calls) == 0 {
+		return Running, ""
+	}
+	return Waiting, "in " + s.Calls[0].Op + at(s.Calls[0].Site)
+}
+
 func (m *Member) answerProbe(o Observer, p *probe) {
+	s := takeSnapshot(o, p, slices.Contains(p.Stacks, m.Rank()))
+	_ = m.channel.send(toCoordinator, &message{Snapshot: s}) // the rank then counts as silent
+}
+
+func takeSnapshot(o Observer, p *probe, withStack bool) *Snapshot {
 	s := &Snapshot{Round: p.Round, Positions: make([]uint64, len(p.Comms))}
 	if o != nil {
 		s.Calls = o.Calls()
@@ -48,11 +63,11 @@ func (m *Member) answerProbe(o Observer, p *probe) {
 			s.Positions[i] = o.Position(comm)
 		}
 	}
-	if slices.Contains(p.Stacks, m.Rank()) {
+	if withStack {
 		buf := make([]byte, 4*maxStack)
 		s.Stack = programStacks(string(buf[:runtime.Stack(buf, true)]))
 	}
-	_ = m.post.send(toCoordinator, &message{Snapshot: s}) // the rank then counts as silent
+	return s
 }
 
 // A survey collects the answers to one probe.
@@ -65,7 +80,8 @@ type survey struct {
 func (c *Coordinator) collect(rank int, s *Snapshot) {
 	if round := c.surveys[s.Round]; round != nil && round.asked[rank] {
 		delete(round.asked, rank)
-		if round.answers[rank] = s; len(round.asked) == 0 {
+		round.answers[rank] = s
+		if len(round.asked) == 0 {
 			close(round.done)
 		}
 	}
@@ -91,11 +107,13 @@ func (c *Coordinator) ask(ctx context.Context, p *probe, filter func(rank int) b
 			c.tell(toInstance(c.ranks[rank].instance), &message{Probe: p})
 		}
 		c.mu.Unlock()
+		timer := runclock.NewTimer(probeTimeout / tries)
 		select {
 		case <-round.done:
 		case <-ctx.Done():
-		case <-time.After(probeTimeout / tries):
+		case <-timer.C:
 		}
+		timer.Stop()
 		c.mu.Lock()
 	}
 	return round.answers
@@ -122,7 +140,7 @@ func (c *Coordinator) Survey(ctx context.Context) *Report {
 	report := &Report{}
 	for rank := range c.ranks {
 		r := &c.ranks[rank]
-		status := RankStatus{Rank: rank, Host: r.Host, PID: r.PID, State: Running}
+		status := RankStatus{Rank: rank, Host: r.Host, PID: r.PID}
 		switch s := first[rank]; {
 		case r.failure != nil:
 			status.State, status.Detail = Dead, r.failure.Cause
@@ -130,12 +148,14 @@ func (c *Coordinator) Survey(ctx context.Context) *Report {
 			status.State = Finished
 		case r.instance == 0:
 			status.State = Absent
+		case s == nil && r.busy:
+			status.State = Busy
 		case s == nil:
 			status.State = Frozen
 		case c.roster == nil:
 			status.State = Joining
-		case len(s.Calls) > 0:
-			status.State, status.Detail = Waiting, "in "+s.Calls[0].Op+at(s.Calls[0].Site)
+		default:
+			status.State, status.Detail = s.state()
 		}
 		if s := second[rank]; s != nil {
 			status.Stack = s.Stack
@@ -198,7 +218,7 @@ func idle(snapshots map[int]*Snapshot) []int {
 
 // Status asks a job's coordinator for a report, from outside the job.
 func Status(ctx context.Context, conn *nats.Conn, job Job) (*Report, error) {
-	p, err := newPost(conn, job)
+	p, err := newChannel(conn, job)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ package runclock
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -104,6 +105,9 @@ func NewTimer(d time.Duration) *Timer {
 }
 
 func (t *Timer) advance() {
+	// Timers jump the scheduler's queue. Going to its back lets the goroutines that
+	// could make the timeout needless run first, however many others are computing.
+	runtime.Gosched()
 	if t.countStep() {
 		t.expired()
 	}
@@ -141,6 +145,17 @@ func (t *Timer) Stop() bool {
 	t.next.Stop()
 	t.next = nil
 	return true
+}
+
+// Sleep waits until the process has run for d, and reports false if ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	timer := NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
 }
 
 // WithTimeout returns a context that ends once the process has run for d. Its

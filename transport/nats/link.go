@@ -33,10 +33,11 @@ type link struct {
 	next    uint64       // where the next message starts
 	credit  uint64       // the peer has consumed all before this
 	epoch   uint32
-	refused bool      // the caller is waiting for room
-	heard   time.Time // the last sign of progress, or when the wait began
-	overdue bool      // the last probe was sent after the time limit
-	probeAt time.Time // zero unless waiting
+	refused bool // the caller is waiting for room
+	// The wait is summed from the intervals between probes, not read from a clock, so
+	// that a stop of this process counts for one interval at most.
+	waited  time.Duration // since the last sign of progress
+	probeAt time.Time     // zero unless waiting
 	backoff time.Duration
 
 	inbox     [][]byte // received and not consumed
@@ -66,13 +67,13 @@ func (l *link) waiting() bool { return l.unacked.Len() > 0 || l.refused }
 
 // accept applies a message from the peer, and reports whether the caller has
 // something new to do. It keeps data.
-func (l *link) accept(e envelope, data []byte, now time.Time) (news bool) {
+func (l *link) accept(e envelope, data []byte) (news bool) {
 	if e.received > l.acked && e.received <= l.end() {
 		l.unacked.Next(int(e.received - l.acked))
 		l.acked, l.next = e.received, max(l.next, e.received)
-		l.heard, l.overdue, l.probeAt = now, false, time.Time{}
+		l.waited, l.probeAt = 0, time.Time{}
 	} else if l.unacked.Len() == 0 {
-		l.heard, l.overdue = now, false // the peer is there, and only slow to poll
+		l.waited = 0 // the peer is there, and only slow to poll
 	}
 	if e.consumed > l.credit && e.consumed <= l.acked {
 		news = l.refused
@@ -103,17 +104,16 @@ func (l *link) outgoing(maxData int, now time.Time, tick bool) (e envelope, data
 	e = envelope{position: l.next, received: l.received, consumed: l.consumed, epoch: l.epoch, gap: l.gap}
 	switch {
 	case !l.waiting():
-		l.heard, l.probeAt = time.Time{}, time.Time{}
+		l.waited, l.probeAt = 0, time.Time{}
 	case l.probeAt.IsZero():
 		l.backoff, l.probeAt = firstProbe, now.Add(firstProbe)
-		if l.heard.IsZero() {
-			l.heard = now
-		}
 	case now.After(l.probeAt):
+		l.waited += l.backoff
 		l.backoff = min(2*l.backoff, lastProbe)
 		l.probeAt, e.probe = now.Add(l.backoff), true
 	}
-	if due = len(data) > 0 || e.probe || l.ackNow || tick && l.received > l.confirmed; due {
+	due = len(data) > 0 || e.probe || l.ackNow || tick && l.received > l.confirmed
+	if due {
 		l.next += uint64(len(data))
 		l.confirmed, l.credited, l.gap, l.ackNow = l.received, l.consumed, 0, false
 	}

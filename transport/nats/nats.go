@@ -23,11 +23,12 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/rankwire/rankwire/internal/runclock"
 	"github.com/rankwire/rankwire/transport"
 	"github.com/rankwire/rankwire/transport/internal/stream"
 )
 
-// Config says where a rank's messages go. Only Timeout is optional.
+// Config says where a rank's messages go. Timeout and Extend are optional.
 type Config struct {
 	// Conn is the rank's connection. It may be shared, and Close leaves it open.
 	Conn *nats.Conn
@@ -40,8 +41,12 @@ type Config struct {
 
 	// Timeout is how long a peer may owe an acknowledgement before its link is
 	// broken. Zero means two minutes. A peer that is only slow to poll still
-	// acknowledges.
+	// acknowledges, and time for which this process is stopped does not count.
 	Timeout time.Duration
+
+	// Extend, if set, is asked when Timeout has passed, and grants as much again by
+	// returning true.
+	Extend func() bool
 }
 
 const (
@@ -65,6 +70,7 @@ type Transport struct {
 	key          stream.Key
 	window       int // bytes that a link may have unconsumed
 	timeout      time.Duration
+	extend       func() bool
 	bell         stream.Bell
 	kick         chan struct{} // wakes the pump
 	flushed      chan struct{} // closed once the pump has sent all, after Close
@@ -87,7 +93,7 @@ type card struct {
 // rank cannot subscribe, all ranks return its reason.
 func Open(ctx context.Context, m transport.Meeting, cfg Config) (*Transport, error) {
 	t := &Transport{
-		conn: cfg.Conn, rank: m.Rank(), timeout: cmp.Or(cfg.Timeout, 2*time.Minute),
+		conn: cfg.Conn, rank: m.Rank(), timeout: cmp.Or(cfg.Timeout, 2*time.Minute), extend: cfg.Extend,
 		window: min(max(windowBudget/m.Size(), minWindow), maxWindow),
 		kick:   make(chan struct{}, 1), flushed: make(chan struct{}),
 		links: make([]*link, m.Size()),
@@ -120,11 +126,23 @@ func (t *Transport) subscribe(ctx context.Context, prefix string) (card, error) 
 	if t.subscription, err = t.conn.Subscribe(mine.Subject, t.receive); err != nil {
 		return card{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, t.timeout)
-	defer cancel()
 	// Credits keep the job's own traffic within this limit.
-	err = t.subscription.SetPendingLimits(-1, 2*max(windowBudget, t.window*len(t.links)))
-	return mine, cmp.Or(err, t.conn.FlushWithContext(ctx))
+	if err := t.subscription.SetPendingLimits(-1, 2*max(windowBudget, t.window*len(t.links))); err != nil {
+		return card{}, err
+	}
+	ctx, cancel := runclock.WithExtensibleTimeout(ctx, t.timeout, t.extend)
+	defer cancel()
+	if err := t.flush(ctx); err != nil {
+		return card{}, fmt.Errorf("subscribe: %w", cmp.Or(context.Cause(ctx), err))
+	}
+	return mine, nil
+}
+
+// flush waits until the server has taken all that was sent, or ctx ends.
+func (t *Transport) flush(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 365*24*time.Hour) // the library insists on a deadline
+	defer cancel()
+	return t.conn.FlushWithContext(ctx)
 }
 
 // Name returns "nats".
@@ -136,7 +154,8 @@ func (t *Transport) Begin(to int, h *transport.Header, payload []byte) (int, boo
 	defer t.mu.Unlock()
 	l := t.link(to)
 	if l.cause == nil {
-		if l.refused = l.room(t.window) < stream.HeaderSize; l.refused {
+		l.refused = l.room(t.window) < stream.HeaderSize
+		if l.refused {
 			t.schedule(l) // to ask again if the credit is lost
 			return 0, false
 		}
@@ -198,14 +217,16 @@ func (t *Transport) deliver(l *link, sink transport.Sink) {
 	clear(l.delivering)
 
 	t.mu.Lock()
-	if l.consumed += uint64(total); cause != nil {
+	l.consumed += uint64(total)
+	if cause != nil {
 		t.fail(l, cause)
 	} else if l.consumed-l.credited >= uint64(t.window/4) {
 		l.ackNow = true
 		t.schedule(l)
 	}
 	t.mu.Unlock()
-	if l.ended = cause != nil; l.ended {
+	l.ended = cause != nil
+	if l.ended {
 		sink.Broken(l.peer, fmt.Errorf("nats link to rank %d: %w", l.peer, cause))
 	}
 }
@@ -214,7 +235,8 @@ func (t *Transport) deliver(l *link, sink transport.Sink) {
 func (t *Transport) Arm(bell chan<- struct{}) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.bell.Arm(bell); len(t.readable) > 0 {
+	t.bell.Arm(bell)
+	if len(t.readable) > 0 {
 		t.bell.Ring()
 	}
 }
@@ -230,9 +252,11 @@ func (t *Transport) Close() error {
 	t.closed = true
 	t.mu.Unlock()
 	t.wake()
+	timer := runclock.NewTimer(closeWait)
+	defer timer.Stop()
 	select {
 	case <-t.flushed:
-	case <-time.After(closeWait):
+	case <-timer.C:
 	}
 	return nil
 }

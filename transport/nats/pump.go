@@ -2,12 +2,15 @@ package nats
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/rankwire/rankwire/internal/runclock"
 )
 
 const (
@@ -81,10 +84,11 @@ func (t *Transport) receive(m *nats.Msg) {
 	if l.cause != nil {
 		return
 	}
-	if l.accept(e, data, time.Now()) {
+	if l.accept(e, data) {
 		t.notify(l)
 	}
-	if t.schedule(l); t.closed {
+	t.schedule(l)
+	if t.closed {
 		t.wake()
 	}
 }
@@ -99,7 +103,7 @@ func (t *Transport) pump() {
 	clock := time.NewTimer(0)
 	defer clock.Stop()
 	ticking := true
-	var closedAt time.Time
+	var sinceClose *runclock.Clock
 	for {
 		tick := false
 		select {
@@ -110,14 +114,15 @@ func (t *Transport) pump() {
 			tick, ticking = true, false
 		}
 		busy, closed := p.drain(tick)
-		if closed && closedAt.IsZero() {
+		if closed && sinceClose == nil {
 			if busy {
-				_ = t.conn.FlushTimeout(closeWait) // nobody is left to tell
+				t.flushLast()
 			}
-			closedAt = time.Now()
+			sinceClose = runclock.Start()
+			defer sinceClose.Stop()
 			close(t.flushed)
 		}
-		if closed && (!busy || time.Since(closedAt) > lingerTime) {
+		if closed && (!busy || sinceClose.Now() > lingerTime) {
 			return
 		}
 		if busy && !ticking {
@@ -125,6 +130,12 @@ func (t *Transport) pump() {
 			ticking = true
 		}
 	}
+}
+
+func (t *Transport) flushLast() {
+	ctx, cancel := runclock.WithTimeout(context.Background(), closeWait)
+	defer cancel()
+	_ = t.flush(ctx) // nobody is left to tell
 }
 
 // publisher is the pump's own state.
@@ -173,12 +184,12 @@ func (p *publisher) send(l *link, tick bool) bool {
 	if !due {
 		return false
 	}
-	// One more probe follows the time limit, in case it was this rank that paused.
-	if e.probe && l.overdue {
-		p.fail(l, cmp.Or(p.refusal, fmt.Errorf("no acknowledgement in %v: the peer is gone, or the server drops messages to %s", p.timeout, p.cards[l.peer].Subject)))
-		return false
-	} else if e.probe {
-		l.overdue = time.Since(l.heard) > p.timeout
+	if e.probe && l.waited > p.timeout+l.backoff/2 { // one more probe follows the limit, in case this rank was stopped
+		l.waited = 0
+		if p.extend == nil || !p.extend() {
+			p.fail(l, cmp.Or(p.refusal, fmt.Errorf("no acknowledgement in %v: the peer is gone, or the server drops messages to %s", p.timeout, p.cards[l.peer].Subject)))
+			return false
+		}
 	}
 	l.counter++
 	p.message = compose(slices.Grow(p.message[:0], overhead+len(data)), p.rank, l.counter, e, data)
@@ -186,7 +197,8 @@ func (p *publisher) send(l *link, tick bool) bool {
 	err := p.conn.Publish(p.cards[l.peer].Subject, seal(l.seal, p.message))
 	p.mu.Lock()
 	// Other errors come from a connection that is being replaced, and count as a lost message.
-	if p.refusal = err; errors.Is(err, nats.ErrMaxPayload) {
+	p.refusal = err
+	if errors.Is(err, nats.ErrMaxPayload) {
 		p.fail(l, err)
 	}
 	return true

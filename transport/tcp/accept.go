@@ -1,21 +1,19 @@
 package tcp
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
 	"slices"
 	"time"
+
+	"github.com/rankwire/rankwire/internal/runclock"
 )
 
 const (
-	// strangerTime is how long a connection may take to prove the secret.
-	strangerTime = 10 * time.Second
-
-	// spareStrangers is how many unproven connections are kept, beyond one for
+	// spareUnproven is how many unproven connections are kept, beyond one for
 	// each rank. The oldest makes way for a new one.
-	spareStrangers = 64
+	spareUnproven = 64
 
 	// Accepting fails when descriptors run out. If that lasts, callers would
 	// wait in vain, so it is reported.
@@ -32,11 +30,12 @@ func (c *connector) accept() {
 			c.running.Go(func() { c.serve(conn) })
 			continue
 		}
-		if errors.Is(err, net.ErrClosed) || !pause(c.ctx, acceptPause) {
+		if errors.Is(err, net.ErrClosed) || !runclock.Sleep(c.ctx, acceptPause) {
 			return
 		}
 		c.evictBeyond(len(c.addresses))
-		if failures++; failures == acceptFailures {
+		failures++
+		if failures == acceptFailures {
 			for peer := range c.addresses {
 				if peer != c.rank {
 					c.giveUp(peer, fmt.Errorf("rank %d cannot accept connections (see ulimit -n): %w", c.rank, err))
@@ -49,33 +48,32 @@ func (c *connector) accept() {
 // serve answers one connection. Failures are the caller's to report: an
 // unproven one must not affect the job.
 func (c *connector) serve(conn net.Conn) {
-	ctx, cancel := context.WithTimeout(c.ctx, c.cfg.Timeout)
+	ctx, cancel := c.withTimeout()
 	defer cancel()
 	_ = c.shake(ctx, conn, func(s *session) error {
 		defer c.forget(conn)
-		defer time.AfterFunc(strangerTime, cancel).Stop()
 		return s.answer()
 	})
 }
 
 func (c *connector) admit(conn net.Conn) {
-	c.evictBeyond(len(c.addresses) + spareStrangers - 1)
+	c.evictBeyond(len(c.addresses) + spareUnproven - 1)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.strangers = append(c.strangers, conn)
+	c.unproven = append(c.unproven, conn)
 }
 
 func (c *connector) evictBeyond(limit int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for len(c.strangers) > limit {
-		c.strangers[0].Close()
-		c.strangers = slices.Delete(c.strangers, 0, 1)
+	for len(c.unproven) > limit {
+		c.unproven[0].Close()
+		c.unproven = slices.Delete(c.unproven, 0, 1)
 	}
 }
 
 func (c *connector) forget(conn net.Conn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.strangers = slices.DeleteFunc(c.strangers, func(other net.Conn) bool { return other == conn })
+	c.unproven = slices.DeleteFunc(c.unproven, func(other net.Conn) bool { return other == conn })
 }

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rankwire/rankwire/internal/netif"
 	"github.com/rankwire/rankwire/transport"
 	"github.com/rankwire/rankwire/transport/internal/stream"
 	"github.com/rankwire/rankwire/transport/transporttest"
@@ -114,7 +115,7 @@ func TestStraysAreDropped(t *testing.T) {
 	expectDropped(t, dialStray(t, address, bytes.Repeat([]byte{0xff}, 100000)), 0)
 	expectDropped(t, dialStray(t, address, []byte(strings.Repeat("GET / HTTP/1.1\r\n", 10))), 0)
 	oldest := dialStray(t, address, nil)
-	for range spareStrangers + 10 {
+	for range spareUnproven + 10 {
 		dialStray(t, address, []byte("half"))
 	}
 	expectDropped(t, oldest, 0)
@@ -262,10 +263,11 @@ func TestOneRanksFailureToOpenReachesAll(t *testing.T) {
 	secret := []byte("secret")
 	for want, bad := range map[string]Config{
 		fmt.Sprintf("every port in %d-%d is in use", busy, busy): {Secret: secret, PortMin: busy, PortMax: busy},
-		"9-8 is not a range":     {Secret: secret, PortMin: 9, PortMax: 8},
-		"0-70000 is not a range": {Secret: secret, PortMax: 70000},
-		"Plaintext and ForceTLS": {Secret: secret, Plaintext: true, ForceTLS: true},
-		"no secret":              {},
+		"9-8 is not a range":      {Secret: secret, PortMin: 9, PortMax: 8},
+		"0-70000 is not a range":  {Secret: secret, PortMax: 70000},
+		"Plaintext and ForceTLS":  {Secret: secret, Plaintext: true, ForceTLS: true},
+		`network "10.1/16": want`: {Secret: secret, Network: "10.1/16"},
+		"no secret":               {},
 	} {
 		var group sync.WaitGroup
 		for rank, m := range transporttest.NewMeetings(2) {
@@ -292,11 +294,16 @@ func TestAdvertisedAddresses(t *testing.T) {
 		{"10.0.0.5", "127.0.0.1 172.17.0.1 10.0.0.5 fe80::1 fd00::5", "10.0.0.5 172.17.0.1 fd00::5"},
 		{"127.0.0.1", "127.0.0.1 10.0.0.5", "127.0.0.1 10.0.0.5"},
 		{"fd00::5", "::1 fe80::1 fd00::5", "fd00::5"},
+		{"fe80::1", "::1 fe80::2 fe80::1", "fe80::1 fe80::2"},
 		{"169.254.3.3", "127.0.0.1", "169.254.3.3"},
 		{"0.0.0.0", "127.0.0.1 10.0.0.5", "10.0.0.5"},
 		{"0.0.0.0", "127.0.0.1 ::1", "127.0.0.1 ::1"},
 	} {
-		if got := candidates(netip.MustParseAddr(c.via), parse(c.table)); !slices.Equal(got, parse(c.want)) {
+		var table netif.Table
+		for _, ip := range parse(c.table) {
+			table = append(table, netif.Address{IP: ip})
+		}
+		if got := candidates(netip.MustParseAddr(c.via), table); !slices.Equal(got, parse(c.want)) {
 			t.Errorf("via %s among %s: got %v, want %s", c.via, c.table, got, c.want)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/rankwire/rankwire/internal/runclock"
 	"github.com/rankwire/rankwire/transport/internal/stream"
 )
 
@@ -34,11 +35,11 @@ type connector struct {
 	running sync.WaitGroup
 	hasNews atomic.Bool
 
-	mu        sync.Mutex
-	settled   []bool
-	dialling  map[int]context.CancelFunc
-	outcomes  []outcome
-	strangers []net.Conn // accepted and not yet proven, oldest first
+	mu       sync.Mutex
+	settled  []bool
+	dialling map[int]context.CancelFunc
+	outcomes []outcome
+	unproven []net.Conn // accepted and not yet proven, oldest first
 }
 
 func newConnector(cfg Config, rank int, addresses [][]string, key stream.Key, listener net.Listener, bell *stream.Bell) *connector {
@@ -52,6 +53,11 @@ func newConnector(cfg Config, rank int, addresses [][]string, key stream.Key, li
 	return c
 }
 
+// withTimeout bounds one attempt to connect, or to answer.
+func (c *connector) withTimeout() (context.Context, context.CancelFunc) {
+	return runclock.WithExtensibleTimeout(c.ctx, c.cfg.Timeout, c.cfg.Extend)
+}
+
 // request starts to connect with a peer, unless that has already begun.
 func (c *connector) request(peer int) {
 	c.mu.Lock()
@@ -59,7 +65,7 @@ func (c *connector) request(peer int) {
 	if c.settled[peer] || c.dialling[peer] != nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(c.ctx, c.cfg.Timeout)
+	ctx, cancel := c.withTimeout()
 	c.dialling[peer] = cancel
 	c.running.Go(func() {
 		defer cancel()

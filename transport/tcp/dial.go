@@ -8,6 +8,8 @@ import (
 	"net"
 	"strings"
 	"time"
+
+	"github.com/rankwire/rankwire/internal/runclock"
 )
 
 const (
@@ -18,8 +20,8 @@ const (
 	// Config.Timeout, because the kernel answers even for a paused rank.
 	connectTime = 10 * time.Second
 
-	// rounds is how often the race is run. A peer drops a connection that is
-	// slow to prove itself, which a paused rank's can be.
+	// rounds is how often the race is run. A peer that is flooded with
+	// connections drops those that have yet to prove themselves.
 	rounds     = 3
 	roundPause = 20 * time.Millisecond
 )
@@ -28,7 +30,7 @@ const (
 // interest if the peer has been settled meanwhile, which also ends ctx.
 func (c *connector) dial(ctx context.Context, peer int) error {
 	var causes []error
-	for round := 0; round < rounds && (round == 0 || pause(ctx, roundPause)); round++ {
+	for round := 0; round < rounds && (round == 0 || runclock.Sleep(ctx, roundPause)); round++ {
 		causes = c.race(ctx, peer)
 	}
 	var list []string
@@ -51,23 +53,14 @@ func (c *connector) explain(ctx context.Context, cause error) string {
 	return cause.Error()
 }
 
-// pause reports whether ctx outlasted d.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // race tries each of a peer's addresses, and returns how each attempt ended.
 func (c *connector) race(ctx context.Context, peer int) []error {
 	causes := make([]error, len(c.addresses[peer]))
 	ended := make(chan struct{}, len(causes))
 	running := 0
 	for i, address := range c.addresses[peer] {
-		if causes[i] = ctx.Err(); causes[i] != nil {
+		causes[i] = ctx.Err()
+		if causes[i] != nil {
 			continue
 		}
 		go func() {
@@ -89,8 +82,12 @@ func (c *connector) race(ctx context.Context, peer int) []error {
 // attempt connects to one address. It never returns nil: if the peer is
 // reached, it waits for the end of ctx.
 func (c *connector) attempt(ctx context.Context, peer int, address string) error {
-	conn, err := c.cfg.Dial(ctx, "tcp", address)
-	if err != nil {
+	dialling, cancel := runclock.WithExtensibleTimeout(ctx, connectTime, c.cfg.Extend)
+	defer cancel()
+	conn, err := c.cfg.Dial(dialling, "tcp", address)
+	if err != nil && dialling.Err() != nil && ctx.Err() == nil {
+		return fmt.Errorf("no answer in %v", connectTime)
+	} else if err != nil {
 		return err
 	}
 	if err := c.shake(ctx, conn, func(s *session) error { return s.call(peer) }); err != nil {

@@ -17,12 +17,13 @@ import (
 //
 //  1. The caller sends both ranks, whether it wants TLS, and a nonce.
 //  2. The listener sends whether it wants TLS, and a nonce.
-//  3. The caller sends a bare MAC, which proves that step 1 was no replay.
+//  3. The caller sends a bare MAC, which proves that step 1 was no replay. The
+//     listener answers with another, as a promise not to drop the connection.
 //  4. TLS starts, if either end wants it.
 //  5. The lower rank says whether to keep this connection. It keeps the first,
 //     so a pair has one, however many were dialled from either end.
 const (
-	protocol  = "rankwire tcp 1"
+	protocol  = "rankwire tcp 2"
 	nonceSize = 16
 	macSize   = 32
 
@@ -45,8 +46,8 @@ type session struct {
 // connection if it is chosen. It closes conn.
 func (c *connector) shake(ctx context.Context, conn net.Conn, prove func(*session) error) error {
 	defer conn.Close()
-	disown := context.AfterFunc(ctx, func() { conn.Close() })
-	defer disown()
+	keepOpen := context.AfterFunc(ctx, func() { conn.Close() })
+	defer keepOpen()
 	s := &session{connector: c, conn: conn}
 	s.encrypt = c.cfg.ForceTLS || !c.cfg.Plaintext && !c.cfg.Loopback && !withinHost(conn)
 	if err := prove(s); err != nil {
@@ -69,7 +70,7 @@ func (c *connector) shake(ctx context.Context, conn net.Conn, prove func(*sessio
 			return err
 		}
 	}
-	if !disown() {
+	if !keepOpen() {
 		return ctx.Err()
 	}
 	if !c.settle(s.peer) {
@@ -85,7 +86,8 @@ func (c *connector) shake(ctx context.Context, conn net.Conn, prove func(*sessio
 	if o.err == nil {
 		o.socket, o.err = detach(conn)
 	}
-	if o.pipe = o.socket; o.err != nil {
+	o.pipe = o.socket
+	if o.err != nil {
 		o.err = fmt.Errorf("tcp link to %s: %w", conn.RemoteAddr(), o.err)
 	} else if secured != nil {
 		secured.socket, o.pipe = o.socket, secured
@@ -107,7 +109,11 @@ func (s *session) call(peer int) error {
 		return err
 	}
 	s.encrypt = s.encrypt || reply[0] != 0
-	return s.say(nil)
+	if err := s.say(nil); err != nil {
+		return err
+	}
+	_, err = s.hear(0)
+	return err
 }
 
 // answer takes the listener's part in the first three steps.
@@ -125,8 +131,11 @@ func (s *session) answer() error {
 	if err := s.say(s.appendOffer(nil)); err != nil {
 		return err
 	}
-	_, err = s.hear(0)
-	return err
+	if _, err := s.hear(0); err != nil {
+		return err
+	}
+	s.forget(s.conn)
+	return s.say(nil)
 }
 
 // appendOffer appends the wish for TLS and a nonce.

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
+
+	"github.com/rankwire/rankwire/internal/netif"
 )
 
 // maxAddresses bounds a card on a host with very many interfaces.
@@ -19,20 +21,13 @@ func listen(ctx context.Context, cfg Config, rank int) (net.Listener, []string, 
 	if cfg.Plaintext && cfg.ForceTLS {
 		return nil, nil, errors.New("both Plaintext and ForceTLS are set")
 	}
-	via, _ := netip.AddrFromSlice(cfg.Via)
-	via = via.Unmap()
+	ips, err := advertise(cfg)
+	if err != nil {
+		return nil, nil, err
+	}
 	var host string // every interface, in both families
-	var ips []netip.Addr
-	if cfg.Loopback {
-		if !via.IsLoopback() {
-			via = netip.AddrFrom4([4]byte{127, 0, 0, 1})
-		}
-		host, ips = via.String(), []netip.Addr{via}
-	} else {
-		table, err := interfaceAddresses()
-		if ips = candidates(via, table); len(ips) == 0 {
-			return nil, nil, errors.Join(errors.New("this host has no usable address"), err)
-		}
+	if only := ips[0]; cfg.Loopback || cfg.Network != "" && len(ips) == 1 && !only.IsLinkLocalUnicast() {
+		host = only.String()
 	}
 	listener, err := listenInRange(ctx, host, cfg.PortMin, cfg.PortMax, rank)
 	if err != nil {
@@ -63,42 +58,38 @@ func listenInRange(ctx context.Context, host string, first, last, rank int) (net
 	return nil, fmt.Errorf("every port in %d-%d is in use; each rank on a host needs its own", first, last)
 }
 
-// interfaceAddresses lists the addresses of the interfaces that are up.
-func interfaceAddresses() ([]netip.Addr, error) {
-	interfaces, err := net.Interfaces()
-	var table []netip.Addr
-	for _, in := range interfaces {
-		if in.Flags&net.FlagUp == 0 {
-			continue
-		}
-		addrs, addrsErr := in.Addrs()
-		err = errors.Join(err, addrsErr)
-		for _, a := range addrs {
-			if prefix, err := netip.ParsePrefix(a.String()); err == nil {
-				table = append(table, prefix.Addr())
-			}
-		}
+// advertise returns the addresses that peers should try, in order.
+func advertise(cfg Config) ([]netip.Addr, error) {
+	choice, err := netif.Parse(cfg.Network)
+	if err != nil {
+		return nil, err
 	}
-	return table, err
+	via, _ := netip.AddrFromSlice(cfg.Via)
+	via = via.Unmap()
+	if cfg.Loopback {
+		if !via.IsLoopback() {
+			via = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+		}
+		return []netip.Addr{via}, nil
+	}
+	table, err := netif.Local()
+	ips := candidates(via, table)
+	problem := errors.New("this host has no usable address")
+	if len(choice) > 0 {
+		ips = choice.Select(table)
+		problem = fmt.Errorf("this host has no address on network %q; it has %v", cfg.Network, table)
+	}
+	if len(ips) == 0 {
+		return nil, errors.Join(problem, err)
+	}
+	return ips[:min(len(ips), maxAddresses)], nil
 }
 
-// candidates orders the addresses that peers should try: first the one that
-// reaches the rendezvous, then the rest. The host's name plays no part, as it
-// often resolves to loopback or to nothing.
-func candidates(via netip.Addr, table []netip.Addr) []netip.Addr {
-	var ips []netip.Addr
-	if via.IsGlobalUnicast() || via.IsLoopback() || via.Is4() && via.IsLinkLocalUnicast() {
-		ips = append(ips, via)
+// candidates puts the address that reaches the rendezvous before the host's others.
+func candidates(via netip.Addr, table netif.Table) []netip.Addr {
+	ips := table.Advertised()
+	if !via.IsValid() || via.IsUnspecified() {
+		return ips
 	}
-	for _, wanted := range []func(netip.Addr) bool{netip.Addr.IsGlobalUnicast, netip.Addr.IsLoopback} {
-		for _, ip := range table {
-			if wanted(ip) && !slices.Contains(ips, ip) {
-				ips = append(ips, ip)
-			}
-		}
-		if len(ips) > 0 {
-			break
-		}
-	}
-	return ips[:min(len(ips), maxAddresses)]
+	return append([]netip.Addr{via}, slices.DeleteFunc(ips, func(ip netip.Addr) bool { return ip == via || ip.IsLoopback() })...)
 }

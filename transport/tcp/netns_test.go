@@ -6,12 +6,14 @@ import (
 	"net"
 	"os/exec"
 	"testing"
+
+	"github.com/rankwire/rankwire/internal/netif"
 )
 
 // TestBeyondLoopback listens on every interface, so it runs only in an empty
 // network namespace: go test -tags netns -exec 'unshare -rn'.
 func TestBeyondLoopback(t *testing.T) {
-	if table, _ := interfaceAddresses(); len(table) > 0 {
+	if table, _ := netif.Local(); len(table) > 0 {
 		t.Fatalf("the network namespace is not empty: %v", table)
 	}
 	ip := func(args ...string) {

@@ -99,7 +99,8 @@ func (t *Transport) receive(l *link, sink transport.Sink) bool {
 func (t *Transport) targets(l *link, sink transport.Sink, first bool) (window, inbox []byte) {
 	left := l.parser.Left()
 	if left > firstRead/2 {
-		if window = sink.Window(l.peer); len(window) > 0 {
+		window = sink.Window(l.peer)
+		if len(window) > 0 {
 			return window[:min(left, len(window))], t.inbox[:afterWindow]
 		}
 	} else if first {

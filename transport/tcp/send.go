@@ -57,7 +57,8 @@ func (t *Transport) Begin(to int, h *transport.Header, payload []byte) (int, boo
 		t.connector.request(to)
 	}
 	if len(l.held) >= holdLimit {
-		if t.write(l, nil); len(l.held) >= holdLimit {
+		t.write(l, nil)
+		if len(l.held) >= holdLimit {
 			return 0, false
 		}
 	}
@@ -71,7 +72,8 @@ func (t *Transport) Begin(to int, h *transport.Header, payload []byte) (int, boo
 	if len(payload) > copyLimit && (first || len(l.held)+len(payload) > holdLimit) {
 		return t.write(l, payload), true
 	}
-	if l.held = append(l.held, payload...); first {
+	l.held = append(l.held, payload...)
+	if first {
 		t.write(l, nil)
 	}
 	return len(payload), true
@@ -95,7 +97,8 @@ func (t *Transport) Flush() bool {
 			t.write(l, nil)
 		}
 		l.burst = false
-		if l.used = l.stalled; l.used {
+		l.used = l.stalled
+		if l.used {
 			left = append(left, l)
 		}
 	}
@@ -127,7 +130,8 @@ func (t *Transport) write(l *link, payload []byte) int {
 		l.socket.closeWrite()
 		return len(payload)
 	}
-	if l.stalled = !done; l.stalled && t.bell.Armed() && t.poller.armWrite(l.socket.fd) != nil {
+	l.stalled = !done
+	if l.stalled && t.bell.Armed() && t.poller.armWrite(l.socket.fd) != nil {
 		t.bell.Ring()
 	}
 	fromHeld := min(n, len(l.held))

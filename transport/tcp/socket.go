@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/rankwire/rankwire/internal/runclock"
 )
 
 // lingerTime is how long a closed link may go on delivering.
@@ -101,8 +103,7 @@ func (s *socket) closeGently() {
 	file := os.NewFile(uintptr(s.fd), "tcp")
 	go func() {
 		defer file.Close()
-		if file.SetReadDeadline(time.Now().Add(lingerTime)) == nil {
-			_, _ = io.Copy(io.Discard, file)
-		}
+		defer runclock.AfterFunc(lingerTime, func() { file.Close() }).Stop()
+		_, _ = io.Copy(io.Discard, file)
 	}()
 }

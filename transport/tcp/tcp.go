@@ -18,6 +18,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/rankwire/rankwire/internal/netif"
 	"github.com/rankwire/rankwire/transport"
 	"github.com/rankwire/rankwire/transport/internal/stream"
 )
@@ -35,6 +36,10 @@ type Config struct {
 	// before the host's other addresses.
 	Via net.IP
 
+	// Network, if set, lists the only interfaces or subnets at which peers on other
+	// hosts reach this rank, in order of preference: "ib0", "ib*" or "10.1.0.0/16".
+	Network string
+
 	// Plaintext turns TLS off, for a trusted network, and ForceTLS turns it on
 	// even within a host. A link uses TLS if either end wants it.
 	Plaintext, ForceTLS bool
@@ -44,8 +49,13 @@ type Config struct {
 	PortMin, PortMax int
 
 	// Timeout is how long a peer may take to answer a connection. Zero means
-	// two minutes. Open links have no time limit.
+	// two minutes. Open links have no time limit. Time for which this process is
+	// stopped does not count.
 	Timeout time.Duration
+
+	// Extend, if set, is asked when Timeout has passed, and grants as much again by
+	// returning true.
+	Extend func() bool
 
 	// Dial replaces the system's dialer. Its connections must be real sockets,
 	// which implement [syscall.Conn].
@@ -73,7 +83,7 @@ type Transport struct {
 func Open(ctx context.Context, m transport.Meeting, cfg Config) (*Transport, error) {
 	cfg.Timeout = cmp.Or(cfg.Timeout, 2*time.Minute)
 	if cfg.Dial == nil {
-		cfg.Dial = (&net.Dialer{Timeout: connectTime}).DialContext
+		cfg.Dial = netif.Dial
 	}
 	t := &Transport{links: make([]*link, m.Size())}
 	listener, addresses, listenErr := listen(ctx, cfg, m.Rank())
@@ -141,7 +151,8 @@ func (t *Transport) adopt() {
 		l := t.link(o.peer)
 		t.revisit(l) // to report the failure, or for bytes that TLS read ahead
 		if o.err == nil {
-			if o.err = t.poller.add(o.socket.fd, o.peer); o.err != nil {
+			o.err = t.poller.add(o.socket.fd, o.peer)
+			if o.err != nil {
 				o.socket.close()
 			}
 		}

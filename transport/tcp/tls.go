@@ -83,7 +83,8 @@ func (c *secure) Read(p []byte) (int, error) {
 		return 0, errDry
 	}
 	n, more, err := c.socket.read(nil, p)
-	if c.dry = !more; n == 0 && err == nil {
+	c.dry = !more
+	if n == 0 && err == nil {
 		err = errDry
 	}
 	return n, err
@@ -117,7 +118,8 @@ func (c *secure) read(p, q []byte) (total int, more bool, err error) {
 func (c *secure) write(p, q []byte) (total int, done bool, err error) {
 	for {
 		n, done, err := c.socket.write(c.sealed[c.sent:], nil)
-		if c.sent += n; !done {
+		c.sent += n
+		if !done {
 			return total, false, err
 		}
 		c.sealed, c.sent = c.sealed[:0], 0

@@ -1,19 +1,12 @@
 package rendezvous
 
 import (
-	"context"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/hex"
-	"errors"
-	"fmt"
-	"io"
 	"math/big"
-	mathrand "math/rand/v2"
-	"net"
-	"net/url"
 	"strings"
 	"time"
 
@@ -25,10 +18,7 @@ import (
 // other and no file is distributed.
 const PinnedScheme = "rankwire://"
 
-const (
-	pinnedName     = "rankwire"
-	connectTimeout = 30 * time.Second // hundreds of ranks may start at once on busy CPUs
-)
+const pinnedName = "rankwire"
 
 // Server says how to reach NATS.
 type Server struct {
@@ -87,47 +77,13 @@ func (s Server) redacted() string {
 	return strings.Join(parts, "://")
 }
 
-// Dial connects to the server. Unless it is embedded, Dial keeps trying until
-// ctx ends, because a scheduler may start ranks before their server, and the
-// connection moves to another server of the cluster when one is lost.
-func (s Server) Dial(ctx context.Context, secret string) (*nats.Conn, error) {
-	address, options, err := s.options(secret)
-	if err != nil {
-		return nil, err
-	}
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		timeout := connectTimeout
-		if deadline, ok := ctx.Deadline(); ok {
-			timeout = max(min(timeout, time.Until(deadline)), time.Second)
-		}
-		conn, err := nats.Connect(address, append([]nats.Option{nats.Timeout(timeout)}, options...)...)
-		if err == nil {
-			return conn, nil
-		}
-		if !s.Embedded && transient(err) {
-			select {
-			case <-time.After(pause/2 + mathrand.N(pause)):
-				continue
-			case <-ctx.Done():
-			}
-		}
-		if _, quotesURL := errors.AsType[*url.Error](err); quotesURL {
-			err = errors.New("not a valid URL")
-		}
-		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted && strings.HasPrefix(s.URL, PinnedScheme) {
-			err = errors.New("the server does not have this job's secret")
-		}
-		return nil, fmt.Errorf("connect to NATS at %s: %w", s.redacted(), err)
-	}
-}
-
 func (s Server) options(secret string) (address string, options []nats.Option, err error) {
 	options = []nats.Option{
 		nats.Name("rankwire"),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // the default prints
 	}
 	if s.Embedded {
-		options = append(options, nats.NoReconnect(), nats.PingInterval(0))
+		options = append(options, nats.NoReconnect(), nats.PingInterval(0), nats.FlusherTimeout(0)) // the launcher may be stopped
 	} else {
 		options = append(options, nats.MaxReconnects(-1), nats.ReconnectWait(200*time.Millisecond),
 			nats.PingInterval(2*time.Second), nats.MaxPingsOutstanding(3))
@@ -156,12 +112,4 @@ func (s Server) options(secret string) (address string, options []nats.Option, e
 		options = append(options, nats.ClientCert(s.Cert, s.Key))
 	}
 	return address, append(options, s.Options...), nil
-}
-
-// transient reports whether the network or a server that is not up yet can explain err.
-func transient(err error) bool {
-	if op, ok := errors.AsType[*net.OpError](err); ok {
-		return op.Op != "remote error" // a TLS alert
-	}
-	return errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF)
 }

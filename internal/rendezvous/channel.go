@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 
@@ -22,22 +23,23 @@ const maxMessage = 32 << 20
 // the message's length.
 const fragmentHeader = 8 + 4 + 4 + 4
 
-// A post carries messages of any size over NATS. Each fragment is sealed with
+// A channel carries messages of any size over NATS. Each fragment is sealed with
 // the job's key and bound to its subject, so nothing is parsed before it has
 // proved the secret, and the server cannot read it. A message that loses a
 // fragment is lost.
-type post struct {
+type channel struct {
 	conn     *nats.Conn
 	prefix   string
 	seal     cipher.AEAD
-	instance uint64 // names this end among all that ever tried to join
+	instance uint64      // names this end among all that ever tried to join
+	unheard  atomic.Bool // the server has answered a knock with "no responders"
 
 	mu   sync.Mutex // keeps a message's fragments together
 	sent uint32
 	subs []*nats.Subscription
 }
 
-func newPost(conn *nats.Conn, job Job) (*post, error) {
+func newChannel(conn *nats.Conn, job Job) (*channel, error) {
 	block, err := aes.NewCipher(job.Key("control"))
 	if err != nil {
 		return nil, err
@@ -46,12 +48,12 @@ func newPost(conn *nats.Conn, job Job) (*post, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &post{conn: conn, prefix: job.Prefix() + ".control.", seal: seal, instance: rand.Uint64() | 1}, nil
+	return &channel{conn: conn, prefix: job.Prefix() + ".control.", seal: seal, instance: rand.Uint64() | 1}, nil
 }
 
 // send publishes m. It fails only when m can never be sent: loss is for the
 // protocol to repair.
-func (p *post) send(to address, m *message) error {
+func (c *channel) send(to address, m *message) error {
 	data, err := codec.Marshal(m)
 	if err != nil {
 		return err
@@ -59,23 +61,23 @@ func (p *post) send(to address, m *message) error {
 	if len(data) > maxMessage {
 		return fmt.Errorf("a control message of %d bytes exceeds the limit of %d", len(data), maxMessage)
 	}
-	room := int(p.conn.MaxPayload()) - fragmentHeader - p.seal.Overhead()
+	room := int(c.conn.MaxPayload()) - fragmentHeader - c.seal.Overhead()
 	if room <= 0 {
-		return fmt.Errorf("the NATS server's max_payload of %d bytes is too small", p.conn.MaxPayload())
+		return fmt.Errorf("the NATS server's max_payload of %d bytes is too small", c.conn.MaxPayload())
 	}
-	subject := p.prefix + string(to)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.sent++
+	subject := c.prefix + string(to)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.sent++
 	for offset := 0; offset < len(data); offset += room {
 		piece := data[offset:min(offset+room, len(data))]
-		plain := make([]byte, 0, fragmentHeader+len(piece)+p.seal.Overhead())
-		plain = binary.LittleEndian.AppendUint64(plain, p.instance)
-		plain = binary.LittleEndian.AppendUint32(plain, p.sent)
+		plain := make([]byte, 0, fragmentHeader+len(piece)+c.seal.Overhead())
+		plain = binary.LittleEndian.AppendUint64(plain, c.instance)
+		plain = binary.LittleEndian.AppendUint32(plain, c.sent)
 		plain = binary.LittleEndian.AppendUint32(plain, uint32(offset))
 		plain = binary.LittleEndian.AppendUint32(plain, uint32(len(data)))
 		plain = append(plain, piece...)
-		if p.conn.Publish(subject, p.seal.Seal(plain[:0], nil, plain, []byte(to))) != nil {
+		if c.conn.Publish(subject, c.seal.Seal(plain[:0], nil, plain, []byte(to))) != nil {
 			break
 		}
 	}
@@ -84,13 +86,18 @@ func (p *post) send(to address, m *message) error {
 
 // listen calls handle for each authentic message sent to the address, one at a
 // time. It must not block.
-func (p *post) listen(at address, handle func(from uint64, m *message)) error {
+func (c *channel) listen(at address, handle func(from uint64, m *message)) error {
 	parts := assembler{}
-	sub, err := p.conn.Subscribe(p.prefix+string(at), func(msg *nats.Msg) {
-		fragment, err := p.seal.Open(msg.Data[:0], nil, msg.Data, []byte(at))
+	sub, err := c.conn.Subscribe(c.prefix+string(at), func(msg *nats.Msg) {
+		if msg.Header.Get("Status") == noResponders {
+			c.unheard.Store(true)
+			return
+		}
+		fragment, err := c.seal.Open(msg.Data[:0], nil, msg.Data, []byte(at))
 		if err != nil {
 			return
 		}
+		c.unheard.Store(false)
 		if from, data := parts.add(fragment); data != nil {
 			if m, err := codec.Unmarshal[message](data, maxMessage); err == nil {
 				handle(from, &m)
@@ -100,22 +107,31 @@ func (p *post) listen(at address, handle func(from uint64, m *message)) error {
 	if err != nil {
 		return err
 	}
-	p.subs = append(p.subs, sub)
+	c.subs = append(c.subs, sub)
 	return nil
 }
 
+// noResponders is the status that a server gives to a request which no subscriber got.
+const noResponders = "503"
+
+// knock sends an empty request, which listeners ignore, to learn whether the server
+// knows of any. If not, it sets unheard.
+func (c *channel) knock(at address) {
+	_ = c.conn.PublishRequest(c.prefix+string(at), c.prefix+string(toInstance(c.instance)), nil) // a closed connection is noticed elsewhere
+}
+
 // watch calls broken when the connection can no longer carry the job.
-func (p *post) watch(broken func(error)) {
-	p.conn.SetErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+func (c *channel) watch(broken func(error)) {
+	c.conn.SetErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 		if errors.Is(err, nats.ErrPermissionViolation) {
 			broken(fmt.Errorf("%w; a job needs to publish and subscribe on rankwire.>", err))
 		}
 	})
-	p.conn.SetClosedHandler(func(*nats.Conn) { broken(nats.ErrConnectionClosed) })
+	c.conn.SetClosedHandler(func(*nats.Conn) { broken(nats.ErrConnectionClosed) })
 }
 
-func (p *post) close() {
-	for _, sub := range p.subs {
+func (c *channel) close() {
+	for _, sub := range c.subs {
 		_ = sub.Unsubscribe() // fails only on a closed connection
 	}
 }
