@@ -66,8 +66,10 @@ func (s Server) negotiate(ctx context.Context, address string, options []nats.Op
 	conn, err = connect(ctx, address, append(slices.Clip(options), nats.TLSHandshakeFirst()), newDialer())
 	if _, greeted := errors.AsType[tls.RecordHeaderError](err); greeted { // it was only slow
 		return connect(ctx, address, options, newDialer())
+	} else if err != nil {
+		return nil, fmt.Errorf("%w: %w", errAfterTLS, err)
 	}
-	return conn, err
+	return conn, nil
 }
 
 // connect is nats.Connect with a context, which that library lacks.
@@ -123,6 +125,18 @@ func mentions(err error, text string) bool {
 	return strings.Contains(strings.ToLower(err.Error()), text)
 }
 
+const raiseLimit = "raise max_connections of the server or the account; a job needs one connection for each rank and one for its launcher"
+
+// refusedAtOnce reports whether a TLS server sent an error in place of its greeting or
+// its handshake. The library discards the text.
+func refusedAtOnce(err error) bool {
+	record, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	return notTLS && string(record.RecordHeader[:]) == "-ERR " || errors.Is(err, nats.ErrNoInfoReceived) && errors.Is(err, errAfterTLS)
+}
+
+// errAfterTLS marks an error of an attempt that began with TLS.
+var errAfterTLS = errors.New("no greeting, so TLS was tried first")
+
 func (s Server) dialError(ctx context.Context, err error) error {
 	_, quotesURL := errors.AsType[*url.Error](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
@@ -132,7 +146,9 @@ func (s Server) dialError(ctx context.Context, err error) error {
 	case untrusted && strings.HasPrefix(s.URL, PinnedScheme):
 		err = errors.New("the server does not have this job's secret")
 	case mentions(err, "connections exceeded"):
-		err = fmt.Errorf("%w: raise max_connections of the server or the account; a job needs one for each rank and one for its launcher", err)
+		err = fmt.Errorf("%w: %s", err, raiseLimit)
+	case refusedAtOnce(err):
+		err = fmt.Errorf("the server refused the connection before any login, as it does when it is full: %s (%w)", raiseLimit, err)
 	case ctx.Err() != nil:
 		err = fmt.Errorf("%w: %w", err, context.Cause(ctx))
 	}

@@ -13,3 +13,9 @@ func SayHello(conn *nats.Conn, job Job, protocol int64) {
 	p, _ := newChannel(conn, job)
 	_ = p.send(toCoordinator, &message{Hello: &hello{Protocol: protocol, Identity: Identity{Size: 2}}})
 }
+
+// Pause keeps the coordinator from handling messages.
+func (c *Coordinator) Pause() (resume func()) {
+	c.mu.Lock()
+	return c.mu.Unlock
+}

@@ -2,8 +2,6 @@ package rendezvous_test
 
 import (
 	"bytes"
-	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -299,10 +297,8 @@ func TestPinnedTLS(t *testing.T) {
 }
 
 func TestPasswordsStayOutOfErrors(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
 	for _, url := range []string{"nats://u:hunter2@bad host", "nats://u:hunter2%@x,nats://hunter2@bad host", "nats://u:hunter2,x@bad host"} {
-		if _, err := (Server{URL: url}).Dial(ctx, "s"); err == nil || errors.Is(err, context.Canceled) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := (Server{URL: url}).Dial(t.Context(), "s"); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v", url, err)
 		}
 	}
