@@ -9,6 +9,8 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/google/renameio/v2"
@@ -25,7 +27,8 @@ func newServeCommand() *cobra.Command {
 		Long: `Serve the meeting point for jobs that srun, mpirun, torchrun or Kubernetes starts.
 
 It is a NATS server that speaks TLS and admits only holders of the secret, which
-comes from --secret-file, RANKWIRE_SECRET or RANKWIRE_SECRET_FILE. It prints the
+comes from --secret-file, RANKWIRE_SECRET or RANKWIRE_SECRET_FILE. The secret
+needs 20 or more random characters, and its file must be private. It prints the
 URL that ranks need in RANKWIRE_NATS, and runs until it is interrupted. Any number
 of jobs can share it.`,
 		Example: `  rankwire serve --secret-file ~/.rankwire-secret &
@@ -36,9 +39,13 @@ of jobs can share it.`,
 	listen := cmd.Flags().String("listen", ":4222", "`address` to listen on; port 0 picks a free one")
 	file := cmd.Flags().String("secret-file", "", "`file` that holds the secret; created if it does not exist")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		host, port, err := net.SplitHostPort(*listen)
+		if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
+			return exitError{fmt.Errorf("--listen %q: want HOST:PORT or :PORT", *listen), 2}
+		}
 		secret, err := serveSecret(*file)
 		if err != nil {
-			return err
+			return exitError{err, 2}
 		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
 		defer stop()
@@ -47,7 +54,6 @@ of jobs can share it.`,
 			return err
 		}
 		defer b.Close()
-		host, _, _ := net.SplitHostPort(*listen) // the broker accepted it
 		if host == "" || net.ParseIP(host).IsUnspecified() {
 			host, _ = os.Hostname()
 		}
@@ -58,18 +64,58 @@ of jobs can share it.`,
 	return cmd
 }
 
-func serveSecret(file string) (string, error) {
-	if file == "" {
-		secret, err := jobenv.Secret(os.Getenv)
-		if secret == "" && err == nil {
-			err = fmt.Errorf("no secret: give --secret-file, or set %s", jobenv.SecretVar)
+// serveSecret returns the secret, and refuses one that would let others in.
+func serveSecret(file string) (secret string, err error) {
+	if file != "" {
+		secret, err = readOrCreateSecret(file)
+	} else {
+		secret, err = jobenv.Secret(os.Getenv)
+		if strings.TrimSpace(os.Getenv(jobenv.SecretVar)) == "" {
+			file = os.Getenv(jobenv.SecretFileVar)
 		}
-		return secret, err
 	}
+	switch {
+	case err != nil:
+		return "", err
+	case secret == "":
+		return "", fmt.Errorf("no secret: give --secret-file, or set %s", jobenv.SecretVar)
+	case guessable(secret):
+		return "", fmt.Errorf("the secret is easy to guess: it needs %d or more random characters; --secret-file creates one if its file does not exist", minSecret)
+	case file != "":
+		return secret, checkPrivate(file)
+	}
+	return secret, nil
+}
+
+func readOrCreateSecret(file string) (string, error) {
 	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
 		if err := renameio.WriteFile(file, []byte(rand.Text()+rand.Text()+"\n"), 0o600); err != nil {
 			return "", err
 		}
 	}
 	return jobenv.ReadSecret(file)
+}
+
+const (
+	minSecret = 20 // characters
+	minPairs  = 16 // different pairs of neighbouring characters
+)
+
+// guessable reports whether a secret is short or repetitive. Anyone who can connect
+// sees a certificate derived from the secret, and can test guesses against it offline.
+func guessable(secret string) bool {
+	characters := []rune(secret)
+	pairs := map[[2]rune]bool{}
+	for i := 1; i < len(characters); i++ {
+		pairs[[2]rune(characters[i-1:])] = true
+	}
+	return len(characters) < minSecret || len(pairs) < minPairs
+}
+
+func checkPrivate(file string) error {
+	info, err := os.Stat(file)
+	if err == nil && info.Mode().IsRegular() && info.Mode().Perm()&0o066 != 0 {
+		return fmt.Errorf("others can read or change the secret in %s (mode %04o); run chmod 600 on it", file, info.Mode().Perm())
+	}
+	return err
 }

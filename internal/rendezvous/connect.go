@@ -66,10 +66,8 @@ func (s Server) negotiate(ctx context.Context, address string, options []nats.Op
 	conn, err = connect(ctx, address, append(slices.Clip(options), nats.TLSHandshakeFirst()), newDialer())
 	if _, greeted := errors.AsType[tls.RecordHeaderError](err); greeted { // it was only slow
 		return connect(ctx, address, options, newDialer())
-	} else if err != nil {
-		return nil, fmt.Errorf("%w: %w", errAfterTLS, err)
 	}
-	return conn, nil
+	return conn, err
 }
 
 // connect is nats.Connect with a context, which that library lacks.
@@ -127,15 +125,12 @@ func mentions(err error, text string) bool {
 
 const raiseLimit = "raise max_connections of the server or the account; a job needs one connection for each rank and one for its launcher"
 
-// refusedAtOnce reports whether a TLS server sent an error in place of its greeting or
-// its handshake. The library discards the text.
+// refusedAtOnce reports whether a server sent an error in place of its TLS handshake.
+// The library discards the text.
 func refusedAtOnce(err error) bool {
 	record, notTLS := errors.AsType[tls.RecordHeaderError](err)
-	return notTLS && string(record.RecordHeader[:]) == "-ERR " || errors.Is(err, nats.ErrNoInfoReceived) && errors.Is(err, errAfterTLS)
+	return notTLS && string(record.RecordHeader[:]) == "-ERR "
 }
-
-// errAfterTLS marks an error of an attempt that began with TLS.
-var errAfterTLS = errors.New("no greeting, so TLS was tried first")
 
 func (s Server) dialError(ctx context.Context, err error) error {
 	_, quotesURL := errors.AsType[*url.Error](err)

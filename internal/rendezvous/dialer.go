@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -63,16 +65,23 @@ func (d *dialer) Dial(network, address string) (net.Conn, error) {
 	return socket, nil
 }
 
-// awaitGreeting waits for the server's first byte, and leaves it unread.
+// awaitGreeting waits for the server's first bytes, and leaves them unread. If they are
+// an error it returns that, since the library would discard the text.
 func (d *dialer) awaitGreeting(socket *net.TCPConn, limit time.Duration) error {
 	raw, err := socket.SyscallConn()
 	if err = cmp.Or(err, socket.SetReadDeadline(time.Now().Add(limit))); err != nil {
 		return err
 	}
+	var greeting string
 	err = raw.Read(func(fd uintptr) bool {
-		_, _, err := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK)
+		buf := make([]byte, 128)
+		n, _, err := syscall.Recvfrom(int(fd), buf, syscall.MSG_PEEK)
+		greeting = string(buf[:max(n, 0)])
 		return !errors.Is(err, syscall.EAGAIN)
 	})
+	if text, refused := strings.CutPrefix(greeting, "-ERR "); refused {
+		return fmt.Errorf("the server says %q", strings.Trim(text, "'\r\n"))
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.silence = d.silence || timedOut(err)
