@@ -14,13 +14,12 @@ import (
 const (
 	mib = 1 << 20
 
-	alignment      = 256
-	smallLimit     = 64 << 10
-	smallPage      = 8 * mib
-	minPage        = 2 * mib
-	persistentPage = 256 * mib // of addresses; a whole page has just the size asked
-	defaultSlack   = 0.03
-	minSlack       = smallPage
+	alignment    = 256
+	smallLimit   = 64 << 10
+	smallPage    = 8 * mib
+	minPage      = 2 * mib
+	defaultSlack = 0.03
+	minSlack     = smallPage
 )
 
 // Config sets up an [Arena]. The zero value suits a rank that has its device
@@ -29,15 +28,15 @@ type Config struct {
 	// Budget is the most that the arena takes from the device, in bytes.
 	// 0 means the device's capacity. See [Share].
 	Budget int
-	// LargestPage bounds pages, and so blocks. 0 means the device's capacity.
+	// LargestPage bounds blocks, and whole pages. 0 means the device's capacity.
 	LargestPage int
 	// Slack is how far reserved bytes may exceed the peak of live bytes, as a
-	// fraction of that peak, before idle granules are given up for new ones.
-	// More slack means fewer driver calls. 0 means 0.03.
+	// fraction of that peak, before the arena remaps or moves memory instead
+	// of taking more. More slack means fewer driver calls and copies. 0 means 0.03.
 	Slack float64
 	// WholePages makes every page one device allocation, not a range of
-	// addresses that is backed on demand. It needs far fewer driver calls and
-	// holds more memory idle; Slack does not apply.
+	// addresses that is backed on demand. It holds much more memory idle;
+	// Slack does not apply.
 	WholePages bool
 }
 
@@ -53,24 +52,25 @@ type heap struct {
 	dev device.Device
 	cfg Config
 
-	mu        sync.Mutex
-	closed    bool
-	due       bool // the next reservation has pages to release or a relocation to consider
-	stuck     bool // the last plan moved nothing
-	untidy    int  // reserved bytes up to which compaction was found not to help
-	pools     [poolCount]pool
-	shut      index // free spans of pages that serve nothing new
-	shutHoles index
-	spent     []*page
-	total     Usage
-	work      Work
+	mu           sync.Mutex
+	closed       bool
+	due          bool // the next reservation has pages to release or a relocation to consider
+	stuck        bool // the last plan for outdated pages moved nothing
+	compactAbove int  // reserved bytes up to which compaction was found not to help
+	pools        [poolCount]pool
+	shut         index // free spans of whole pages that serve nothing new
+	spent        []*page
+	total        Usage
+	padded       int // total.Live with each block rounded up to the alignment
+	held         int // of total.Live
+	work         Work
 
-	clock      uint64 // orders frees; see lane
-	lanes      map[device.Stream]*lane
-	laneOrder  []*lane
-	laneLimit  int
-	last       *lane
-	mover      *lane // the arena's own stream, for relocation
+	clock      uint64 // orders frees; see timeline
+	byStream   map[device.Stream]*timeline
+	lines      []*timeline
+	lineLimit  int
+	last       *timeline
+	mover      *timeline // the arena's own stream, for calls that are given none
 	event      device.Event
 	restricted [Forbidden + 1]int
 	hooks      []*hook
@@ -97,9 +97,9 @@ func New(dev device.Device, cfg Config) (*Arena, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("arena: %w", err), stream.Close())
 	}
-	h := &heap{dev: dev, cfg: cfg, event: event, lanes: map[device.Stream]*lane{}}
+	h := &heap{dev: dev, cfg: cfg, event: event, byStream: map[device.Stream]*timeline{}}
 	h.initPools()
-	h.mover = h.addLane(stream)
+	h.mover = h.addTimeline(stream)
 	h.last = h.mover
 	return &Arena{heap: h}, nil
 }
@@ -136,7 +136,7 @@ func (a *Arena) Close() error {
 	if a.closed {
 		return nil
 	}
-	a.closed, a.due = true, true
+	a.closed, a.due = true, true // due keeps allocations off the fast path
 	errs := []error{a.dev.Sync()}
 	for i := range a.pools {
 		p := &a.pools[i]
@@ -145,7 +145,7 @@ func (a *Arena) Close() error {
 		}
 		p.Live = 0
 	}
-	a.total.Live = 0
+	a.total.Live, a.padded, a.held = 0, 0, 0
 	return errors.Join(append(errs, a.event.Close(), a.mover.stream.Close())...)
 }
 

@@ -1,7 +1,6 @@
 package arena
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -24,8 +23,8 @@ type record struct {
 	span   *span // nil without bytes, and until a carved block is first held
 	len    int
 	holds  int
-	guests []*lane // streams besides the span's that have held it
-	pool   *pool   // where a carved block will go
+	guests []*timeline // streams besides the span's that have held it
+	pool   *pool       // that it was routed to; in a shortage its span may be in another
 	next   *record
 }
 
@@ -51,7 +50,7 @@ func (a *Arena) AllocHeld(s device.Stream, n int) (Block, device.Buffer, error) 
 	if err != nil {
 		return Block{}, device.Buffer{}, err
 	}
-	b.rec.holds = 1
+	b.rec.setHolds(1)
 	return b, b.rec.buffer(), nil
 }
 
@@ -64,16 +63,15 @@ func (a *Arena) TryAlloc(s device.Stream, n int) (Block, error) {
 }
 
 // Carve returns a block of n bytes that gets its place and its memory when it
-// is first held or guarded. The page size grows for it now, so carving a
-// workload's largest block first spares it every later growth.
+// is first held or guarded. With [Config.WholePages] the page size grows for it
+// now, so carving a workload's largest block first spares it every later growth.
 func (a *Arena) Carve(n int) (Block, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if err := a.admit(n); err != nil {
 		return Block{}, err
 	}
-	r := a.newRecord(n)
-	r.pool = a.route(a.mode, n)
+	r := a.newRecord(a.route(a.mode, n), n)
 	if r.pool.grows(n) && a.updates() != Forbidden {
 		a.grow(n, nil)
 	}
@@ -81,35 +79,37 @@ func (a *Arena) Carve(n int) (Block, error) {
 }
 
 func (h *heap) alloc(mode Mode, stream device.Stream, n int, updates Updates) (Block, error) {
-	l, err := h.laneOf(stream)
+	l, err := h.timelineOf(stream)
 	if err != nil {
 		return Block{}, err
 	}
 	var s *span
 	p, size := h.route(mode, n), roundUp(n, alignment)
 	if n > 0 && n <= p.limit && !h.due {
-		if s = l.free[p.id].find(size); s != nil {
-			s = h.take(s, s.off, s.off+size)
-		}
+		s = l.free[p.id].find(size)
 	}
-	if s == nil {
-		if s, err = h.reserve(p, l, n, updates); err != nil {
+	if s != nil {
+		s = h.take(s, s.off, s.off+size)
+	} else {
+		s, err = h.reserve(p, l, n, updates)
+		if err != nil {
 			return Block{}, err
 		}
 	}
-	r := h.newRecord(n)
+	r := h.newRecord(p, n)
 	if s != nil {
 		h.bind(r, s)
 	}
 	return Block{r, r.gen, n}, nil
 }
 
-func (h *heap) newRecord(n int) *record {
+func (h *heap) newRecord(p *pool, n int) *record {
 	r := h.spareRecords
 	if r == nil {
 		r = &record{heap: h}
 	}
-	h.spareRecords, r.len = r.next, n
+	h.spareRecords = r.next
+	r.pool, r.len = p, n
 	return r
 }
 
@@ -119,19 +119,34 @@ func (h *heap) bind(r *record, s *span) {
 	s.page.blocks++
 	s.page.pool.addLive(r.len)
 	h.total.addLive(r.len)
+	h.padded += s.len
 }
 
-// unbind frees the memory of r, which its lane uses until tick.
+// unbind frees the memory of r, which its timeline uses until tick.
 func (h *heap) unbind(r *record, tick uint64) {
 	s, pg := r.span, r.span.page
 	r.span, s.owner, s.tick = nil, nil, tick
 	pg.blocks--
 	pg.pool.Live -= r.len
 	h.total.Live -= r.len
-	h.give(s, free)
+	h.padded -= s.len
+	if len(pg.guarded) > 0 {
+		h.giveUnguarded(s)
+	} else {
+		h.give(s, free)
+	}
 	if !pg.open {
 		h.noteSpent(pg)
 	}
+}
+
+func (r *record) setHolds(n int) {
+	if r.holds == 0 && n > 0 {
+		r.heap.held += r.len
+	} else if r.holds > 0 && n == 0 {
+		r.heap.held -= r.len
+	}
+	r.holds = n
 }
 
 func (r *record) buffer() device.Buffer {
@@ -171,25 +186,25 @@ func (b Block) Hold(s device.Stream) (device.Buffer, error) {
 	if err := b.check("hold"); err != nil {
 		return device.Buffer{}, err
 	}
-	l, err := h.laneOf(s)
+	l, err := h.timelineOf(s)
 	if err != nil {
 		return device.Buffer{}, err
 	}
 	if err := b.back(l); err != nil {
 		return device.Buffer{}, err
 	}
-	if r.span != nil && r.span.lane != l && !slices.Contains(r.guests, l) {
-		if err := h.order(r.span.lane, l, r.span.tick); err != nil {
+	if r.span != nil && r.span.line != l && !slices.Contains(r.guests, l) {
+		if err := h.order(r.span.line, l, r.span.tick); err != nil {
 			return device.Buffer{}, err
 		}
 		r.guests = append(r.guests, l)
 	}
-	r.holds++
+	r.setHolds(r.holds + 1)
 	return r.buffer(), nil
 }
 
 // back gives a carved block its memory.
-func (b Block) back(l *lane) error {
+func (b Block) back(l *timeline) error {
 	h, r := b.rec.heap, b.rec
 	if r.span != nil || r.len == 0 {
 		return nil
@@ -199,7 +214,8 @@ func (b Block) back(l *lane) error {
 		return err
 	}
 	// Pressure hooks run without the lock, so the block may have changed.
-	if err = b.check("hold"); err == nil && r.span == nil {
+	err = b.check("hold")
+	if err == nil && r.span == nil {
 		h.bind(r, s)
 		return nil
 	}
@@ -223,7 +239,7 @@ func (b Block) Unhold() error {
 	if b.rec.holds == 0 {
 		return fmt.Errorf("arena: %w: unhold of a block that is not held", ErrInvalid)
 	}
-	b.rec.holds--
+	b.rec.setHolds(b.rec.holds - 1)
 	return nil
 }
 
@@ -243,18 +259,15 @@ func (b Block) Free() error {
 	}
 	if r.span != nil {
 		for _, guest := range r.guests {
-			err := h.order(guest, r.span.lane, h.tick())
-			if err != nil && !errors.Is(err, ErrForbidden) {
-				err = h.settleAll() // slow, but better than a block that cannot be freed
-			}
-			if err != nil {
+			if err := h.orderOrSync(guest, r.span.line); err != nil {
 				return err
 			}
 		}
 		h.unbind(r, h.tick())
 	}
 	r.gen++
-	r.holds, r.guests = 0, r.guests[:0]
-	r.next, h.spareRecords = h.spareRecords, r
+	r.setHolds(0)
+	r.guests, r.next = r.guests[:0], h.spareRecords
+	h.spareRecords = r
 	return nil
 }

@@ -61,10 +61,16 @@ func (h *heap) room() int {
 	return room
 }
 
-// allowance returns how many bytes may be reserved, once n more are live,
-// before idle granules have to make way, and how many of those are slack.
-func (h *heap) allowance(n int) (allowance, slack int) {
+// slack returns how far reserved bytes may exceed the peak of live bytes, once n
+// more are live.
+func (h *heap) slack(n int) int {
 	peak := max(h.total.PeakLive, h.total.Live+n)
-	slack = int(min(max(float64(peak)*h.cfg.Slack, minSlack), float64(h.cfg.Budget)))
-	return min(peak+slack, h.cfg.Budget), slack
+	return int(min(max(float64(peak)*h.cfg.Slack, minSlack), float64(h.cfg.Budget)))
+}
+
+// allowance returns how many bytes may be reserved for a request before the
+// arena has to make do with the memory that it has. What it has, it may keep.
+func (h *heap) allowance(q *request) int {
+	peak := max(h.total.PeakLive, h.total.Live+q.size)
+	return min(max(peak+min(h.slack(q.size), everything-peak), h.total.Reserved), q.limit)
 }

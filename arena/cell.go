@@ -3,69 +3,70 @@ package arena
 import (
 	"cmp"
 	"slices"
-
-	"github.com/rankwire/rankwire/device"
 )
 
-// A cell is the least that can be given back once its blocks have left: a whole
-// page, or a run of granules that blocks straddle.
+// A cell is a part of a page that is worth having once its blocks have left: a
+// whole page, a chunk, or the place for a new block.
 type cell struct {
-	lo, hi int
-	blocks []*record
-	used   int
+	extent
+	blocks []*record // that touch it
+	used   int       // by them, within the cell or not
+	fixed  bool      // something in it cannot move
 }
 
-func (c *cell) page() *page { return c.blocks[0].span.page }
+// newCell returns the cell from lo to hi, given a span that it touches.
+func newCell(s *span, lo, hi int) *cell {
+	c := &cell{extent: extent{s.page, lo, hi}}
+	for s.off > lo {
+		s = s.prev
+	}
+	for ; s != nil && s.off < hi; s = s.next {
+		if s.owner != nil {
+			c.blocks = append(c.blocks, s.owner)
+			c.used += s.len
+		}
+		c.fixed = c.fixed || s.state != free && !s.movable()
+	}
+	return c
+}
 
-func (c *cell) waste() int { return c.hi - c.lo - c.used }
+func (c *cell) waste() int { return c.len() - c.used }
 
 // sparse reports whether emptying the cell is worth the copies.
-func (c *cell) sparse() bool { return c.waste() >= (c.hi-c.lo)/8 }
+func (c *cell) sparse() bool { return c.waste() >= c.len()/8 }
 
-func (c *cell) movable() bool {
-	return !slices.ContainsFunc(c.blocks, func(r *record) bool { return r.holds > 0 })
-}
-
-// cells returns the cells of p's unguarded pages, the sparsest first.
+// cells returns p's whole pages and chunks that have blocks, the sparsest first.
 func (p *pool) cells() []*cell {
 	var cells []*cell
-	count := 0
 	for _, pg := range p.pages {
-		count += pg.blocks
-	}
-	blocks := make([]*record, 0, count) // each cell has a part of it
-	for _, pg := range p.pages {
-		var c *cell
-		for s := pg.first; s != nil && pg.guards == 0; s = s.next {
-			if s.owner == nil {
-				continue
+		if pg.whole && !pg.single && pg.guards == 0 {
+			cells = append(cells, newCell(pg.first, 0, pg.mem.Len))
+		}
+		s := pg.first
+		for _, c := range pg.chunks {
+			for s.end() <= c.off {
+				s = s.next
 			}
-			lo, hi := 0, pg.mem.Len
-			if !pg.whole {
-				lo, hi = roundDown(s.off, device.Granule), roundUp(s.end(), device.Granule)
+			if s.end() < c.end() { // otherwise it is idle or full
+				cells = append(cells, newCell(s, c.off, c.end()))
 			}
-			if c == nil || lo >= c.hi {
-				c = &cell{lo: lo}
-				cells = append(cells, c)
-			}
-			blocks = append(blocks, s.owner)
-			c.hi, c.used, c.blocks = hi, c.used+s.len, blocks[len(blocks)-len(c.blocks)-1:]
 		}
 	}
-	density := func(c *cell) float64 { return float64(c.used) / float64(c.hi-c.lo) }
-	slices.SortFunc(cells, func(a, b *cell) int { return cmp.Compare(density(a), density(b)) })
+	cells = slices.DeleteFunc(cells, func(c *cell) bool { return len(c.blocks) == 0 })
+	density := func(c *cell) float64 { return float64(c.used) / float64(c.len()) }
+	slices.SortStableFunc(cells, func(a, b *cell) int { return cmp.Compare(density(a), density(b)) })
 	return cells
 }
 
-// fence takes the cell's free spans, so that nothing is moved into it.
-func (h *heap) fence(c *cell) (fences []*span) {
-	s := c.blocks[0].span
-	for s.off > c.lo {
+// fence takes the free bytes from lo to hi, so that nothing is put there. The
+// block s is among those bytes.
+func (h *heap) fence(s *span, lo, hi int) (fences []*span) {
+	for s.off > lo {
 		s = s.prev
 	}
-	for ; s != nil && s.off < c.hi; s = s.next {
+	for ; s != nil && s.off < hi; s = s.next {
 		if s.state == free {
-			s = h.take(s, max(s.off, c.lo), min(s.end(), c.hi))
+			s = h.take(s, max(s.off, lo), min(s.end(), hi))
 			fences = append(fences, s)
 		}
 	}

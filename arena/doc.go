@@ -14,13 +14,13 @@
 // last work on it is queued: the same stream can have the memory again at once,
 // and any other is first made to wait.
 //
-// Blocks of up to 64 KiB come from 8 MiB pages. Larger ones come from adaptive
-// pages, whose size is that of the largest such block so far plus 1 MiB. When it
-// grows, the pages held are outdated: they serve nothing new, and go back to
-// the driver once they are empty. A page is a range of addresses, backed in
-// granules as blocks need them, and idle granules are given up for new ones, so
-// reserved bytes stay within a few percent of the peak of live bytes.
+// A page is a long range of addresses, with chunks of memory mapped behind the
+// parts that are in use. Blocks of up to 64 KiB have pages of their own. Once
+// reserved bytes are a few percent above the peak of live bytes, the arena takes
+// no more from the driver: it remaps idle chunks, and moves blocks to close the
+// gaps between them. With [Config.WholePages] a page is one allocation instead,
+// whose size follows the largest block.
 //
-// Before it reports a lack of memory the arena releases what is idle, calls the
-// hooks of [Arena.OnPressure], compacts, and tries a page of just the size asked.
+// Before it reports a lack of memory the arena releases what is idle, compacts,
+// tries a page of just the size asked, and calls the hooks of [Arena.OnPressure].
 package arena

@@ -16,20 +16,25 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	a, err := arena.New(dev, arena.Config{})
+	a, err := arena.New(dev, arena.Config{Budget: 8 << 20})
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer a.Close()
 
-	// Hold a block while queuing work on it. Afterwards it may move.
-	table, before, err := a.AllocHeld(stream, 1<<20)
-	if err := errors.Join(err, stream.Fill(before, 42), table.Unhold()); err != nil {
+	scratch, err := a.Alloc(stream, 3<<20)
+	if err != nil {
 		log.Fatal(err)
 	}
 
-	// A larger block outdates the table's page, and the device is nearly full.
-	if _, err := a.Alloc(stream, 10<<20); err != nil {
+	// Hold a block while queuing work on it. Afterwards it may move.
+	table, before, err := a.AllocHeld(stream, 1<<20)
+	if err := errors.Join(err, stream.Fill(before, 42), table.Unhold(), scratch.Free()); err != nil {
+		log.Fatal(err)
+	}
+
+	// This fits the budget only once the table has made way.
+	if _, err := a.Alloc(stream, 7<<20); err != nil {
 		log.Fatal(err)
 	}
 
@@ -38,7 +43,6 @@ func Example() {
 	if err := errors.Join(err, stream.Download(first, after.Slice(0, 1)), table.Free()); err != nil {
 		log.Fatal(err)
 	}
-	pool := a.Report().Adaptive
-	fmt.Printf("moved: %v, first byte: %d, pages: %d of %d MiB\n", after != before, first[0], pool.Pages, pool.PageSize>>20)
-	// Output: moved: true, first byte: 42, pages: 1 of 11 MiB
+	fmt.Printf("moved: %v, first byte: %d, reserved: %d MiB\n", after != before, first[0], a.Report().Reserved>>20)
+	// Output: moved: true, first byte: 42, reserved: 8 MiB
 }

@@ -1,16 +1,25 @@
 package arena
 
-import "sync"
+import "github.com/rankwire/rankwire/device"
 
-// A Guard fixes a whole page: nothing on it moves or is given back, and it
-// serves nothing new. It outlives the block that it was taken from, so it
-// protects the temporaries of a recorded graph, and memory that was exported.
+// A Guard fixes the pages that a block is on: nothing on them moves or is given
+// back, and they serve nothing new. In an address range those are the 2 MiB
+// granules that the block touches. A guard outlives its block, so it protects
+// the temporaries of a recorded graph, and memory that was exported.
 type Guard struct {
-	heap *heap
-	page *page
+	heap   *heap
+	page   *page
+	lo, hi int // the granules, in an address range
 }
 
-// Guard fixes the page that b is on, until the guard is released. A carved
+// A guardedGranule keeps its unused bytes as taken spans, which nothing else in
+// the arena touches.
+type guardedGranule struct {
+	guards int
+	unused []*span
+}
+
+// Guard fixes the pages that b is on, until the guard is released. A carved
 // block gets its memory first.
 func (b Block) Guard() (*Guard, error) {
 	if b.rec == nil {
@@ -27,11 +36,63 @@ func (b Block) Guard() (*Guard, error) {
 	}
 	g := &Guard{heap: h}
 	if b.rec.span != nil {
-		g.page = b.rec.span.page
-		g.page.guards++
-		h.refile(g.page)
+		g.fix(b.rec.span)
 	}
 	return g, nil
+}
+
+func (g *Guard) fix(s *span) {
+	h, pg := g.heap, s.page
+	g.page = pg
+	pg.guards++
+	if pg.whole {
+		h.refile(pg)
+		return
+	}
+	if pg.guarded == nil {
+		pg.guarded = map[int]*guardedGranule{}
+	}
+	g.lo, g.hi = roundDown(s.off, device.Granule), roundUp(s.end(), device.Granule)
+	for off := g.lo; off < g.hi; off += device.Granule {
+		if pg.guarded[off] == nil {
+			pg.guarded[off] = new(guardedGranule)
+		}
+		pg.guarded[off].guards++
+	}
+	for _, unused := range h.fence(s, g.lo, g.hi) {
+		h.giveUnguarded(unused)
+	}
+}
+
+// fixes reports whether a guard covers any of s.
+func (pg *page) fixes(s *span) bool {
+	if pg.whole || pg.guards == 0 {
+		return pg.guards > 0
+	}
+	for off := roundDown(s.off, device.Granule); off < s.end(); off += device.Granule {
+		if pg.guarded[off] != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// giveUnguarded frees a taken span of an address range, but for the parts on
+// guarded granules, which keep them.
+func (h *heap) giveUnguarded(s *span) {
+	for s != nil {
+		off := roundDown(s.off, device.Granule)
+		var rest *span
+		if end := off + device.Granule; end < s.end() {
+			rest = h.split(s, end-s.off)
+		}
+		if g := s.page.guarded[off]; g != nil {
+			g.unused = append(g.unused, s)
+		} else {
+			h.give(s, free)
+		}
+		s = rest
+	}
 }
 
 // Release ends the guard; further calls do nothing. Replays that are queued on
@@ -45,58 +106,30 @@ func (g *Guard) Release() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	pg := g.page
-	if g.page = nil; pg == nil || h.closed {
+	g.page = nil
+	if pg == nil || h.closed {
 		return
 	}
-	if pg.guards--; pg.guards == 0 {
-		now := h.tick()
-		for s := pg.first; s != nil; s = s.next {
-			if s.state == free {
-				s.tick = now
-			}
+	// Replays may have used the memory since it was freed.
+	now := h.tick()
+	pg.guards--
+	for s := pg.first; pg.whole && pg.guards == 0 && s != nil; s = s.next {
+		if s.state == free {
+			s.tick = now
+		}
+	}
+	for off := g.lo; off < g.hi; off += device.Granule {
+		granule := pg.guarded[off]
+		granule.guards--
+		if granule.guards > 0 {
+			continue
+		}
+		delete(pg.guarded, off)
+		for _, s := range granule.unused {
+			s.tick = now
+			h.give(s, free)
 		}
 	}
 	h.refile(pg)
 	h.stuck, h.due = false, true
-}
-
-// Updates says what the arena may do to its pages.
-type Updates uint8
-
-// The policies, from the most lenient to the strictest.
-const (
-	// Allow lets it add, release and relocate.
-	Allow Updates = iota
-	// AddOnly lets it add memory, but release and move nothing. It applies by
-	// itself while a stream that the arena knows is recording a graph.
-	AddOnly
-	// Forbidden leaves it only the room that it has.
-	Forbidden
-)
-
-// Restrict applies a policy to the whole arena until lift is called. While
-// several apply, the strictest holds.
-func (a *Arena) Restrict(u Updates) (lift func()) {
-	count := func(delta int) {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		a.restricted[min(u, Forbidden)] += delta
-	}
-	count(1)
-	return sync.OnceFunc(func() { count(-1) })
-}
-
-func (h *heap) updates() Updates {
-	if h.restricted[Forbidden] > 0 {
-		return Forbidden
-	}
-	if h.restricted[AddOnly] > 0 {
-		return AddOnly
-	}
-	for _, l := range h.laneOrder {
-		if l.stream.Capturing() {
-			return AddOnly
-		}
-	}
-	return Allow
 }

@@ -8,7 +8,7 @@ import (
 )
 
 func TestAGuardFixesItsWholePage(t *testing.T) {
-	bothBackings(t, 256*mib, func(t *testing.T, r *rig) {
+	onWholePages(t, 256*mib, func(t *testing.T, r *rig) {
 		guarded, neighbour := r.filled(100<<10, 1), r.filled(100<<10, 2)
 		at := r.where(neighbour)
 		g1, err1 := guarded.Guard()
@@ -35,7 +35,7 @@ func TestAGuardFixesItsWholePage(t *testing.T) {
 }
 
 func TestAReleasedPageServesAgain(t *testing.T) {
-	bothBackings(t, 64*mib, func(t *testing.T, r *rig) {
+	onWholePages(t, 64*mib, func(t *testing.T, r *rig) {
 		g, err := r.get(100 << 10).Guard()
 		check(t, err)
 		g.Release()
@@ -54,11 +54,12 @@ func TestAddOnlyReleasesNothing(t *testing.T) {
 		_, err := r.Relocate()
 		wantErr(t, err, ErrForbidden)
 		wantErr(t, r.Cleanup(), ErrForbidden)
-		_, err = r.Alloc(r.s, 21*mib)
+		_, err = r.With(Dedicated).Alloc(r.s, 21*mib)
 		wantErr(t, err, ErrOutOfMemory)
 		r.wantPages(11*mib, 2, 1)
 		lift()
-		r.get(21 * mib)
+		_, err = r.With(Dedicated).Alloc(r.s, 21*mib)
+		check(t, err)
 	})
 }
 

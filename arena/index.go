@@ -52,10 +52,12 @@ func (s *span) unfile() {
 		return
 	}
 	x, bin := s.index, uint(s.bin)
-	if x.bins[bin] = s.binNext; s.binNext != nil {
+	x.bins[bin] = s.binNext
+	if s.binNext != nil {
 		return
 	}
-	if x.stepMap[bin/steps] &^= 1 << (bin % steps); x.stepMap[bin/steps] == 0 {
+	x.stepMap[bin/steps] &^= 1 << (bin % steps)
+	if x.stepMap[bin/steps] == 0 {
 		x.levelMap &^= 1 << (bin / steps % 64)
 	}
 }
@@ -93,6 +95,20 @@ func (x *index) from(n int) iter.Seq[*span] {
 		for head := x.first(binOf(n)); head != nil; head = x.first(uint(head.bin) + 1) {
 			for s := head; s != nil; s = s.binNext {
 				if s.len >= n && !yield(s) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// longest yields the spans roughly from long to short. The index must not change
+// meanwhile.
+func (x *index) longest() iter.Seq[*span] {
+	return func(yield func(*span) bool) {
+		for bin := bits.Len64(x.levelMap)*steps - 1; bin >= 0; bin-- {
+			for s := x.bins[bin]; s != nil; s = s.binNext {
+				if !yield(s) {
 					return
 				}
 			}

@@ -25,9 +25,12 @@ type pool struct {
 	limit    int // the largest request that needs no new page size or page of its own
 	pages    []*page
 	outdated int
-	holes    index   // of open pages
-	seams    []*span // spans that were filed next to a free span of another lane
+	holes    index
+	seams    []*span // see noteSeam
 }
+
+// compacts reports whether the pool's blocks may be moved.
+func (p *pool) compacts() bool { return p.id == smallPool || p.id == adaptivePool }
 
 // A page is one device allocation, or one range of addresses.
 type page struct {
@@ -35,23 +38,33 @@ type page struct {
 	mem      device.Buffer
 	first    *span // nil once it is released
 	position int   // in its pool
-	listed   bool  // as spent
-	whole    bool  // one allocation
-	open     bool  // serves new blocks
-	outdated bool
 	guards   int
 	blocks   int
 	backed   int
+	open     bool // serves new blocks
+
+	// Of a page that is one allocation:
+	whole    bool
+	single   bool // made for one block, and released after it
+	outdated bool
+	listed   bool // as spent
+
+	// Of a range of addresses:
+	chunks  []chunk                 // in address order
+	guarded map[int]*guardedGranule // by offset
 }
 
 func (h *heap) initPools() {
 	for id := range h.pools {
 		h.pools[id].id = id
 	}
-	h.pools[smallPool].pageSize = min(smallPage, h.cfg.LargestPage)
+	h.pools[adaptivePool].limit = h.cfg.LargestPage
 	h.pools[smallPool].limit = smallLimit
 	h.pools[persistentPool].limit = h.cfg.LargestPage
-	h.setPageSize(h.pageSizeFor(&h.pools[adaptivePool], 0))
+	if h.cfg.WholePages {
+		h.pools[smallPool].pageSize = min(smallPage, h.cfg.LargestPage)
+		h.setPageSize(h.pageSizeFor(&h.pools[adaptivePool], 0))
+	}
 }
 
 // route returns the pool for n bytes.
@@ -67,15 +80,13 @@ func (h *heap) route(mode Mode, n int) *pool {
 	return &h.pools[adaptivePool]
 }
 
-// pageSizeFor returns the size of a page that p adds to serve n bytes.
+// pageSizeFor returns the size of a whole page that p adds to serve n bytes.
 func (h *heap) pageSizeFor(p *pool, n int) int {
 	switch {
 	case p.id == smallPool:
 		return p.pageSize
 	case p.id == adaptivePool:
 		return min(max(roundUp(n+mib, mib), minPage, p.pageSize), h.cfg.LargestPage)
-	case p.id == persistentPool && !h.cfg.WholePages:
-		return min(max(n, persistentPage), h.cfg.LargestPage)
 	}
 	return n
 }
@@ -106,7 +117,7 @@ func (h *heap) grow(n int, keep *page) {
 
 // refile opens or shuts a page after its guards or its age have changed.
 func (h *heap) refile(pg *page) {
-	open := !pg.outdated && pg.guards == 0 && pg.pool.id != dedicatedPool
+	open := !pg.whole || !pg.outdated && !pg.single && pg.guards == 0
 	h.noteSpent(pg)
 	if open == pg.open {
 		return
@@ -122,7 +133,7 @@ func (h *heap) refile(pg *page) {
 
 // spent reports whether the page is empty and will never serve again.
 func (pg *page) spent() bool {
-	return pg.blocks == 0 && pg.guards == 0 && (pg.outdated || pg.pool.id == dedicatedPool)
+	return pg.blocks == 0 && pg.guards == 0 && (pg.outdated || pg.single)
 }
 
 func (h *heap) pages() iter.Seq[*page] {
@@ -137,32 +148,56 @@ func (h *heap) pages() iter.Seq[*page] {
 	}
 }
 
-// addPage gets a page from the driver: one free span of lane l if it is whole,
-// and otherwise one hole.
-func (h *heap) addPage(p *pool, l *lane, size int, whole bool) (*page, error) {
-	pg := &page{pool: p, whole: whole, open: p.id != dedicatedPool}
-	s := &span{page: pg, lane: l, state: hole}
-	var err error
-	if whole {
-		if h.total.Reserved+size > h.cfg.Budget {
-			return nil, ErrOutOfMemory
-		}
-		s.state = free
-		pg.mem, err = h.dev.Alloc(size)
-	} else {
-		pg.mem, err = h.dev.Reserve(roundUp(size, device.Granule))
+// addWholePage gets an allocation from the driver, and makes it one free span of l.
+func (h *heap) addWholePage(p *pool, l *timeline, size int) (*page, error) {
+	if h.total.Reserved+size > h.cfg.Budget {
+		return nil, ErrOutOfMemory
 	}
 	h.work.DriverCalls++
+	mem, err := h.dev.Alloc(size)
 	if err != nil {
 		return nil, fmt.Errorf("arena: adding a page of %d bytes: %w", size, err)
 	}
-	if whole {
-		h.account(pg, size)
-	}
-	pg.first, s.len = s, pg.mem.Len
-	h.file(s)
-	pg.position, p.pages = len(p.pages), append(p.pages, pg)
+	single := p.id == dedicatedPool || !h.cfg.WholePages
+	pg := &page{pool: p, mem: mem, whole: true, single: single, open: !single}
+	h.account(pg, size)
+	h.enter(pg, &span{line: l, state: free})
+	h.stuck = false
 	return pg, nil
+}
+
+// The usual and the greatest length of an address range.
+const (
+	usualRange   = 256 << 30
+	largestRange = 16 << 40
+)
+
+// addRange reserves at least size addresses, as one hole. The range is several
+// times the memory that it will hold, so that holes which are too short to use
+// do not exhaust it.
+func (h *heap) addRange(p *pool, size int) (*page, error) {
+	roomy := max(4*min(h.cfg.Budget, usualRange/4), 4*min(p.Reserved+size, largestRange/4), size)
+	h.work.DriverCalls++
+	mem, err := h.dev.Reserve(roundUp(roomy, device.Granule))
+	if full(err) { // the process has a limit on its addresses
+		h.work.DriverCalls++
+		mem, err = h.dev.Reserve(roundUp(size, device.Granule))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("arena: reserving addresses for %d bytes: %w", size, err)
+	}
+	pg := &page{pool: p, mem: mem, open: true}
+	p.pageSize = max(p.pageSize, mem.Len)
+	h.enter(pg, &span{line: h.mover, state: hole})
+	return pg, nil
+}
+
+// enter adds a page to its pool, with s as its only span.
+func (h *heap) enter(pg *page, s *span) {
+	s.page, s.len = pg, pg.mem.Len
+	pg.first, pg.position = s, len(pg.pool.pages)
+	pg.pool.pages = append(pg.pool.pages, pg)
+	h.file(s)
 }
 
 // noteSpent has the next reservation release the page, if it is spent.
@@ -182,7 +217,8 @@ func (h *heap) releaseSpent() error {
 				return err
 			}
 		}
-		pg.listed, h.spent = false, slices.Delete(h.spent, n-1, n)
+		pg.listed = false
+		h.spent = slices.Delete(h.spent, n-1, n)
 	}
 	return nil
 }
@@ -191,7 +227,7 @@ func (h *heap) releaseSpent() error {
 func (h *heap) releasePage(pg *page) error {
 	for s := pg.first; s != nil; s = s.next {
 		if s.state == free {
-			if err := h.settle(s.lane, s.tick); err != nil {
+			if err := h.settle(s.line, s.tick); err != nil {
 				return err
 			}
 		}
@@ -204,7 +240,7 @@ func (h *heap) dropPage(pg *page) error {
 	if pg.whole {
 		release = h.dev.Free
 	}
-	h.work.DriverCalls++
+	h.work.DriverCalls += 1 + runsOf(pg.chunks) + len(pg.chunks)
 	if err := release(pg.mem); err != nil {
 		return fmt.Errorf("arena: releasing a page: %w", err)
 	}
@@ -217,8 +253,10 @@ func (h *heap) dropPage(pg *page) error {
 	h.account(pg, -pg.backed)
 	p := pg.pool
 	last := len(p.pages) - 1
-	p.pages[pg.position], p.pages[last].position = p.pages[last], pg.position
-	p.pages, pg.first = slices.Delete(p.pages, last, last+1), nil
+	p.pages[last].position = pg.position
+	p.pages[pg.position] = p.pages[last]
+	p.pages = slices.Delete(p.pages, last, last+1)
+	pg.first = nil
 	if pg.outdated {
 		p.outdated--
 	}

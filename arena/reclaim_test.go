@@ -103,9 +103,37 @@ func TestHooksRunUnlockedAfterEmptyPagesAreReleased(t *testing.T) {
 func TestAHookThatOnlyClaimsProgressEnds(t *testing.T) {
 	r := newRig(t, 8*mib, Config{})
 	r.get(6 * mib)
-	r.OnPressure(func(need int) int { return need })
+	calls := 0
+	r.OnPressure(func(need int) int { calls++; return need })
 	_, err := r.Alloc(r.s, 6*mib)
 	wantErr(t, err, ErrOutOfMemory)
+	if calls != 1 {
+		t.Errorf("it was called %d times", calls)
+	}
+}
+
+func TestHooksRunOnlyWhenTheyCanHelp(t *testing.T) {
+	bothBackings(t, 64*mib, func(t *testing.T, r *rig) {
+		r.get(30 * mib)
+		cache, err := r.With(Dedicated).Alloc(r.s, 16*mib)
+		check(t, err)
+		r.OnPressureUpTo(cache.Len, func(int) int { check(t, cache.Free()); return cache.Len() })
+		_, err = r.Alloc(r.s, 35*mib)
+		wantErr(t, err, ErrOutOfMemory)
+		if got := r.Report().Dedicated.Live; got != 16*mib {
+			t.Fatalf("a hopeless request left %d bytes of the cache", got)
+		}
+		r.get(32 * mib)
+	})
+}
+
+func TestCompactionComesBeforeHooks(t *testing.T) {
+	bothBackings(t, 32*mib, func(t *testing.T, r *rig) {
+		r.OnPressure(func(int) int { t.Error("the hook ran"); return 0 })
+		check(t, r.get(7*mib).Free())
+		r.everyOther(60, mib/2)
+		r.get(7 * mib)
+	})
 }
 
 func TestCurrentPagesAreCompacted(t *testing.T) {

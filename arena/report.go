@@ -20,18 +20,19 @@ func (u *Usage) addReserved(n int) {
 // PoolReport describes the pages of one kind.
 type PoolReport struct {
 	Usage
-	PageSize      int // 0 for persistent and dedicated pages, which follow their blocks
+	PageSize      int // the longest, for address ranges; 0 for whole pages that follow their blocks
 	Pages         int
 	OutdatedPages int // of Pages
 }
 
 // Work counts what the arena has done that takes time on a GPU.
 type Work struct {
-	DriverCalls    int // calls that allocate, reserve, back or release memory
-	BytesBacked    int // put behind address ranges; the driver maps each granule separately
+	DriverCalls    int // those of CUDA that allocate, reserve, create, map, grant, unmap or release memory
+	BytesBacked    int // mapped into address ranges, whether new or remapped
 	Waits          int // times that a stream or the host was made to wait for a stream
 	Plans          int // relocations that were planned, whether or not they moved anything
 	BytesRelocated int
+	Copies         int // queued to move blocks
 }
 
 // A Report describes an arena at one moment.

@@ -1,9 +1,6 @@
 package arena
 
-import (
-	"cmp"
-	"fmt"
-)
+import "fmt"
 
 // admit refuses a request that no state of the arena could serve.
 func (h *heap) admit(n int) error {
@@ -19,16 +16,25 @@ func (h *heap) admit(n int) error {
 	return nil
 }
 
+// A request is an allocation that the fast path could not serve.
+type request struct {
+	pool     *pool
+	line     *timeline
+	size     int  // a multiple of the alignment
+	limit    int  // on reserved bytes: the budget, or less if the device is known to be short
+	thorough bool // cheap moves were not enough, so any amount of copying is worthwhile
+}
+
 // reserve is the slow path of every allocation. It returns a taken span of
-// lane l for n bytes, or nil for none. It may let go of the lock meanwhile.
-func (h *heap) reserve(p *pool, l *lane, n int, updates Updates) (*span, error) {
+// timeline l for n bytes, or nil for none. It may let go of the lock meanwhile.
+func (h *heap) reserve(p *pool, l *timeline, n int, updates Updates) (*span, error) {
 	if err := h.admit(n); err != nil || n == 0 {
 		return nil, err
 	}
-	size := roundUp(n, alignment)
+	q := request{pool: p, line: l, size: roundUp(n, alignment), limit: h.cfg.Budget}
 	updates = max(updates, h.updates())
 	if updates == Forbidden {
-		s, err := h.fromRoom(p, l, size)
+		s, err := h.fromRoom(p, l, q.size)
 		if s == nil && err == nil {
 			err = fmt.Errorf("arena: %w: no room for %d bytes in the pages held", ErrForbidden, n)
 		}
@@ -40,9 +46,9 @@ func (h *heap) reserve(p *pool, l *lane, n int, updates Updates) (*span, error) 
 		}
 		h.due = false
 	}
-	s, err := h.place(p, l, size)
+	s, err := h.place(&q)
 	if full(err) {
-		s, err = h.reclaim(p, l, size)
+		s, err = h.reclaim(&q)
 	}
 	if full(err) {
 		return nil, h.outOfMemory(n)
@@ -50,8 +56,8 @@ func (h *heap) reserve(p *pool, l *lane, n int, updates Updates) (*span, error) 
 	if err != nil {
 		return nil, err
 	}
-	if p.grows(size) {
-		h.grow(size, s.page)
+	if p.grows(q.size) {
+		h.grow(q.size, s.page)
 	}
 	s.page.blocks++ // the caller is about to put a block there
 	h.relieve()
@@ -59,46 +65,45 @@ func (h *heap) reserve(p *pool, l *lane, n int, updates Updates) (*span, error) 
 	return s, nil
 }
 
-// place finds size bytes in the ordinary way: in the room held, in a page that
-// can be backed further, or in a new page.
-func (h *heap) place(p *pool, l *lane, size int) (*span, error) {
+// place serves a request in the ordinary way.
+func (h *heap) place(q *request) (*span, error) {
+	switch {
+	case h.cfg.WholePages:
+		return h.fromWholePages(q.pool, q.line, q.size)
+	case q.pool.id == dedicatedPool:
+		return h.fromOwnPage(q)
+	}
+	return h.fromRanges(q)
+}
+
+// fromWholePages takes size bytes from the room held, or else from a new page.
+func (h *heap) fromWholePages(p *pool, l *timeline, size int) (*span, error) {
 	if !p.grows(size) {
-		if s, err := h.fromPages(p, l, size); s != nil || err != nil {
+		if s, err := h.fromRoom(p, l, size); s != nil || err != nil {
 			return s, err
 		}
 	}
-	return h.fromNewPage(p, l, size, h.pageSizeFor(p, size), h.cfg.WholePages || p.id == dedicatedPool)
-}
-
-// fromPages takes size bytes from the open pages, backing them as needed. It
-// returns nil if they have no gap that long.
-func (h *heap) fromPages(p *pool, l *lane, size int) (*span, error) {
-	if s, err := h.fromRoom(p, l, size); s != nil || err != nil {
-		return s, err
-	}
-	if first, start := h.cheapestWindow(p, l, size); first != nil {
-		return h.takeWindow(first, l, start, size)
-	}
-	return nil, nil
+	return h.fromNewPage(p, l, size, h.pageSizeFor(p, size))
 }
 
 // fromRoom takes size bytes from backed free spans, or returns nil. It prefers
-// l's own, since another lane's cost a wait.
-func (h *heap) fromRoom(p *pool, l *lane, size int) (*span, error) {
+// those of l, since any other costs a wait.
+func (h *heap) fromRoom(p *pool, l *timeline, size int) (*span, error) {
 	s := h.bestFit(p, l, size)
 	if s == nil {
-		if err := h.joinLanes(p, l); err != nil {
+		if err := h.joinSeams(p, l); err != nil {
 			return nil, err
 		}
-		if s = h.bestFit(p, l, size); s == nil {
-			return nil, nil
-		}
+		s = h.bestFit(p, l, size)
+	}
+	if s == nil {
+		return nil, nil
 	}
 	return h.takeFor(l, s, size)
 }
 
-// takeFor takes the first size bytes of a free span of any lane for l.
-func (h *heap) takeFor(l *lane, s *span, size int) (*span, error) {
+// takeFor takes the first size bytes of a free span of any timeline for l.
+func (h *heap) takeFor(l *timeline, s *span, size int) (*span, error) {
 	s = h.take(s, s.off, s.off+size)
 	if err := h.adopt(s, l); err != nil {
 		h.give(s, free)
@@ -107,11 +112,11 @@ func (h *heap) takeFor(l *lane, s *span, size int) (*span, error) {
 	return s, nil
 }
 
-func (h *heap) bestFit(p *pool, l *lane, size int) (best *span) {
+func (h *heap) bestFit(p *pool, l *timeline, size int) (best *span) {
 	for s := range l.free[p.id].from(size) {
 		return s
 	}
-	for _, other := range h.laneOrder {
+	for _, other := range h.lines {
 		for s := range other.free[p.id].from(size) {
 			if s.lends(l) {
 				if best == nil || s.len < best.len {
@@ -124,21 +129,11 @@ func (h *heap) bestFit(p *pool, l *lane, size int) (best *span) {
 	return best
 }
 
-// fromNewPage adds a page and takes its first size bytes.
-func (h *heap) fromNewPage(p *pool, l *lane, size, pageSize int, whole bool) (*span, error) {
-	pg, err := h.addPage(p, l, pageSize, whole)
+// fromNewPage adds a whole page and takes its first size bytes.
+func (h *heap) fromNewPage(p *pool, l *timeline, size, pageSize int) (*span, error) {
+	pg, err := h.addWholePage(p, l, pageSize)
 	if err != nil {
 		return nil, err
 	}
-	var s *span
-	if whole {
-		s = h.take(pg.first, 0, size)
-	} else if s, err = h.takeWindow(pg.first, l, 0, size); err != nil {
-		if pg.blocks > 0 { // making way has moved them here
-			return nil, err
-		}
-		return nil, cmp.Or(h.releasePage(pg), err)
-	}
-	h.stuck = false
-	return s, nil
+	return h.take(pg.first, 0, size), nil
 }

@@ -5,8 +5,8 @@ import "github.com/rankwire/rankwire/device"
 type state uint8
 
 const (
-	taken   state = iota // by a block, or for the length of one operation; in no index
-	free                 // backed, and filed under its lane or as shut
+	taken   state = iota // by a block or a guard, or for the length of one operation; in no index
+	free                 // backed, and filed under its timeline or as shut
 	hole                 // whole granules with no memory behind them
 	retired              // merged into a neighbour, or gone with its page
 )
@@ -17,9 +17,9 @@ type span struct {
 	binPrev, binNext *span
 	index            *index
 	page             *page
-	lane             *lane   // whose stream used it last
-	tick             uint64  // when that use ended; 0 if no work can be using it
-	owner            *record // of a span that is taken by a block
+	line             *timeline // whose stream used it last
+	tick             uint64    // when that use ended; 0 if no work can be using it
+	owner            *record   // of a span that is taken by a block
 	off, len         int
 	bin              uint16
 	state            state
@@ -32,15 +32,19 @@ func (s *span) buffer() device.Buffer { return s.page.mem.Slice(s.off, s.len) }
 
 func (s *span) is(st state) bool { return s != nil && s.state == st }
 
+// movable reports whether s is a block that may be moved now.
+func (s *span) movable() bool {
+	r := s.owner
+	return r != nil && r.holds == 0 && r.pool.compacts() && !s.page.fixes(s)
+}
+
 // file puts a free span or a hole into the index where it belongs.
 func (h *heap) file(s *span) {
 	switch pg := s.page; {
-	case s.state == hole && pg.open:
-		pg.pool.holes.insert(s)
 	case s.state == hole:
-		h.shutHoles.insert(s)
+		pg.pool.holes.insert(s)
 	case pg.open:
-		s.lane.free[pg.pool.id].insert(s)
+		s.line.free[pg.pool.id].insert(s)
 	default:
 		h.shut.insert(s)
 	}
@@ -57,7 +61,7 @@ func (h *heap) split(s *span, n int) *span {
 	}
 	h.spareSpans = rest.next
 	rest.prev, rest.next = s, s.next
-	rest.page, rest.lane, rest.tick, rest.state = s.page, s.lane, s.tick, s.state
+	rest.page, rest.line, rest.tick, rest.state = s.page, s.line, s.tick, s.state
 	rest.off, rest.len = s.off+n, s.len-n
 	if s.next != nil {
 		s.next.prev = rest
@@ -71,10 +75,12 @@ func (h *heap) absorb(s *span) {
 	gone := s.next
 	s.len += gone.len
 	s.tick = max(s.tick, gone.tick)
-	if s.next = gone.next; s.next != nil {
+	s.next = gone.next
+	if s.next != nil {
 		s.next.prev = s
 	}
-	gone.state, gone.next, h.spareSpans = retired, h.spareSpans, gone
+	gone.state, gone.next = retired, h.spareSpans
+	h.spareSpans = gone
 }
 
 // take returns the bytes from lo to hi of a free span or a hole as a taken
@@ -94,14 +100,14 @@ func (h *heap) take(s *span, lo, hi int) *span {
 }
 
 // give turns a taken span into a free span or a hole, merged with neighbours
-// of its kind. Free spans of different lanes stay apart.
+// of its kind. Free spans of different timelines stay apart.
 func (h *heap) give(s *span, st state) {
 	s.state = st
-	if n := s.next; n.is(st) && (n.lane == s.lane || st == hole) {
+	if n := s.next; n.is(st) && (n.line == s.line || st == hole) {
 		n.unfile()
 		h.absorb(s)
 	}
-	if p := s.prev; p.is(st) && (p.lane == s.lane || st == hole) {
+	if p := s.prev; p.is(st) && (p.line == s.line || st == hole) {
 		p.unfile()
 		h.absorb(p)
 		s = p

@@ -39,7 +39,7 @@ A trace is text, plain or gzipped: "a ID BYTES" allocates and "f ID" frees.`,
 	kind := flags.String("device", "ledger", "`kind` of device: ledger, which only keeps accounts, host or cuda")
 	held := flags.Bool("held", false, "hold every block for its whole life, so that nothing can move")
 	flags.Float64Var(&cfg.Slack, "slack", 0, "`fraction` by which reserved bytes may exceed peak live bytes (default 0.03)")
-	flags.BoolVar(&cfg.WholePages, "whole-pages", false, "make each page one allocation, not a range backed in granules")
+	flags.BoolVar(&cfg.WholePages, "whole-pages", false, "make each page one allocation, not a range of addresses")
 	asJSON := flags.Bool("json", false, "print one JSON object")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *path == "" || cfg.Budget < 0 || !(cfg.Slack >= 0) {
@@ -61,7 +61,7 @@ A trace is text, plain or gzipped: "a ID BYTES" allocates and "f ID" frees.`,
 			return json.NewEncoder(cmd.OutOrStdout()).Encode(res)
 		}
 		_, err = fmt.Fprintf(cmd.OutOrStdout(), replayTable, res.Events, res.Seconds, res.PeakLive, res.PeakReserved, res.Ratio(),
-			res.BytesRelocated, res.BytesBacked, res.DriverCalls)
+			res.BytesRelocated, res.Copies, res.BytesBacked, res.DriverCalls)
 		return err
 	}
 	return cmd
@@ -70,7 +70,7 @@ A trace is text, plain or gzipped: "a ID BYTES" allocates and "f ID" frees.`,
 const replayTable = `events         %14d in %.4f s
 peak live      %14d bytes
 peak reserved  %14d bytes, %.3f times peak live
-relocated      %14d bytes
+relocated      %14d bytes in %d copies
 backed         %14d bytes
 driver calls   %14d
 `

@@ -16,6 +16,7 @@ type Result struct {
 	PeakLive       int     `json:"peak_live"`
 	PeakReserved   int     `json:"peak_reserved"`
 	BytesRelocated int     `json:"bytes_relocated"`
+	Copies         int     `json:"copies"`
 	BytesBacked    int     `json:"bytes_backed"`
 	DriverCalls    int     `json:"driver_calls"`
 	Seconds        float64 `json:"seconds"`
@@ -56,5 +57,5 @@ func Replay(ctx context.Context, t *Trace, dev device.Device, cfg arena.Config, 
 		}
 	}
 	r := a.Report()
-	return Result{len(t.Events), r.PeakLive, r.PeakReserved, r.BytesRelocated, r.BytesBacked, r.DriverCalls, time.Since(start).Seconds()}, nil
+	return Result{len(t.Events), r.PeakLive, r.PeakReserved, r.BytesRelocated, r.Copies, r.BytesBacked, r.DriverCalls, time.Since(start).Seconds()}, nil
 }

@@ -83,7 +83,7 @@ func TestReservedStaysCloseToLive(t *testing.T) {
 			return res, err
 		}
 		roomy, err := replay(4*MaxBytes, false)
-		if err != nil || roomy.Ratio() > 1.10 {
+		if err != nil || roomy.Ratio() > 1.05 {
 			t.Errorf("%s: ratio %.3f with unlimited room, error %v", name, roomy.Ratio(), err)
 		}
 		tight, err := replay(trace.PeakLive*103/100, false)
@@ -101,22 +101,47 @@ func TestReservedStaysCloseToLive(t *testing.T) {
 
 func peaks(bytes int, t *Trace) float64 { return float64(bytes) / float64(t.PeakLive) }
 
-func TestRecordedTracesNeedHalfOfPyTorchsWaste(t *testing.T) {
-	for name, want := range map[string]struct {
-		peak  int
-		ratio float64
-	}{"train-varlen": {9_758_450_536, 1.05}, "sort-merge-growing": {5_492_829_154, 1.07}} {
+func TestRecordedTraces(t *testing.T) {
+	// With one physical allocation per granule these took ten times the calls.
+	for name, want := range map[string]struct{ peak, calls int }{
+		"train-varlen": {9_758_450_536, 5400}, "sort-merge-growing": {5_492_829_154, 8300},
+	} {
 		trace := recorded(t, name)
 		for _, held := range []bool{false, true} {
 			res, err := Replay(t.Context(), trace, ledger.New(4*MaxBytes), arena.Config{}, held)
-			if err != nil || res.PeakLive != want.peak || res.Ratio() > want.ratio {
+			if err != nil || res.PeakLive != want.peak || res.Ratio() > 1.0301 || res.DriverCalls > want.calls {
 				t.Errorf("%s, held %v: %+v, ratio %.3f, error %v", name, held, res, res.Ratio(), err)
 			}
-		}
-		if _, err := Replay(t.Context(), trace, ledger.New(want.peak*101/100), arena.Config{}, false); err != nil {
-			t.Errorf("%s on a device of 1.01 times peak live: %v", name, err)
+			capacity := want.peak * 1001 / 1000
+			if held {
+				capacity = want.peak * 101 / 100
+			}
+			if _, err := Replay(t.Context(), trace, ledger.New(capacity), arena.Config{}, held); err != nil {
+				t.Errorf("%s, held %v, on a device of %d bytes: %v", name, held, capacity, err)
+			}
 		}
 	}
+}
+
+func TestTheArenaCountsTheCallsThatTheDeviceGets(t *testing.T) {
+	for _, held := range []bool{false, true} {
+		d := &countedUntilClose{Device: ledger.New(4 * MaxBytes)}
+		res, err := Replay(t.Context(), recorded(t, "sort-merge-growing"), d, arena.Config{}, held)
+		if err != nil || res.DriverCalls != d.calls {
+			t.Errorf("the arena reports %d calls and the device %d; error %v", res.DriverCalls, d.calls, err)
+		}
+	}
+}
+
+// countedUntilClose notes the calls before the arena's Close, which starts with Sync.
+type countedUntilClose struct {
+	*ledger.Device
+	calls int
+}
+
+func (d *countedUntilClose) Sync() error {
+	d.calls = d.Calls()
+	return nil
 }
 
 func TestReplayNamesTheLineThatRanOut(t *testing.T) {

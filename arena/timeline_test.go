@@ -29,11 +29,12 @@ var reuses = map[string]func(a *Arena, first, second device.Stream) error{
 		return errors.Join(fillAndFree(a, first), a.Cleanup())
 	},
 	"by a relocation": func(a *Arena, first, second device.Stream) error {
-		b, buf, err1 := a.AllocHeld(first, mib)
-		err2 := errors.Join(first.Fill(buf, 1), b.Unhold())
-		_, err3 := a.Alloc(second, 4*mib)
-		_, err4 := a.Relocate()
-		return errors.Join(err1, err2, err3, err4)
+		gap, err1 := a.Alloc(first, 3*mib/2)
+		b, buf, err2 := a.AllocHeld(first, mib)
+		err3 := errors.Join(first.Fill(buf, 1), b.Unhold(), gap.Free(), a.SetBudget(4*mib))
+		_, err4 := a.Alloc(second, 3*mib)
+		buf, err5 := b.Hold(first)
+		return errors.Join(err1, err2, err3, err4, err5, first.Fill(buf, 2))
 	},
 }
 
@@ -91,8 +92,8 @@ func TestStreamsMayComeAndGo(t *testing.T) {
 			s := devicetest.Stream(t, r.faulty)
 			check(t, errors.Join(fillAndFree(r.Arena, s), s.Close()))
 		}
-		if len(r.lanes) > 40 || r.Report().PeakReserved > 2*mib {
-			t.Errorf("%d lanes, %+v", len(r.lanes), r.Report().Usage)
+		if len(r.byStream) > 40 || r.Report().PeakReserved > 2*mib {
+			t.Errorf("%d timelines, %+v", len(r.byStream), r.Report().Usage)
 		}
 		check(t, r.Cleanup())
 	})
