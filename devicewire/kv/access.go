@@ -10,8 +10,8 @@ import (
 // This file decides when a request's blocks may be touched: after the caller's
 // stream has got far enough, and until the transfer halts.
 
-// settle waits for the running copies of a halted transfer.
-func (t *Transfer) settle() {
+// awaitCopies waits for the running copies of a halted transfer.
+func (t *Transfer) awaitCopies() {
 	for t.copying > 0 {
 		t.engine.idle.Wait()
 	}
@@ -29,8 +29,9 @@ func (t *Transfer) touch(run func() error) {
 	e.mu.Unlock()
 	err := run()
 	e.mu.Lock()
-	if t.copying--; err != nil {
-		t.fail(e.failure(err))
+	t.copying--
+	if err != nil {
+		t.fail(e.self.failure(err))
 	}
 	if t.live.Err() != nil {
 		e.idle.Broadcast()
@@ -42,12 +43,12 @@ func (e *Engine) mark(s device.Stream) (device.Event, error) {
 	switch {
 	case s == nil:
 		return nil, nil
-	case e.device == nil:
+	case e.config.Device == nil:
 		return nil, argumentf("a stream is given, but the cache is in host memory")
 	case s.Capturing():
 		return nil, argumentf("the stream is being captured")
 	}
-	event, err := e.device.NewEvent(device.Plain)
+	event, err := e.config.Device.NewEvent(device.Plain)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +90,7 @@ func (t *Transfer) after(event device.Event, next func()) {
 		switch {
 		case t.live.Err() != nil:
 		case err != nil:
-			t.fail(t.engine.failure(fmt.Errorf("waiting for the stream: %w", err)))
+			t.fail(t.engine.self.failure(fmt.Errorf("waiting for the stream: %w", err)))
 		default:
 			next()
 		}

@@ -1,73 +1,101 @@
 package kv
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
-
-	"github.com/rankwire/rankwire/device"
-	"github.com/rankwire/rankwire/partition/kvplan"
+	"sync/atomic"
 )
 
 // An Engine runs one rank's requests. It is safe for concurrent use.
 type Engine struct {
-	rank     int
-	hosts    []string
-	decodes  bool
-	contract kvplan.Contract
-	device   device.Device // nil for host memory
-	paths    []*path
-	peers    map[int]*peer
-	running  sync.WaitGroup // the peers' goroutines
-	kill     context.CancelCauseFunc
+	config  Config
+	self    place
+	card    card         // of this rank's group; zero with Paths
+	paths   []*fixedPath // as config.Paths
+	group   siblings     // with a Name, the ranks that decide each received request
+	staging *staging
+	remote  *remote // nil without a NATS server
 
-	// mu guards the rest, and what changes in peers, transfers and legs. Nothing
-	// blocks while it is held.
-	mu      sync.Mutex
-	idle    sync.Cond            // a halted transfer's last copy has ended
-	open    map[string]*Transfer // until they have released their blocks
-	history history
-	claimed [][]bool // by group and page: whether a request may write it
-	closed  bool
+	running sync.WaitGroup  // the goroutines of links, lookups and paths
+	life    context.Context // ends when Close gives up waiting for peers
+	kill    context.CancelCauseFunc
+	moved   [directions]atomic.Int64 // bytes
+
+	// mu guards the rest, and what changes in links, peers, paths, transfers and
+	// legs. Nothing blocks while it is held.
+	mu       sync.Mutex
+	idle     sync.Cond                // a halted transfer's last copy has ended
+	open     map[requestKey]*Transfer // until they have released their blocks
+	history  history
+	claimed  [][]bool // by group and page: whether a request may write it
+	links    map[*link]bool
+	peers    map[string]*peer // by name
+	counters Counters
+	closed   bool
+	closeErr error // of links that ended in good order, and then failed to free something
 }
 
-// A Link describes the connection with a rank at the other end of a route.
+// A direction is the way that bytes go, as this rank sees it.
+type direction int
+
+const (
+	sending direction = iota
+	receiving
+	directions // how many there are
+)
+
+func (d direction) reverse() direction { return 1 - d }
+
+// A Link describes the connection that carries bytes to or from one rank.
 type Link struct {
-	Peer int
-	// Wire is a device wire's name. For host memory it is "shared", where the
-	// decode rank reads the prefill rank's staging in place, or "messages".
+	// Peer is the rank at the other end. It counts within Group, which is that
+	// group's [Engine.Address], unless the engine has Paths.
+	Peer  int
+	Group string
+	// Sends says whether this rank is the one that sends.
+	Sends bool
+	// Wire is a device wire's name. If either cache is in host memory it is "shared",
+	// where the receiver reads the sender's staging in place, or "messages".
 	Wire string
 	// MessageBytes is the size of a packed message; a step's last may be smaller.
 	MessageBytes int
-	// StagingBytes is the link's part of this rank's budget.
+	// StagingBytes is the part of this rank's budget that the link takes while it
+	// moves bytes.
 	StagingBytes int
 	// Err is why the peer is lost, or nil.
 	Err error
 }
 
-// Links returns this rank's links, by peer.
+// Links returns this rank's links, by group and peer. A link to another job is
+// listed from when it has connected until it is lost.
 func (e *Engine) Links() []Link {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	var links []Link
-	for _, p := range e.sortedPeers() {
-		if p.lane == nil {
+	for _, l := range slices.SortedFunc(maps.Keys(e.links), compareLinks) {
+		if !l.connected || l.channel == nil {
 			continue
 		}
-		link := Link{Peer: p.rank, Wire: p.lane.carrier.name(), MessageBytes: p.lane.slotBytes, StagingBytes: p.lane.bytes()}
-		if p.lost != nil {
-			link.Err = p.lost.err()
+		ch := l.channel
+		link := Link{Peer: l.place.Rank, Sends: l.direction == sending, Wire: ch.carrier.name(), MessageBytes: ch.slotBytes, StagingBytes: ch.bytes()}
+		if l.peer != nil {
+			link.Group = l.peer.address()
+		}
+		if l.lost != nil {
+			link.Err = l.lost.err()
 		}
 		links = append(links, link)
 	}
 	return links
 }
 
-func (e *Engine) sortedPeers() []*peer {
-	return slices.SortedFunc(maps.Values(e.peers), func(a, b *peer) int { return a.rank - b.rank })
+func compareLinks(a, b *link) int {
+	return cmp.Or(cmp.Compare(a.place.Group, b.place.Group), a.place.Rank-b.place.Rank, int(a.direction-b.direction))
 }
 
 // Close fails this rank's open requests with ErrClosed, takes leave of its peers
@@ -76,52 +104,58 @@ func (e *Engine) sortedPeers() []*peer {
 // ends first, Close breaks the links and returns the cause. Either way the
 // buffers are not touched after it returns.
 func (e *Engine) Close(ctx context.Context) error {
-	defer context.AfterFunc(ctx, func() {
-		e.kill(context.Cause(ctx))
-		for _, p := range e.peers {
-			p.abort(context.Cause(ctx))
-		}
-	})()
+	defer context.AfterFunc(ctx, func() { e.kill(context.Cause(ctx)) })()
 
 	e.mu.Lock()
 	e.closed = true
 	open := slices.Collect(maps.Values(e.open))
 	for _, t := range open {
-		t.fail(e.failure(ErrClosed))
+		t.fail(e.self.failure(ErrClosed))
 	}
 	e.mu.Unlock()
+	if e.remote != nil {
+		e.remote.close()
+	}
 	for _, t := range open {
 		<-t.done
 	}
 
 	e.mu.Lock()
-	for _, p := range e.peers {
-		p.leave()
+	for l := range e.links {
+		l.leave()
 	}
 	e.mu.Unlock()
 	e.running.Wait()
 
-	err := context.Cause(ctx)
 	e.mu.Lock()
-	defer e.mu.Unlock()
-	for _, p := range e.sortedPeers() {
-		err, p.closeErr = errors.Join(err, p.closeErr), nil
-	}
-	if err != nil {
+	linkErr := e.closeErr
+	e.closeErr = nil
+	e.mu.Unlock()
+	if err := errors.Join(context.Cause(ctx), linkErr, e.staging.close()); err != nil {
 		return fmt.Errorf("kv: closing: %w", err)
 	}
 	return nil
 }
 
-func (e *Engine) failure(err error) *failure { return newFailure(e.rank, err) }
-
-// lose ends what depended on a peer from which nothing more will arrive.
-func (e *Engine) lose(p *peer, cause error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	p.lost = newFailure(p.rank, fmt.Errorf("%w: %w", ErrPeerLost, cause))
-	p.leave()
+// lose ends what depended on a link over which nothing more will be accepted.
+// The mutex is held.
+func (e *Engine) lose(l *link, cause error) {
+	if l.lost != nil {
+		return
+	}
+	if l.dial != nil {
+		cause = linkError{cause}
+	}
+	l.lost = l.place.lost(cause)
+	if l.connected && l.channel != nil {
+		e.counters.LinksLost++
+	}
+	l.leave()
+	if l.dial != nil {
+		delete(e.links, l)
+		l.peer.forget(l)
+	}
 	for _, t := range e.open {
-		t.lose(p)
+		t.lose(l)
 	}
 }

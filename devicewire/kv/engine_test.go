@@ -277,10 +277,6 @@ func TestOpenRefusesOnAllRanks(t *testing.T) {
 		"routes overlap": {all, func(c *kv.Config) {
 			c.Paths = []kv.Path{{c.Paths[0][0], {From: 1, To: 2, Fragments: c.Paths[0][0].Fragments}}}
 		}, kvplan.ErrOverlap},
-		"mixed memory": {1, func(c *kv.Config) {
-			c.Device = devicetest.Host(t, host.Config{})
-			c.Buffers, c.Memory = []device.Buffer{devicetest.Alloc(t, c.Device, len(c.Memory[0]))}, nil
-		}, collective.ErrArgument},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, errs := tryFleet(t, setup{prefill: prefill, decode: decode, config: func(rank int, cfg *kv.Config) {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -69,14 +68,17 @@ func (c *cache) config(paths ...kv.Path) kv.Config {
 }
 
 // take allocates a request's blocks, and notes the labels that belong in them.
-func (c *cache) take(id string, tokens int) kv.Request {
+func (c *cache) take(id string, tokens int) kv.Request { return c.takeAfter(id, 0, tokens) }
+
+// takeAfter is take for a request whose first tokens must stay as they are.
+func (c *cache) takeAfter(id string, cached, tokens int) kv.Request {
 	n := (tokens + c.BlockTokens - 1) / c.BlockTokens
 	blocks := slices.Clone(c.free[:n])
 	c.free = c.free[n:]
 	lo, hi := c.HeadRange(c.rank)
 	width, shards := c.HeadSize*c.Type.Size(), max(c.Shards, 1)
 	for _, f := range c.contract.Groups[0].Fields {
-		for token := range tokens {
+		for token := cached; token < tokens; token++ {
 			block, slot := blocks[token/c.BlockTokens], token%c.BlockTokens
 			for head := lo; head < hi && block%shards == c.rank%shards; head++ {
 				cell := slot*(hi-lo) + head - lo
@@ -171,7 +173,7 @@ func startFleet(t *testing.T, s setup) *fleet {
 func tryFleet(t *testing.T, s setup) (*fleet, []error) {
 	path := must(kvplan.Derive(s.prefill, s.decode))
 	nodes := make([]node, s.prefill.TP+s.decode.TP)
-	configs, errs := make([]kv.Config, len(nodes)), make([]error, len(nodes))
+	configs := make([]kv.Config, len(nodes))
 	for rank := range nodes {
 		shape := s.prefill
 		if rank >= s.decode.FirstRank {
@@ -189,30 +191,7 @@ func tryFleet(t *testing.T, s setup) (*fleet, []error) {
 		}
 	}
 	f := &fleet{collectivetest.NewWorld(t, len(nodes), s.endpoint), t, nodes[:s.prefill.TP], nodes[s.prefill.TP:]}
-	var opened sync.WaitGroup
-	opened.Add(len(nodes))
-	stop, stopped := make(chan struct{}), make(chan error)
-	go func() {
-		stopped <- f.Try(func(ctx context.Context, c *collective.Comm) error {
-			e, err := kv.Open(ctx, c, configs[c.Rank()])
-			nodes[c.Rank()].Engine, errs[c.Rank()] = e, err
-			opened.Done()
-			if <-stop; err != nil {
-				return nil
-			}
-			ctx, cancel := context.WithTimeout(context.Background(), patience)
-			defer cancel()
-			return e.Close(ctx)
-		})
-	}()
-	t.Cleanup(func() {
-		close(stop)
-		if err := <-stopped; err != nil {
-			t.Error(err)
-		}
-	})
-	opened.Wait()
-	return f, errs
+	return f, openAll(t, f.World, configs, func(rank int, e *kv.Engine) { nodes[rank].Engine = e })
 }
 
 func (f *fleet) send(id string, tokens int) (transfers []*kv.Transfer) {

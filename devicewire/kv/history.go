@@ -7,8 +7,8 @@ const historyLen = 1 << 14
 // taken for a new request, and a rank that starts its half late learns at once
 // why the other half is gone.
 type history struct {
-	entries map[string]ending
-	order   []string // a ring
+	entries map[requestKey]ending
+	order   []requestKey // once it is full, next is the oldest
 	next    int
 }
 
@@ -17,15 +17,15 @@ type ending struct {
 	started bool // this rank has called Offer or Receive
 }
 
-func (h *history) add(id string, end ending) {
+func (h *history) add(key requestKey, end ending) {
 	if h.entries == nil {
-		h.entries = map[string]ending{}
+		h.entries = map[requestKey]ending{}
 	}
 	if len(h.order) < historyLen {
-		h.order = append(h.order, id)
+		h.order = append(h.order, key)
 	} else {
 		delete(h.entries, h.order[h.next])
-		h.order[h.next], h.next = id, (h.next+1)%historyLen
+		h.order[h.next], h.next = key, (h.next+1)%historyLen
 	}
-	h.entries[id] = end
+	h.entries[key] = end
 }

@@ -8,33 +8,35 @@ import (
 // A leg is a request on one edge.
 type leg struct {
 	transfer *Transfer
-	peer     *peer
-	edge     *kvplan.Edge
+	link     *link
+	index    int // in the transfer's path
 
 	// Guarded by the engine's mutex.
-	wanted bool // the decode rank has pulled
-	queued bool // the peer's sending goroutine has it
+	wanted bool // the receiver has pulled
+	queued bool // the link's sending goroutine has it
 	sealed bool
 
-	// The rest belongs to the goroutine that moves the peer's data.
+	// The rest belongs to the goroutine that moves the link's data.
 	src, dst kvplan.Manifest
 	checksum bool
 	plan     *kvplan.Plan // of the two manifests
 	table    *pack.Table  // of the step under way
 	sum      uint64
-	offset   int           // prefill: how far the step has got
-	steps    int           // prefill: how many have begun
-	drained  bool          // prefill: finish is sent
-	tally    *kvplan.Tally // decode
+	offset   int           // sender: how far the step has got
+	steps    int           // sender: how many have begun
+	drained  bool          // sender: finish is sent
+	tally    *kvplan.Tally // receiver
 }
+
+func (l *leg) edge() *kvplan.Edge { return l.transfer.path.edges[l.index] }
 
 // derive plans a part, as both ends do.
 func (l *leg) derive(part Part) (_ kvplan.Step, err error) {
 	plan := l.plan
 	if len(part.Selection) > 0 {
-		plan, err = l.edge.PlanSelection(part.Selection, l.dst)
+		plan, err = l.edge().PlanSelection(part.Selection, l.dst)
 	} else if plan == nil {
-		plan, err = l.edge.Plan(l.src, l.dst)
+		plan, err = l.edge().Plan(l.src, l.dst)
 		l.plan = plan
 	}
 	if err != nil {
@@ -55,16 +57,17 @@ func (l *leg) begin(step kvplan.Step, d pack.Direction) {
 	defer t.engine.mu.Unlock()
 	t.stats.Bytes += bytes
 	t.stats.Pieces += pieces
-	t.stats.Messages += (bytes + l.peer.lane.slotBytes - 1) / l.peer.lane.slotBytes
+	t.stats.Messages += (bytes + l.link.channel.slotBytes - 1) / l.link.channel.slotBytes
 }
 
 // copy moves n bytes of the step between the blocks and a slot. Once the
-// transfer has halted it does nothing, and the lane moves the slot all the same:
+// transfer has halted it does nothing, and the channel moves the slot all the same:
 // that keeps its ends in step, and the request can no longer succeed.
 func (l *leg) copy(slot, from, n int) {
 	l.transfer.touch(func() error {
-		sum, err := l.peer.lane.carrier.copy(l.table, from, slot, n, l.checksum)
+		sum, err := l.link.channel.carrier.copy(l.table, from, slot, n, l.checksum)
 		l.sum = l.sum*0x100000001b3 + sum
+		l.transfer.engine.moved[l.link.direction].Add(int64(n))
 		return err
 	})
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/rankwire/rankwire/partition/kvplan"
 )
 
-// The tags on a pair's communicator.
+// The tags on a link's communicators.
 const (
 	tagMessage = iota
 	tagPacked  // a slot's bytes, or word that a shared slot is full
@@ -17,18 +17,20 @@ const (
 )
 
 // A kind is the meaning of a message. On each edge a request goes: pull, data
-// for each step, finish, received, sealed. The decode ranks then settle the
+// for each step, finish, received, sealed. The receiving ranks then decide the
 // outcome among themselves.
 type kind int
 
 const (
 	kindPull     kind = iota + 1 // the destination's blocks are free to write
-	kindData                     // a range of a step follows on the lane
+	kindData                     // a range of a step follows on the channel
 	kindFinish                   // there are no more steps
 	kindReceived                 // every byte is in place, and the checksums agree
 	kindSealed                   // and the source's lease held until now
 	kindFail                     // the request has failed at the other end of the edge
-	kindVote                     // see outcome
+	kindReady                    // this and the next five are between siblings; see outcome
+	kindAsk
+	kindVote
 	kindWithdraw
 	kindVeto
 	kindVerdict
@@ -39,6 +41,8 @@ type message struct {
 	Kind     kind     `msgpack:"kind"`
 	ID       string   `msgpack:"id,omitempty"`
 	Path     int      `msgpack:"path,omitempty"`
+	Peer     string   `msgpack:"peer,omitempty"` // between siblings
+	Metadata []byte   `msgpack:"metadata,omitempty"`
 	Manifest manifest `msgpack:"manifest,omitempty"` // the sender's, once
 	Checksum bool     `msgpack:"checksum,omitempty"`
 	Failure  *failure `msgpack:"failure,omitempty"`
@@ -60,12 +64,13 @@ type manifest map[string]blockTable
 type blockTable struct {
 	Blocks []byte `msgpack:"blocks"`
 	Tokens int    `msgpack:"tokens"`
+	First  int    `msgpack:"first,omitempty"`
 }
 
 func encodeManifest(m kvplan.Manifest) manifest {
 	encoded := manifest{}
 	for group, t := range m {
-		encoded[group] = blockTable{device.Bytes(t.Blocks), t.Tokens}
+		encoded[group] = blockTable{device.Bytes(t.Blocks), t.Tokens, t.FirstToken}
 	}
 	return encoded
 }
@@ -75,32 +80,39 @@ func (m manifest) decode() kvplan.Manifest {
 	for group, t := range m {
 		blocks := make([]int, len(t.Blocks)/8)
 		copy(device.Bytes(blocks), t.Blocks)
-		decoded[group] = kvplan.Table{Blocks: blocks, Tokens: t.Tokens}
+		decoded[group] = kvplan.Table{Blocks: blocks, Tokens: t.Tokens, FirstToken: t.First}
 	}
 	return decoded
 }
 
-// find returns the undecided transfer that a peer's message is about, or nil. A
-// peer may speak of a request before this rank has started its half.
-func (e *Engine) find(p *peer, m *message) *Transfer {
-	t := e.open[m.ID]
-	end, ended := e.history.entries[m.ID]
+// find returns the undecided transfer that a message is about, or nil. Another
+// rank may speak of a request before this rank has started its half.
+func (e *Engine) find(l *link, m *message) *Transfer {
+	key, to := requestKey{m.ID, l.direction}, target{m.Path, m.Peer}
+	if l.peer != nil {
+		to.peer = l.peer.address()
+	}
+	t := e.open[key]
+	end, ended := e.history.entries[key]
 	switch {
+	case l.lost != nil:
+		return nil
 	case ended:
 		if end.failure == nil {
-			end.failure = e.failure(ErrDuplicate)
+			end.failure = e.self.failure(ErrDuplicate)
 		}
-		p.refuse(m, end.failure)
+		l.refuse(m, end.failure)
 		return nil
 	case t == nil && slices.Contains([]kind{kindData, kindFinish, kindReceived, kindSealed}, m.Kind):
 		return nil
 	case t == nil:
-		t = e.newTransfer(m.ID, e.paths[m.Path])
-		e.admit(t)
-	case t.path.index != m.Path:
-		f := e.failure(pathMismatch(t.path.index, m.Path))
+		t = e.newTransfer(key, to)
+		e.admit(t, l.peer)
+	}
+	if err := t.checkSender(l, to); err != nil {
+		f := e.self.failure(err)
 		t.fail(f)
-		p.refuse(m, f)
+		l.refuse(m, f)
 		return nil
 	}
 	if t.decided {
@@ -109,41 +121,63 @@ func (e *Engine) find(p *peer, m *message) *Transfer {
 	return t
 }
 
-func pathMismatch(a, b int) error {
-	return fmt.Errorf("%w: the request is on path %d on one rank and on path %d on another", collective.ErrMismatch, a, b)
+// checkSender reports whether the other end of a link has a part in the request.
+func (t *Transfer) checkSender(l *link, to target) error {
+	if !t.target.fits(to) {
+		return t.target.mismatch(to)
+	}
+	if l.sibling {
+		return nil
+	}
+	if l.peer != nil {
+		t.bindPeer(l.peer, nil)
+	}
+	switch {
+	case t.legOn(l) != nil:
+		return nil
+	case t.failure != nil:
+		return t.failure.err()
+	}
+	return fmt.Errorf("%w: %v takes another route for the request", collective.ErrMismatch, l.place)
 }
 
 // refuse answers a message, if its sender would wait for an answer.
-func (p *peer) refuse(m *message, f *failure) {
+func (l *link) refuse(m *message, f *failure) {
+	answer := message{ID: m.ID, Path: m.Path, Peer: m.Peer, Failure: f}
 	switch m.Kind {
 	case kindPull:
-		p.post(message{Kind: kindFail, ID: m.ID, Path: m.Path, Failure: f})
-	case kindVote:
-		p.post(message{Kind: kindVeto, ID: m.ID, Path: m.Path, Failure: f})
+		answer.Kind = kindFail
+	case kindReady, kindAsk, kindVote:
+		answer.Kind = kindVeto
+	default:
+		return
 	}
+	l.post(answer)
 }
 
 // handle acts on any message but data and bye.
-func (e *Engine) handle(p *peer, m *message) {
+func (e *Engine) handle(l *link, m *message) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	t := e.find(p, m)
+	t := e.find(l, m)
 	if t == nil {
 		return
 	}
-	switch l := t.legTo(p); m.Kind {
+	switch leg := t.legOn(l); m.Kind {
 	case kindPull:
-		l.pulled(m)
+		leg.pulled(m)
 	case kindFinish:
-		l.verify(m)
+		leg.verify(m)
 	case kindReceived:
-		l.seal()
+		leg.seal()
 	case kindSealed:
-		l.sealed = true
-		t.approveIfSealed()
+		leg.sealed = true
+		t.proceed()
 	case kindFail:
 		t.fail(m.Failure)
 	default:
-		t.outcome.hear(slices.Index(t.path.decoders, p.rank), m.Kind, m.Failure)
+		t.checkLease()
+		t.takeMetadata(m.Metadata)
+		t.outcome.hear(slices.Index(t.siblings.links, l), m.Kind, m.Failure)
 	}
 }

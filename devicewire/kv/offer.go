@@ -1,6 +1,8 @@
 package kv
 
 import (
+	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/rankwire/rankwire/device"
@@ -16,24 +18,55 @@ type Part struct {
 	Selection kvplan.Selection
 }
 
-// An Offer is a request on a prefill rank.
+// An Offer is a request on a sending rank.
 type Offer struct{ *Transfer }
 
-// Offer starts a prefill rank's half of a request. It does not block, and errors
+// Offer starts a sending rank's half of a request. It does not block, and errors
 // surface in Push and Wait. The caller pushes each block of each field once, and
-// then calls Finish. On a rank that the path does not need, the offer sends
+// then calls Finish. On a rank that the request does not need, the offer sends
 // nothing and succeeds.
 func (e *Engine) Offer(r Request) Offer {
-	r.Manifest = r.Manifest.Clone()
 	var problem error
-	if e.decodes {
-		problem = argumentf("a decode rank cannot send")
-	} else if r.Manifest != nil {
-		problem = e.contract.CheckManifest(r.Manifest)
+	r.Manifest, problem = r.manifest(e.config.Contract)
+	if r.Manifest != nil {
+		problem = e.config.Contract.CheckManifest(r.Manifest)
+	}
+	d := sending
+	if sends, receives := e.rolesOn(r.Path); receives && !sends {
+		// Failing the half that this rank does have tells the others.
+		d, problem = receiving, argumentf("this rank only receives on path %d", r.Path)
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return Offer{e.start(r, problem)}
+	t := e.start(r, d, cmp.Or(problem, checkMetadata(r.Metadata)))
+	t.metadata = bytes.Clone(r.Metadata)
+	return Offer{t}
+}
+
+func checkMetadata(metadata []byte) error {
+	if len(metadata) > maxMetadataBytes {
+		return argumentf("the metadata has %d bytes; the limit is %d", len(metadata), maxMetadataBytes)
+	}
+	return nil
+}
+
+// SetMetadata replaces [Request.Metadata] with a copy of metadata, such as the
+// first token, which is known only after the last layer. It comes before Finish.
+// A mistake fails the request, and is returned.
+func (o Offer) SetMetadata(metadata []byte) error {
+	e := o.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	err := checkMetadata(metadata)
+	if o.finished {
+		err = argumentf("SetMetadata was called after Finish")
+	}
+	if err != nil {
+		o.fail(e.self.failure(err))
+		return err
+	}
+	o.metadata = bytes.Clone(metadata)
+	return nil
 }
 
 // Send offers a request, pushes all of it and finishes.
@@ -44,7 +77,7 @@ func (e *Engine) Send(s device.Stream, r Request) *Transfer {
 	return o.Transfer
 }
 
-// Push sends a part once the work queued so far on s is done and the decode rank
+// Push sends a part once the work queued so far on s is done and the receiver
 // has asked for the request. With a nil stream, as for host memory, the part must
 // be ready now. Push does not block, and holds up no later work on s, so the next
 // layer is computed while this one travels. The part's bytes must not change
@@ -62,15 +95,16 @@ func (o Offer) Push(s device.Stream, part Part) error {
 	switch {
 	case t.finished && t.err == nil:
 		err = argumentf("Push was called after Finish")
-	case part.Selection == nil && t.request.Manifest == nil && len(t.legs) > 0:
-		err = argumentf("the request has no manifest, so each part needs a selection")
+	case part.Selection == nil && t.request.Manifest == nil && (t.target.peer != "" || len(t.legs) > 0):
+		err = argumentf("the request has no blocks, so each part needs a selection")
 	}
 	if err != nil {
-		t.fail(e.failure(err))
+		t.fail(e.self.failure(err))
 	}
 	t.awaited++
 	t.after(event, func() {
-		if t.awaited--; !empty {
+		t.awaited--
+		if !empty {
 			t.parts = append(t.parts, part)
 		}
 		t.proceed()
@@ -90,19 +124,19 @@ func (o Offer) Finish() {
 	o.proceed()
 }
 
-// proceed hands the legs that can go on to their peers.
-func (t *Transfer) proceed() {
+// proceedSending hands the legs that can go on to their links.
+func (t *Transfer) proceedSending() {
 	for _, l := range t.legs {
 		l.schedule()
 	}
-	if !t.decided && t.finished && t.awaited == 0 && t.allSealed() {
+	if t.finished && t.awaited == 0 && t.allSealed() {
 		t.end(nil)
 	}
 }
 
 func (l *leg) pulled(m *message) {
 	if l.wanted {
-		l.transfer.fail(newFailure(l.peer.rank, ErrDuplicate))
+		l.transfer.fail(l.link.place.failure(ErrDuplicate))
 		return
 	}
 	l.wanted, l.dst, l.checksum = true, m.Manifest.decode(), m.Checksum
@@ -113,9 +147,10 @@ func (l *leg) schedule() {
 	if l.queued {
 		return
 	}
-	if _, _, l.queued = l.nextPart(); l.queued {
-		l.peer.queue = append(l.peer.queue, l)
-		l.peer.legs.Signal()
+	_, _, l.queued = l.nextPart()
+	if l.queued {
+		l.link.queue = append(l.link.queue, l)
+		l.link.legs.Signal()
 	}
 }
 
@@ -126,7 +161,7 @@ func (l *leg) midStep() bool { return l.table != nil && l.offset < l.table.Bytes
 func (l *leg) nextPart() (part Part, last, ok bool) {
 	t := l.transfer
 	switch {
-	case !l.wanted || l.drained || t.live.Err() != nil:
+	case !l.wanted || l.drained || !t.path.ready || t.live.Err() != nil:
 		return Part{}, false, false
 	case l.midStep():
 		return Part{}, false, true
@@ -138,15 +173,17 @@ func (l *leg) nextPart() (part Part, last, ok bool) {
 
 // send sends what nextPart found. An error is the link's.
 func (l *leg) send(part Part, last bool) error {
-	t, lane := l.transfer, l.peer.lane
+	t, ch := l.transfer, l.link.channel
 	if last {
 		m := t.message(kindFinish, nil)
-		m.Sum, l.drained = l.sum, true
-		return l.peer.send(m)
+		m.Sum, m.Metadata = l.sum, t.metadata
+		l.drained = true
+		return l.link.send(m)
 	}
 	m := t.message(kindData, nil)
 	if !l.midStep() {
-		if l.steps++; l.steps == 1 {
+		l.steps++
+		if l.steps == 1 {
 			l.src, l.checksum = t.request.Manifest, l.checksum || t.request.Checksum
 			m.Manifest = encodeManifest(l.src)
 		}
@@ -159,20 +196,25 @@ func (l *leg) send(part Part, last bool) error {
 		m.Fields, m.Selection, m.Hash, m.Checksum = part.Fields, part.Selection, hash[:], l.checksum
 		l.begin(step, pack.Gather)
 	}
-	m.From, m.To = l.offset, min(l.offset+lane.batchBytes, l.table.Bytes())
+	m.From, m.To = l.offset, min(l.offset+ch.batchBytes, l.table.Bytes())
 	l.offset = m.To
-	if err := l.peer.send(m); err != nil {
+	if err := ch.begin(l.link.usable); err != nil {
 		return err
 	}
-	return lane.send(m.From, m.To, l.copy)
+	if err := l.link.send(m); err != nil {
+		return err
+	}
+	return ch.send(m.From, m.To, l.copy)
 }
 
-// seal answers a decode rank that has all the leg's bytes. They count only if the
+// seal answers a receiver that has all the leg's bytes. They count only if the
 // lease still holds, for only then were the blocks the request's throughout.
 func (l *leg) seal() {
-	if t := l.transfer; t.leaseHolds() {
+	t := l.transfer
+	t.checkLease()
+	if t.live.Err() == nil {
 		l.sealed = true
-		l.peer.post(t.message(kindSealed, nil))
+		l.link.post(t.message(kindSealed, nil))
 		t.proceed()
 	}
 }

@@ -17,15 +17,40 @@ type cache struct {
 	tokens   int
 	contract kvplan.Contract
 	memory   []byte
+	seeds    []uint64 // as blocks: the seed of the request that is there, vacant or failed
+}
+
+// The seeds of requests are odd, and so differ from these.
+const (
+	vacant = 0
+	failed = 2 // the request may have written any of its tokens
+)
+
+func newCache(s side, rank, tokens int) (*cache, error) {
+	contract, err := s.Contract(rank)
+	if err != nil {
+		return nil, err
+	}
+	c := &cache{side: s, rank: rank, tokens: tokens, contract: contract, memory: make([]byte, contract.Buffers[0]), seeds: make([]uint64, len(s.blocks))}
+	c.clear()
+	return c, nil
+}
+
+func (c *cache) clear() {
+	clear(c.seeds)
+	for i := range c.memory {
+		c.memory[i] = unwritten
+	}
 }
 
 // unwritten is in every byte that no request owns.
 const unwritten = 0xa5
 
-// A cell is one head of one token in a field. Outside all requests, request is -1.
+// A cell is one head of one token in a field. Outside all requests, its seed is vacant.
 type cell struct {
-	request, token, head int
-	memory               []byte
+	seed        uint64
+	token, head int
+	memory      []byte
 }
 
 // cells yields every cell of a field.
@@ -47,9 +72,9 @@ func (c *cache) cells(f kvplan.Field) iter.Seq[cell] {
 				if c.Order == kvplan.HeadMajor {
 					head, slot = i/c.BlockTokens, i%c.BlockTokens
 				}
-				next := cell{p.request, p.position*c.BlockTokens + slot, lo + head, c.memory[f.Offset+page*f.PageStride+i*width:][:width]}
-				if !used || next.token >= c.tokens {
-					next.request = -1
+				next := cell{c.seeds[p.request], p.position*c.BlockTokens + slot, lo + head, c.memory[f.Offset+page*f.PageStride+i*width:][:width]}
+				if !used || next.token < c.cached || next.token >= c.tokens {
+					next.seed = vacant
 				}
 				if !yield(next) {
 					return
@@ -62,13 +87,14 @@ func (c *cache) cells(f kvplan.Field) iter.Seq[cell] {
 // value writes what the cell of the n-th field should hold to dst.
 func (c cell) value(field int, dst []byte) {
 	var noise rand.PCG
-	noise.Seed(uint64(c.request)<<32|uint64(c.token), uint64(field)<<32|uint64(c.head))
+	noise.Seed(c.seed+uint64(c.token), uint64(field)<<32|uint64(c.head))
 	var word uint64
 	for i := range dst {
 		if i%8 == 0 {
 			word = noise.Uint64()
 		}
-		if dst[i], word = byte(word), word>>8; c.request < 0 {
+		dst[i], word = byte(word), word>>8
+		if c.seed == vacant {
 			dst[i] = unwritten
 		}
 	}
@@ -80,7 +106,7 @@ func (c *cache) compute(layer int) (offset, size int) {
 	each := len(fields) / c.Layers
 	for n := layer * each; n < (layer+1)*each; n++ {
 		for cell := range c.cells(fields[n]) {
-			if cell.request >= 0 {
+			if cell.seed != vacant {
 				cell.value(n, cell.memory)
 			}
 		}
@@ -93,12 +119,13 @@ func (c *cache) verify() error {
 	want := make([]byte, c.HeadSize*c.Type.Size())
 	for n, f := range c.contract.Groups[0].Fields {
 		for cell := range c.cells(f) {
-			switch cell.value(n, want); {
-			case bytes.Equal(cell.memory, want):
-			case cell.request < 0:
+			cell.value(n, want)
+			switch {
+			case cell.seed == failed || bytes.Equal(cell.memory, want):
+			case cell.seed == vacant:
 				return fmt.Errorf("field %s: bytes outside the requests were written", f.Name)
 			default:
-				return fmt.Errorf("field %s: head %d of token %d of request %d is wrong", f.Name, cell.head, cell.token, cell.request)
+				return fmt.Errorf("field %s: head %d of token %d of a request is wrong", f.Name, cell.head, cell.token)
 			}
 		}
 	}

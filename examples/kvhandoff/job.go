@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -10,29 +11,41 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankwire/rankwire"
 	"github.com/rankwire/rankwire/partition/kvplan"
 )
 
 // maxTokens bounds the tokens of all requests together.
 const maxTokens = 1 << 24
 
+// maxSources is how many prefill jobs a decode job has room for at once.
+const maxSources = 4
+
 // A job is what the flags ask for.
 type job struct {
 	prefill, decode  side
 	routes           []kvplan.Route
 	tokens, requests int
-	device, wire     string
+	deviceKind, wire string
 	checksum         bool
 	planOnly, json   bool
+
+	// For a group that is a job of its own.
+	role, name, decodeName string
+	network                rankwire.Options
+	secretFile             string
+	batches, jobs          int
 }
 
 // A side is a TP group, and the blocks that its allocator gave each request.
 type side struct {
 	kvplan.Shape
 	blocks [][]int
+	cached int // the tokens of each request that its prefix cache has already
 }
 
-func parseFlags(args []string) (*job, error) {
+// parseFlags reads the flags of a job that has some number of ranks.
+func parseFlags(args []string, ranks int) (*job, error) {
 	var j job
 	var model kvplan.Shape
 	f := flag.NewFlagSet("kvhandoff", flag.ContinueOnError)
@@ -47,11 +60,13 @@ func parseFlags(args []string) (*job, error) {
 	j.decode.addFlags(f, "decode", 2)
 	f.IntVar(&j.tokens, "tokens", 100, "tokens in a request")
 	f.IntVar(&j.requests, "requests", 1, "requests that run at once")
-	f.StringVar(&j.device, "device", "cpu", "where the caches are: cpu, cuda, or host (the device code, on the CPU)")
+	f.StringVar(&j.deviceKind, "device", "cpu", "where the caches are: cpu, cuda, or host (the device code, on the CPU)")
 	f.StringVar(&j.wire, "wire", "auto", "wire between devices: auto, nccl, ipc or staged")
 	f.BoolVar(&j.checksum, "checksum", false, "checksum the packed bytes")
 	f.BoolVar(&j.planOnly, "plan", false, "print the plan of one request and move nothing; needs no launcher")
 	f.BoolVar(&j.json, "json", false, "print JSON")
+	cached := f.Int("cached", 0, "leading tokens of each request that the decode group has already")
+	j.addPoolFlags(f)
 	f.SetOutput(io.Discard)
 	if err := f.Parse(args); err != nil {
 		if errors.Is(err, flag.ErrHelp) {
@@ -62,7 +77,7 @@ func parseFlags(args []string) (*job, error) {
 	}
 	given := map[string]bool{}
 	f.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	model.Type, j.device = kvplan.Type(strings.ToLower(*dtype)), strings.ToLower(j.device)
+	model.Type, j.deviceKind = kvplan.Type(strings.ToLower(*dtype)), strings.ToLower(j.deviceKind)
 	if model.Latent && !given["heads"] {
 		model.Heads = 1
 	}
@@ -71,10 +86,15 @@ func parseFlags(args []string) (*job, error) {
 		return nil, fmt.Errorf("unexpected argument %q", f.Arg(0))
 	case j.tokens < 1 || j.requests < 1 || j.tokens > maxTokens/j.requests:
 		return nil, fmt.Errorf("%d requests of %d tokens: each must be at least 1, and their product at most %d", j.requests, j.tokens, maxTokens)
-	case !slices.Contains([]string{"cpu", "cuda", "host"}, j.device):
-		return nil, fmt.Errorf("--device is %q; it must be cpu, cuda or host", j.device)
-	case j.device == "cpu" && given["wire"]:
+	case *cached < 0 || *cached > j.tokens:
+		return nil, fmt.Errorf("--cached is %d; the range is 0 to the %d tokens", *cached, j.tokens)
+	case !slices.Contains([]string{"cpu", "cuda", "host"}, j.deviceKind):
+		return nil, fmt.Errorf("--device is %q; it must be cpu, cuda or host", j.deviceKind)
+	case j.deviceKind == "cpu" && given["wire"]:
 		return nil, errors.New("--wire needs --device cuda or host; caches on the CPU use the job's --transport")
+	}
+	if err := j.completePool(given, ranks); err != nil {
+		return nil, err
 	}
 	if err := j.prefill.complete(model, "prefill", given, &j); err != nil {
 		return nil, err
@@ -83,9 +103,46 @@ func parseFlags(args []string) (*job, error) {
 	if err := j.decode.complete(model, "decode", given, &j); err != nil {
 		return nil, err
 	}
+	j.decode.cached = *cached
 	var err error
 	j.routes, err = kvplan.Derive(j.prefill.Shape, j.decode.Shape)
 	return &j, err
+}
+
+func (j *job) addPoolFlags(f *flag.FlagSet) {
+	f.StringVar(&j.role, "role", "", "prefill or decode: make the whole job one group, which meets the others at --pool")
+	f.StringVar(&j.network.NATS, "pool", "", "`URL` of the NATS server at which the jobs meet, as rankwire serve prints it")
+	f.StringVar(&j.network.Transport, "link-transport", "auto", "transport between jobs: auto, shm, tcp or nats")
+	f.StringVar(&j.name, "name", "", "name of this job's group (default: its role)")
+	f.StringVar(&j.decodeName, "to", "decode", "name of the group that a prefill job sends to")
+	f.IntVar(&j.batches, "batches", 0, "batches of --requests that a prefill job sends; 0 is no end")
+	f.IntVar(&j.jobs, "jobs", 0, "prefill jobs after whose end a decode job exits; 0 is no end")
+	f.StringVar(&j.secretFile, "secret-file", "", "`file` that holds the secret of the pool")
+}
+
+// completePool checks the flags of separate jobs, whose TP size is their size.
+func (j *job) completePool(given map[string]bool, ranks int) error {
+	j.role = strings.ToLower(j.role)
+	own := map[string]*side{"prefill": &j.prefill, "decode": &j.decode}[j.role]
+	switch {
+	case j.role == "":
+		for _, name := range []string{"pool", "secret-file", "link-transport", "name", "to", "batches", "jobs"} {
+			if given[name] {
+				return fmt.Errorf("--%s needs --role", name)
+			}
+		}
+		return nil
+	case own == nil:
+		return fmt.Errorf("--role is %q; it must be prefill or decode", j.role)
+	case j.network.NATS == "" || j.secretFile == "":
+		return errors.New("--role needs --pool and --secret-file")
+	case j.batches < 0 || j.jobs < 0:
+		return errors.New("--batches and --jobs cannot be negative")
+	case given[j.role+"-tp"] && own.TP != ranks:
+		return fmt.Errorf("--%s-tp is %d, and the job has %d ranks", j.role, own.TP, ranks)
+	}
+	own.TP, j.name = ranks, cmp.Or(j.name, j.role)
+	return nil
 }
 
 func (s *side) addFlags(f *flag.FlagSet, name string, tp int) {
@@ -111,9 +168,13 @@ func (s *side) complete(model kvplan.Shape, name string, given map[string]bool, 
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	each, shards := (j.tokens+model.BlockTokens-1)/model.BlockTokens, max(model.Shards, 1)
-	model.Pages = (j.requests*each+shards-1)/shards + 1
+	places := j.requests
+	if j.role == "decode" {
+		places *= maxSources
+	}
+	model.Pages = (places*each+shards-1)/shards + 1
 	shuffled := rand.New(rand.NewPCG(1, uint64(model.FirstRank))).Perm(model.Pages * shards)
-	*s = side{model, slices.Collect(slices.Chunk(shuffled[:j.requests*each], each))}
+	*s = side{model, slices.Collect(slices.Chunk(shuffled[:places*each], each)), 0}
 	return nil
 }
 

@@ -13,7 +13,7 @@ import (
 
 func parse(t *testing.T, flags string) *job {
 	t.Helper()
-	j, err := parseFlags(strings.Fields(flags))
+	j, err := parseFlags(strings.Fields(flags), 1)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -24,6 +24,7 @@ func TestHandoff(t *testing.T) {
 	const defaultBytes = 4 * 2 * 100 * 8 * 256
 	for flags, want := range map[string]int{
 		"":                                      defaultBytes,
+		"--cached 75 --prefill-block 128":       defaultBytes / 4,
 		"--device host --checksum --requests 2": 2 * defaultBytes,
 		"--prefill-tp 1 --decode-tp 3 --order hnd --decode-block 128 --dtype Int8":                       defaultBytes / 2,
 		"--prefill-tp 2 --decode-tp 4 --prefill-block 7 --prefill-order HND --device host --wire staged": defaultBytes,
@@ -52,16 +53,19 @@ func TestWrongNumberOfRanks(t *testing.T) {
 
 func TestVerifySeesAnyWrongByte(t *testing.T) {
 	j := parse(t, "--layers 2 --head-size 1 --tokens 5 --block 4 --heads 4")
-	c := cache{side: j.decode, rank: 1, tokens: j.tokens}
-	c.contract, _ = c.Contract(1)
-	c.memory = bytes.Repeat([]byte{unwritten}, c.contract.Buffers[0])
+	c, err := newCache(j.decode, 1, j.tokens)
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.seeds[0] = 7
 	c.compute(0)
 	c.compute(1)
 	if err := c.verify(); err != nil {
 		t.Fatal(err)
 	}
 	for i := range c.memory {
-		if c.memory[i]++; c.verify() == nil {
+		c.memory[i]++
+		if c.verify() == nil {
 			t.Fatalf("byte %d is not checked", i)
 		}
 		c.memory[i]--
@@ -100,9 +104,13 @@ func TestBadFlags(t *testing.T) {
 		"--wire nccl":           "--wire needs --device",
 		"--latent --heads 8":    "one head",
 		"--prefill-shards 2":    "2 shards",
+		"--cached 101":          "0 to the 100",
+		"--role both":           "prefill or decode",
+		"--role decode":         "--pool and --secret-file",
+		"--batches 3":           "needs --role",
 		"--layers 2 extra":      "extra",
 	} {
-		if _, err := parseFlags(strings.Fields(flags)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := parseFlags(strings.Fields(flags), 1); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", flags, err, want)
 		}
 	}

@@ -29,7 +29,7 @@ func (j *job) printPlan(w io.Writer) error {
 		if err != nil {
 			return err
 		}
-		plan, err := edge.Plan(j.prefill.Manifest(j.prefill.blocks[0], j.tokens), j.decode.Manifest(j.decode.blocks[0], j.tokens))
+		plan, err := edge.Plan(j.prefill.Manifest(j.prefill.blocks[0], j.tokens), j.decode.ManifestAfter(j.decode.cached, j.decode.blocks[0], j.tokens))
 		if err != nil {
 			return err
 		}

@@ -18,8 +18,9 @@ const module = "github.com/rankwire/rankwire"
 // and it covers the folders beneath.
 var rows = [][]string{
 	{"cmd", "examples", "integration", "ranktest", "metrics"},
+	{"devicewire/kv"},
 	{".", "launcher", "internal/bench", "internal/arenatrace"},
-	{"devicewire/exchange", "devicewire/kv", "devicewire/wires", "devicewire/wiretest"},
+	{"devicewire/exchange", "devicewire/wires", "devicewire/wiretest"},
 	{"devicewire/nccl", "devicewire/ipc"},
 	{"devicewire"},
 	{"collective/collectivetest"},
@@ -35,7 +36,7 @@ var rows = [][]string{
 // confined says who may import the libraries that cost a program something.
 var confined = map[string][]string{
 	"github.com/nats-io/nats-server": {"internal/broker"},
-	"github.com/nats-io/nats.go":     {".", "launcher", "ranktest", "transport/nats", "internal/broker", "internal/jobenv", "internal/rendezvous"},
+	"github.com/nats-io/nats.go":     {".", "launcher", "ranktest", "devicewire/kv/internal/directory", "transport/nats", "internal/broker", "internal/jobenv", "internal/rendezvous"},
 	"github.com/ebitengine/purego":   {"device/cuda", "devicewire/nccl", "internal/clib"},
 	"github.com/vmihailenco/msgpack": {"internal/codec"},
 	"gorgonia.org/cu":                {"device/gorgonia", "examples/ownkernel"},

@@ -73,6 +73,27 @@ func (d *Device) Copy(t *Table, from int, packed device.Buffer) error {
 	return nil
 }
 
+// CopyPinned is Copy for packed bytes in pinned host memory, which pass through
+// scratch, of the same length. The CPU may use packed before and after the call.
+func (d *Device) CopyPinned(t *Table, from int, packed []byte, scratch device.Buffer) error {
+	var err error
+	if t.direction == Gather {
+		err = d.Copy(t, from, scratch)
+		if err == nil {
+			err = errors.Join(d.stream.Download(packed, scratch), d.finish())
+		}
+	} else {
+		err = d.stream.Upload(scratch, packed)
+		if err == nil {
+			err = d.Copy(t, from, scratch)
+		}
+		if err != nil {
+			err = errors.Join(err, d.finish())
+		}
+	}
+	return errors.Join(err, d.device.Touch(packed, device.Write))
+}
+
 // finish waits for the stream. If that fails, its work may still be running, and
 // only waiting for the whole device can tell that it is not.
 func (d *Device) finish() error {

@@ -3,7 +3,6 @@ package kv
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/rankwire/rankwire/collective"
 	"github.com/rankwire/rankwire/device"
@@ -15,67 +14,74 @@ import (
 // have a stream each, and the CPU orders them. So a kernel is never queued behind
 // a peer, and canceling a request waits for no more than one kernel.
 type deviceCarrier struct {
-	device    device.Device
-	group     *devicewire.Group
-	packer    *pack.Device
-	stream    device.Stream // the wire's
-	sender    bool
-	staging   device.Buffer
-	slotBytes int
-	moved     []device.Event // by slot
+	channel *channel
+	group   *devicewire.Group
+	stream  device.Stream  // the wire's
+	moved   []device.Event // by slot
+	posted  []bool         // by slot: its event has not been waited for
 }
 
-func (l *lane) openOnDevice(ctx context.Context, pair *collective.Comm, cfg *Config, sender bool) (err error) {
-	c := &deviceCarrier{device: cfg.Device, sender: sender, slotBytes: l.slotBytes}
-	l.carrier = c
-	if c.group, err = devicewire.Open(ctx, pair, c.device, cfg.Wire); err != nil {
+func (c *deviceCarrier) open(ctx context.Context, pair *collective.Comm, cfg *Config) (err error) {
+	ch := c.channel
+	c.posted = make([]bool, ch.slots)
+	c.group, err = devicewire.Open(ctx, pair, cfg.Device, cfg.Wire)
+	if err != nil {
 		return err
 	}
-	if c.packer, err = pack.NewDevice(c.device, slices.Clone(cfg.Buffers)); err != nil {
+	c.stream, err = cfg.Device.NewStream()
+	if err != nil {
 		return err
 	}
-	if c.stream, err = c.device.NewStream(); err != nil {
-		return err
-	}
-	for range l.slots {
-		event, err := c.device.NewEvent(device.Plain)
+	for range ch.slots {
+		event, err := cfg.Device.NewEvent(device.Plain)
 		if err != nil {
 			return err
 		}
 		c.moved = append(c.moved, event)
 	}
-	if c.staging, err = c.device.Alloc(l.bytes()); err != nil {
-		return err
+	// A receiver on the same device reads the sender's slots in place.
+	var slots device.Buffer
+	if ch.direction == sending && ch.keeps {
+		slots = ch.area.device
+	} else if ch.direction == sending {
+		slots = ch.staging.memory
 	}
-	if sender {
-		return c.group.Register(ctx, c.staging)
-	}
-	return c.group.Register(ctx, device.Buffer{})
+	return c.group.Register(ctx, slots)
 }
 
 func (c *deviceCarrier) name() string { return c.group.Choice().Wire }
 
-func (c *deviceCarrier) slot(i, n int) device.Buffer { return c.staging.Slice(i*c.slotBytes, n) }
+func (*deviceCarrier) prepare() error { return nil }
+
+func (c *deviceCarrier) slot(i, n int) device.Buffer {
+	return c.channel.area.device.Slice(i*c.channel.slotBytes, n)
+}
 
 func (c *deviceCarrier) copy(t *pack.Table, from, slot, n int, checksum bool) (uint64, error) {
-	if err := c.packer.Copy(t, from, c.slot(slot, n)); err != nil || !checksum {
+	packer := c.channel.area.packer
+	if err := packer.Copy(t, from, c.slot(slot, n)); err != nil || !checksum {
 		return 0, err
 	}
-	return c.packer.Sum(c.slot(slot, n))
+	return packer.Sum(c.slot(slot, n))
 }
 
 func (c *deviceCarrier) post(slot, n int) error {
 	move := devicewire.Recv[byte]
-	if c.sender {
+	if c.channel.direction == sending {
 		move = devicewire.Send[byte]
 	}
 	if err := move(context.Background(), c.group, c.stream, c.slot(slot, n), other(c.group.Comm())); err != nil {
 		return err
 	}
+	c.posted[slot] = true
 	return c.stream.Record(c.moved[slot])
 }
 
 func (c *deviceCarrier) wait(slot int) error {
+	if !c.posted[slot] {
+		return nil
+	}
+	c.posted[slot] = false
 	return c.group.Wait(context.Background(), c.moved[slot])
 }
 
@@ -99,12 +105,8 @@ func (c *deviceCarrier) close(ctx context.Context) error {
 	for _, event := range c.moved {
 		errs = append(errs, event.Close())
 	}
-	if c.packer != nil {
-		errs = append(errs, c.packer.Close())
-	}
-	// If ctx cut the group's Close short, the peer may still map the staging.
-	if c.staging.Len > 0 && (ctx.Err() == nil || !c.sender) {
-		errs = append(errs, c.device.Free(c.staging))
+	if ctx.Err() != nil && c.channel.direction == sending {
+		c.channel.staging.stillMapped.Store(true)
 	}
 	return errors.Join(errs...)
 }
