@@ -104,7 +104,8 @@ func TestAGraphKeepsItsGuardedTemporaries(t *testing.T) {
 			if err != nil {
 				return err
 			}
-			if guard, err = tmp.Guard(); err != nil {
+			guard, err = tmp.Guard()
+			if err != nil {
 				return err
 			}
 			r.get(1)

@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -108,7 +109,7 @@ type settled struct {
 }
 
 func (d settled) Sync() error {
-	d.schedule.transfer.drain()
+	d.schedule.drain()
 	return d.Device.Sync()
 }
 
@@ -166,7 +167,8 @@ func overlap(b *testing.B, r *rig, size int, ratio float64) {
 	target := ratio * copying().Seconds()
 	for range 8 {
 		factor := target / computing().Seconds()
-		if rounds = max(int(float64(rounds)*factor+0.5), 1); factor > 0.85 && factor < 1.15 {
+		rounds = max(int(float64(rounds)*factor+0.5), 1)
+		if factor > 0.85 && factor < 1.15 {
 			break
 		}
 	}
@@ -188,4 +190,49 @@ func BenchmarkHostFetch(b *testing.B) {
 			}
 		})
 	}
+}
+
+// BenchmarkWriteBack times passes that change every block, in which a kernel, an
+// upload and a download each sleep for 10 ms, over the time of the kernels alone.
+func BenchmarkWriteBack(b *testing.B) {
+	const size, step = 256 * kib, 10 * time.Millisecond
+	sleep := &device.Kernel{Name: "sleep", Twin: func(*device.Call) { time.Sleep(step) }}
+	up := make([]int, benchBlocks)
+	for i := range up {
+		up[i] = i
+	}
+	down := slices.Clone(up)
+	slices.Reverse(down)
+	orders := map[string][]int{"up": up, "down": down, "shuffled": rand.New(rand.NewPCG(1, 1)).Perm(benchBlocks)}
+	staged := Config{PinnedBytes: size, Copiers: 2}
+	file := Config{PinnedBytes: size, Copiers: 2, SpillDir: b.TempDir()}
+	for path, cfg := range map[string]Config{"pinned": pinnedConfig(size), "pageable": staged, "file": file} {
+		for name, order := range orders {
+			b.Run(path+"/"+name, func(b *testing.B) {
+				d := devicetest.Host(b, host.Config{CopyBytesPerSecond: int(size * time.Second / step)})
+				r := stocked(b, d, cfg, size)
+				check(b, r.schedule.SetOrder(order))
+				changing := func() time.Duration {
+					return timePass(b, settled{d, r.schedule}, func(i int) error {
+						t := r.fetched(order[i])[0]
+						check(b, r.s.Launch(sleep, device.Cover(1, 1), device.InOut(t)))
+						return r.Store(r.ctx, r.s, order[i], FromDevice[byte](1, t))
+					})
+				}
+				computing := func() time.Duration {
+					return timePass(b, d, func(int) error { return r.s.Launch(sleep, device.Cover(1, 1)) })
+				}
+				t := medians(b, changing, computing)
+				b.ReportMetric(t[0]/t[1], "pass/compute")
+			})
+		}
+	}
+}
+
+// BenchmarkFile streams records from a file in the system's cache.
+func BenchmarkFile(b *testing.B) {
+	const size = 8 * mib
+	r := stocked(b, devicetest.Host(b, host.Config{}), Config{PinnedBytes: size, SpillDir: b.TempDir()}, size)
+	t := medians(b, func() time.Duration { return r.timeRing(b, nil) })
+	b.ReportMetric(float64(benchBlocks*size)/t[0]/1e9, "GB/s")
 }

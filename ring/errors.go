@@ -23,7 +23,7 @@ var (
 
 // An Error says which call failed for which block.
 type Error struct {
-	Op    string // "store", "fetch" or "replay"
+	Op    string // "store", "fetch", "read", "discard" or "replay"
 	Ring  string
 	Block int
 	Err   error

@@ -19,6 +19,8 @@ func TestEveryOperationMayFail(t *testing.T) {
 			for n, fired := 1, true; fired && !t.Failed(); n++ {
 				if testing.Short() && n > 20 {
 					n += 6
+				} else if cfg.SpillDir != "" { // its device operations are those of another path
+					n += 4
 				}
 				h := host.New(host.Config{})
 				faulty := devicetest.NewFaulty(h)
@@ -29,7 +31,8 @@ func TestEveryOperationMayFail(t *testing.T) {
 				visit := func(block int) error {
 					tensors, err := r.Fetch(r.ctx, r.s, block)
 					if err == nil {
-						if err = r.consume(r.s, tensors[0], state(ids[block], size), name); errors.Is(err, devicetest.ErrInjected) {
+						err = r.consume(r.s, tensors[0], state(ids[block], size), name)
+						if errors.Is(err, devicetest.ErrInjected) {
 							return nil
 						}
 					}
@@ -74,7 +77,7 @@ func TestEveryOperationMayFail(t *testing.T) {
 						try(func() error { return visit(block) })
 					}
 				}
-				r.schedule.transfer.drain()
+				r.schedule.drain()
 				fired = faulty.Fired()
 				faulty.FailAt(0)
 				r.close(h)

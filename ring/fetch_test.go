@@ -53,9 +53,9 @@ func TestBlocksKeepTheirSlots(t *testing.T) {
 }
 
 func TestPrefetchWrapsAndSparesTheRunningBlock(t *testing.T) {
-	// When the slots do not divide the blocks, the first block of a pass has to
-	// wait for its slot, once per pass.
-	for _, c := range []struct{ blocks, window, misses int }{{6, 1, 1}, {6, 2, 1}, {5, 1, 3}, {7, 2, 3}} {
+	// When the slots do not divide the blocks, the first block of a pass waits
+	// in another slot for its own.
+	for _, c := range []struct{ blocks, window, misses int }{{6, 1, 1}, {6, 2, 1}, {5, 1, 1}, {7, 2, 1}} {
 		r, h := onHost(t, host.Config{}, paths["pinned"], c.blocks, c.window)
 		r.fill(r.Ring, 0, kib)
 		r.fetched(0)
@@ -210,7 +210,8 @@ func (r *rig) wander(rng *rand.Rand, rings []*Ring) error {
 			err = r.pool.SetResidentBytes(rng.IntN(600 * kib))
 		case action < 20 || !stored:
 			ids[k][at] = rng.IntN(256)
-			if tensor := FromHost(1, state(ids[k][at], sizes[k])); rng.IntN(2) == 0 {
+			tensor := FromHost(1, state(ids[k][at], sizes[k]))
+			if rng.IntN(2) == 0 {
 				err = rings[k].Store(r.ctx, s, at, tensor)
 			} else {
 				_, err = rings[k].StoreAndFetch(r.ctx, s, at, tensor)
@@ -265,7 +266,7 @@ func TestTraceSeesEveryCopy(t *testing.T) {
 		r.fill(r.Ring, 0, 64*kib)
 		r.pass(r.Ring, 0)
 		check(t, r.Release())
-		if int64(len(copies))*64*kib != r.Report().BytesUploaded || !slices.Contains(copies, Copy{"ring0", 3, 64 * kib}) {
+		if int64(len(copies))*64*kib != r.Report().BytesUploaded || !slices.Contains(copies, Copy{Ring: "ring0", Block: 3, Bytes: 64 * kib}) {
 			t.Errorf("%s: traced %v", name, copies)
 		}
 	}

@@ -43,7 +43,8 @@ func (s *Schedule) Capture(stream device.Stream, body func() error) (*Graph, err
 	defer s.pool.countRecording(-1)
 	defer s.pool.arena.Restrict(arena.AddOnly)()
 	var err error
-	if g.graph, err = stream.Capture(body); err != nil {
+	g.graph, err = stream.Capture(body)
+	if err != nil {
 		return nil, fmt.Errorf("ring: capture: %w", err)
 	}
 	return g, nil
@@ -58,7 +59,7 @@ func (s *Schedule) setRecording(stream device.Stream, g *Graph) error {
 	if s.recording != nil {
 		return fmt.Errorf("%w: the schedule is recording already", ErrGraph)
 	}
-	s.transfer.drain() // the copiers wait for events, which a driver may refuse during a capture
+	s.drain() // the copiers wait for events, which a driver may refuse during a capture
 	s.recording = g
 	return nil
 }

@@ -1,11 +1,35 @@
 package ring
 
-import "iter"
+import (
+	"iter"
+	"slices"
+)
 
-// A record is a block's state in host memory.
+// A record is a block's state on the host: pinned, pageable or in the ring's file.
 type record struct {
-	bytes  []byte // a pageable one is made when it is first stored
-	pinned bool
+	bytes   []byte // a pageable one is made when it is first stored
+	pinned  bool
+	spilled bool
+	at      int64 // in the file
+	read    bool  // the transfer stream may still be reading it
+}
+
+// readRecord fills dst with the bytes of a record from off on.
+func (r *Ring) readRecord(rec *record, dst []byte, off int) error {
+	if rec.spilled {
+		return r.spill.read(dst, rec.at+int64(off))
+	}
+	copy(dst, rec.bytes[off:])
+	return nil
+}
+
+// writeRecord is the reverse of readRecord.
+func (r *Ring) writeRecord(rec *record, src []byte, off int) error {
+	if rec.spilled {
+		return r.spill.write(src, rec.at+int64(off))
+	}
+	copy(rec.bytes[off:], src)
+	return nil
 }
 
 // synchronous reports whether copying the block holds up the caller.
@@ -31,10 +55,10 @@ func (p *Pool) unpin(bytes []byte) error {
 	return p.dev.FreePinned(bytes)
 }
 
-// planRecords pins as many records as it can for the blocks that stream, and
-// spreads them evenly, so that the copiers' work is spread evenly too. Records
-// from before a reset are dealt out again.
-func (r *Ring) planRecords(streamed []int) {
+// planRecords gives the best host memory to the blocks that stream: pinned, then
+// pageable, then the file. Each kind is spread evenly, so that the copiers' work
+// is too. Memory from before a reset is dealt out again.
+func (r *Ring) planRecords(streamed, resident []int) error {
 	var pinned, pageable [][]byte
 	for _, rec := range r.records {
 		if rec.pinned {
@@ -45,29 +69,51 @@ func (r *Ring) planRecords(streamed []int) {
 	}
 	clear(r.records)
 
-	p := r.pool
+	p, size := r.pool, r.layout.size()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for len(pinned) < len(streamed) {
-		bytes := p.pin(r.layout.size())
+		bytes := p.pin(size)
 		if bytes == nil {
 			break
 		}
 		pinned = append(pinned, bytes)
 	}
-	r.shape = shape{r.layout.size(), len(pinned), len(r.records) - len(pinned), r.staging != nil}
-	for i := range spread(min(len(pinned), len(streamed)), len(streamed)) {
-		r.records[streamed[i]], pinned = record{pinned[0], true}, pinned[1:]
+	// deal takes n blocks that have no record yet.
+	deal := func(n int) []int {
+		var chosen, more []int
+		chosen, streamed = pick(streamed, n)
+		more, resident = pick(resident, n-len(chosen))
+		return append(chosen, more...)
 	}
-	for i := range r.records {
-		switch rec := &r.records[i]; {
-		case rec.pinned:
-		case len(pinned) > 0:
-			*rec, pinned = record{pinned[0], true}, pinned[1:]
-		case len(pageable) > 0:
-			rec.bytes, pageable = pageable[0], pageable[1:]
-		}
+	for i, block := range deal(len(pinned)) {
+		r.records[block] = record{bytes: pinned[i], pinned: true}
 	}
+
+	p.pageable -= r.shape.pageable * r.shape.recordBytes
+	room := len(r.records)
+	if p.cfg.SpillDir != "" && size > 0 {
+		room = (p.cfg.PageableBytes - p.pageable) / size
+	}
+	inMemory := deal(room)
+	for i, block := range inMemory[:min(len(inMemory), len(pageable))] {
+		r.records[block].bytes = pageable[i]
+	}
+	p.pageable += len(inMemory) * size
+
+	spilled := slices.Sorted(slices.Values(deal(len(r.records))))
+	r.shape = shape{size, len(pinned), len(inMemory), len(spilled), r.staging != nil}
+	return r.planSpill(spilled)
+}
+
+// pick divides blocks into up to n that are evenly spaced, and the rest.
+func pick(blocks []int, n int) (chosen, rest []int) {
+	from := 0
+	for i := range spread(min(n, len(blocks)), len(blocks)) {
+		chosen, rest = append(chosen, blocks[i]), append(rest, blocks[from:i]...)
+		from = i + 1
+	}
+	return chosen, append(rest, blocks[from:]...)
 }
 
 // spread yields k of the numbers below n, evenly spaced.

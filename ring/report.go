@@ -9,14 +9,14 @@ import (
 )
 
 type counters struct {
-	stores, fetches, misses, evictions, uploaded, stalled atomic.Int64
+	stores, fetches, misses, evictions, uploaded, writtenBack, stalled atomic.Int64
 }
 
 // shape is what the latest plan chose.
 type shape struct {
-	recordBytes      int
-	pinned, pageable int
-	staged           bool
+	recordBytes               int
+	pinned, pageable, spilled int
+	staged                    bool
 }
 
 // A Report says what a ring has chosen, and counts what it has done.
@@ -29,14 +29,16 @@ type Report struct {
 	PinnedRecords      int // copied directly
 	StagedRecords      int // pageable, and moved ahead by the copiers
 	SynchronousRecords int // pageable with no staging, and copied within Fetch
+	FileRecords        int // in the file, and moved as pageable ones are
 
 	Resident []int // the blocks that stay on the device, in order
 
-	Stores, Fetches int64
-	Misses          int64         // fetches of a block that had not been copied ahead
-	Evictions       int64         // of resident blocks
-	BytesUploaded   int64         // into slots
-	Stalled         time.Duration // that fetches waited for the copiers
+	Stores, Fetches  int64
+	Misses           int64         // fetches of a block that had not been copied ahead
+	Evictions        int64         // of resident blocks
+	BytesUploaded    int64         // into slots
+	BytesWrittenBack int64         // to records, beside the computation
+	Stalled          time.Duration // that calls waited for the copiers
 }
 
 // A PoolReport says how a pool's budgets are used.
@@ -47,7 +49,9 @@ type PoolReport struct {
 	PinError     error // why pinning last failed, or nil
 	Copiers      int
 
-	ResidentBudget int // less what was evicted under pressure
+	PageableBytes int // planned for records
+
+	ResidentBudget int // less what was evicted under pressure and has not come back
 	ResidentBytes  int
 
 	Rings []Report // by name
@@ -64,10 +68,10 @@ func (r *Ring) report() Report {
 	c := &r.counters
 	rep := Report{
 		Name: r.options.Name, Blocks: r.schedule.blocks, Slots: r.schedule.slots,
-		RecordBytes: r.shape.recordBytes, PinnedRecords: r.shape.pinned, SynchronousRecords: r.shape.pageable,
+		RecordBytes: r.shape.recordBytes, PinnedRecords: r.shape.pinned, SynchronousRecords: r.shape.pageable, FileRecords: r.shape.spilled,
 		Resident: slices.Sorted(maps.Keys(r.residents)),
 		Stores:   c.stores.Load(), Fetches: c.fetches.Load(), Misses: c.misses.Load(), Evictions: c.evictions.Load(),
-		BytesUploaded: c.uploaded.Load(), Stalled: time.Duration(c.stalled.Load()),
+		BytesUploaded: c.uploaded.Load(), BytesWrittenBack: c.writtenBack.Load(), Stalled: time.Duration(c.stalled.Load()),
 	}
 	if r.shape.staged {
 		rep.StagedRecords, rep.SynchronousRecords = r.shape.pageable, 0
@@ -81,7 +85,7 @@ func (p *Pool) Report() PoolReport {
 	defer p.mu.Unlock()
 	rep := PoolReport{
 		PinnedBudget: p.cfg.PinnedBytes, PinnedBytes: p.pinned, PinError: p.pinErr, Copiers: p.cfg.Copiers,
-		ResidentBudget: p.budget, ResidentBytes: p.resident,
+		PageableBytes: p.pageable, ResidentBudget: p.budget, ResidentBytes: p.resident,
 	}
 	if p.staging != nil {
 		rep.StagingBytes = p.staging.size * len(p.staging.stages)

@@ -1,8 +1,8 @@
 package ring
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -10,156 +10,68 @@ import (
 	"github.com/rankwire/rankwire/device"
 )
 
-// SetResidentBytes changes [Config.ResidentBytes], and forgets what evictions
-// have taken off it. Resident blocks beyond the new budget go at once, except
-// that a running one goes when its schedule moves on. A larger budget is used
-// from a ring's next store after a reset.
-func (p *Pool) SetResidentBytes(n int) error {
-	if n < 0 {
-		return fmt.Errorf("ring: %w: %d resident bytes", ErrInvalid, n)
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.budget = n
-	p.trim()
-	return nil
-}
-
-// Evict frees about need bytes of resident blocks, lowest priority first, and
-// returns the bytes that it really freed, by which it lowers the budget. The
-// blocks stream again. It spares running blocks, and does nothing while a graph
-// records. The arena calls it before it runs out of memory.
-func (p *Pool) Evict(need int) (freed int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	before := p.resident
-	for _, r := range p.rings {
-		left := func() int { return need - (before - p.resident) }
-		if spared := r.shed(left(), false); spared > 0 {
-			r.shed(left(), false)
-		}
-	}
-	freed = before - p.resident
-	p.budget = max(p.budget-freed, 0)
-	return freed
-}
-
-// countRecording notes that a graph starts to record, or with -1 that it ends.
-func (p *Pool) countRecording(delta int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.recording += delta
-	p.trim()
-}
-
-// trim evicts what is beyond the budget, with the pool locked. A running block
-// that should go is left for the next call, and no other goes in its stead.
-func (p *Pool) trim() {
-	spared := 0
-	for _, r := range p.rings {
-		spared += r.shed(p.resident-spared-p.budget, true)
-	}
-}
-
-// shed evicts n bytes or more if it can, with the pool locked: first what is
-// left of broken groups, then whole groups, evenly spaced. It returns the bytes
-// of the blocks that it chose and had to spare; if patient, those in
-// broken groups count towards n.
-func (r *Ring) shed(n int, patient bool) (spared int) {
-	if n <= 0 || len(r.residents) == 0 || r.pool.recording > 0 {
-		return 0
-	}
-	slots, before := r.schedule.slots, r.residentBytes
-	members := map[int]int{}
-	for block := range r.residents {
-		members[block/slots]++
-	}
-	evict := func(group int) {
-		for block := group * slots; block < (group+1)*slots; block++ {
-			pl := r.residents[block]
-			if pl == nil {
-				continue
-			}
-			if block == r.schedule.running || slices.Contains(r.schedule.storing[:], block) || pl.memory.Free() != nil {
-				spared += pl.buffer.Len
-				continue
-			}
-			delete(r.residents, block)
-			r.chargeResidents(-pl.buffer.Len)
-			r.counters.evictions.Add(1)
-		}
-	}
-	var whole []int
-	for _, group := range slices.Sorted(maps.Keys(members)) {
-		if members[group] < slots {
-			evict(group)
-		} else {
-			whole = append(whole, group)
-		}
-	}
-	if patient {
-		n -= spared
-	}
-	if n -= before - r.residentBytes; n > 0 && len(whole) > 0 {
-		groupBytes := slots * r.residents[whole[0]*slots].buffer.Len
-		for i := range spread(min((n-1)/groupBytes+1, len(whole)), len(whole)) {
-			evict(whole[i])
-		}
-	}
-	return spared
-}
-
-func (r *Ring) chargeResidents(bytes int) {
-	r.residentBytes += bytes
-	r.pool.resident += bytes
-}
-
-func (r *Ring) isResident(block int) bool {
-	r.pool.mu.Lock()
-	defer r.pool.mu.Unlock()
-	pl := r.residents[block]
-	return pl != nil && pl.filled
-}
-
-// planResidents gives as many of the groups that qualify a place on the device
-// as the budget and the arena allow, and returns the other blocks.
-func (r *Ring) planResidents() (streamed []int, err error) {
+// planResidents gives as many of the groups that qualify a place on the device as
+// the budget and the arena allow, and returns the blocks without and with one.
+func (r *Ring) planResidents() (streamed, resident []int, err error) {
 	p, slots, size := r.pool, r.schedule.slots, r.layout.size()
-	groups := r.qualifying()
-	places, want := r.claimResidents(len(groups))
-	for len(places) < want && err == nil {
-		var pl *place
-		if pl, err = r.newPlace(); err == nil {
-			places = append(places, pl)
-		}
-	}
-	if errors.Is(err, arena.ErrOutOfMemory) {
-		err = nil // the rest stream
-	}
+	r.groups = r.qualifying()
+	room := p.room()
 
+	// The ring's places from before a reset are taken out, where nothing evicts them.
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	keep := min(len(places), want) / slots
+	want := r.share(room)
+	places := slices.Collect(maps.Values(r.residents))
 	r.residents = map[int]*place{}
-	for i := range spread(keep, len(groups)) {
-		for j, pl := range places[:slots] {
-			pl.view(&r.layout)
-			pl.filled = false
-			r.residents[groups[i]*slots+j] = pl
-		}
-		places = places[slots:]
-	}
-	for _, pl := range places {
-		err = errors.Join(err, pl.memory.Free())
-	}
-	r.chargeResidents(len(r.residents)*size - r.residentBytes)
+	r.chargeResidents(want*size - r.residentBytes)
+	p.trim()
+	p.mu.Unlock()
+
+	places, err = r.addPlaces(places, want)
+	groups, _ := pick(r.groups, min(len(places), want)/slots)
+	resident = r.blocksOf(groups)
+	err = errors.Join(err, r.install(resident, places, want))
 	for block := range r.schedule.blocks {
-		if r.residents[block] == nil {
+		if _, found := slices.BinarySearch(resident, block); !found {
 			streamed = append(streamed, block)
 		}
 	}
-	return streamed, err
+	return streamed, resident, err
 }
+
+// growResidents gives more groups a place on the device, if the ring's share has
+// grown. It completes broken groups first.
+func (r *Ring) growResidents() error {
+	p, slots := r.pool, r.schedule.slots
+	if len(r.groups) == 0 {
+		return nil
+	}
+	room := p.room()
+
+	p.mu.Lock()
+	var blocks, absent []int
+	more := r.share(room) - len(r.residents)
+	for i := 0; more > 0 && i < len(r.groups); i++ {
+		missing := slices.DeleteFunc(r.blocksOf(r.groups[i:i+1]), func(block int) bool { return r.residents[block] != nil })
+		if len(missing) == slots {
+			absent = append(absent, r.groups[i])
+		} else if len(missing) <= more {
+			blocks = append(blocks, missing...)
+			more -= len(missing)
+		}
+	}
+	groups, _ := pick(absent, max(more, 0)/slots)
+	blocks = append(blocks, r.blocksOf(groups)...)
+	r.chargeResidents(len(blocks) * r.layout.size())
+	p.trim()
+	p.mu.Unlock()
+
+	want := len(blocks)
+	places, err := r.addPlaces(nil, want)
+	short := roundUp(want-len(places), slots) // whole groups are left out
+	return errors.Join(err, r.install(blocks[:max(want-short, 0)], places, want))
+}
+
+func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
 
 // qualifying returns the whole groups in which every block may stay on the device.
 func (r *Ring) qualifying() (groups []int) {
@@ -176,15 +88,23 @@ func (r *Ring) qualifying() (groups []int) {
 	return groups
 }
 
-// claimResidents takes the ring's share of the budget, from rings of lower
-// priority if need be. It returns the places that the ring had, which nothing
-// can evict now, and how many it should have.
-func (r *Ring) claimResidents(groups int) (places []*place, want int) {
-	p, slots, size := r.pool, r.schedule.slots, max(r.layout.size(), 1)
-	// Asking the arena for more than it has would only evict other blocks.
-	room := p.arena.Available() - 2*device.Granule
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (r *Ring) blocksOf(groups []int) (blocks []int) {
+	for _, group := range groups {
+		for i := range r.schedule.slots {
+			blocks = append(blocks, group*r.schedule.slots+i)
+		}
+	}
+	return blocks
+}
+
+// room returns how much more the arena can give, less what it may lose to rounding.
+// Asking for more would only evict other blocks.
+func (p *Pool) room() int { return p.arena.Available() - 2*device.Granule }
+
+// share returns how many resident blocks the ring should have, with the pool
+// locked. Rings of lower priority make way for them.
+func (r *Ring) share(room int) int {
+	p, slots := r.pool, r.schedule.slots
 	budget := p.budget
 	for _, other := range p.rings {
 		if other != r && other.options.Priority >= r.options.Priority {
@@ -193,9 +113,96 @@ func (r *Ring) claimResidents(groups int) (places []*place, want int) {
 			room += other.residentBytes
 		}
 	}
-	want = min(groups, max(min(budget, room), 0)/size/slots) * slots
-	places, r.residents = slices.Collect(maps.Values(r.residents)), nil
-	r.chargeResidents(want*size - r.residentBytes)
-	p.trim()
-	return places, want
+	return min(len(r.groups), max(min(budget, room), 0)/max(r.layout.size(), 1)/slots) * slots
+}
+
+// addPlaces allocates until there are want places or the arena has no more.
+func (r *Ring) addPlaces(places []*place, want int) ([]*place, error) {
+	for len(places) < want {
+		pl, err := r.newPlace()
+		if errors.Is(err, arena.ErrOutOfMemory) || errors.Is(err, arena.ErrForbidden) {
+			break // the rest stream
+		} else if err != nil {
+			return places, err
+		}
+		places = append(places, pl)
+	}
+	return places, nil
+}
+
+// install makes blocks resident, though not yet filled, and frees the places that
+// are left over. The budget has been charged for claimed blocks.
+func (r *Ring) install(blocks []int, places []*place, claimed int) (err error) {
+	r.pool.mu.Lock()
+	defer r.pool.mu.Unlock()
+	for i, block := range blocks {
+		places[i].view(&r.layout)
+		places[i].filled = false
+		r.residents[block] = places[i]
+	}
+	for _, pl := range places[len(blocks):] {
+		err = errors.Join(err, pl.free())
+	}
+	r.chargeResidents((len(blocks) - claimed) * r.layout.size())
+	return err
+}
+
+// recovery decides when the budget that evictions took comes back. A workload that
+// needs the memory once in every pass would have blocks come and go each time, so
+// an eviction soon after a recovery doubles the wait for the next.
+type recovery struct {
+	changes int // calls of SetResidentBytes
+	wait    int // passes to leave out after an eviction
+	left    int // of those
+	age     int // 1 + the passes since the budget last came back, or 0 after an eviction
+}
+
+const maxRecoveryWait = 64
+
+func (c *recovery) noteEviction() {
+	if c.age > c.wait+2 {
+		c.wait = 0
+	} else if c.age > 0 {
+		c.wait = min(2*c.wait+1, maxRecoveryWait)
+	}
+	c.left, c.age = c.wait, 0
+}
+
+// endPass gives back as much of the budget as the arena has room for.
+func (p *Pool) endPass() {
+	room := p.room()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c := &p.recovery
+	budget := min(p.cfg.ResidentBytes, p.resident+room)
+	switch {
+	case c.left > 0:
+		c.left--
+	case budget > p.budget:
+		p.budget, c.age = budget, 1
+	case c.age > 0:
+		c.age++
+	}
+}
+
+// regrow is called whenever the schedule moves to another block. Once in a pass,
+// and after the budget was set, it lets the rings have more resident blocks.
+func (s *Schedule) regrow() error {
+	p := s.pool
+	p.mu.Lock()
+	changes, unused := p.recovery.changes, p.cfg.ResidentBytes == 0
+	p.mu.Unlock()
+	s.steps++
+	if unused || s.steps < s.order.len() && changes == s.budgetSeen {
+		return nil
+	}
+	s.steps, s.budgetSeen = 0, changes
+	p.endPass()
+	byPriority := func(a, b *Ring) int { return cmp.Compare(b.options.Priority, a.options.Priority) }
+	for _, r := range slices.SortedStableFunc(slices.Values(s.rings), byPriority) {
+		if err := r.growResidents(); err != nil {
+			return err
+		}
+	}
+	return nil
 }

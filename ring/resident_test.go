@@ -57,7 +57,7 @@ func TestWeightsComeBeforeState(t *testing.T) {
 	}
 }
 
-func TestTheBudgetTrimsAtOnceAndGrowsOnlyAfterAReset(t *testing.T) {
+func TestTheBudgetTrimsAtOnceAndGrowsWithoutLosingTheState(t *testing.T) {
 	r, _ := onHost(t, host.Config{}, residing(8*kib), 8, 1)
 	r.fill(r.Ring, 0, kib)
 	running := r.fetched(2)
@@ -68,13 +68,56 @@ func TestTheBudgetTrimsAtOnceAndGrowsOnlyAfterAReset(t *testing.T) {
 	wantResident(t, r.Ring, 0, 1, 4, 5)
 
 	check(t, r.pool.SetResidentBytes(8*kib))
-	r.fill(r.Ring, 10, kib)
-	r.pass(r.Ring, 10)
-	check(t, r.Reset())
-	wantResident(t, r.Ring, 0, 1, 4, 5)
-	r.fill(r.Ring, 20, kib)
+	r.pass(r.Ring, 0)
 	wantResident(t, r.Ring, 0, 1, 2, 3, 4, 5, 6, 7)
-	r.pass(r.Ring, 20)
+	uploaded := r.Report().BytesUploaded
+	r.pass(r.Ring, 0)
+	if got := r.Report().BytesUploaded - uploaded; got != 0 {
+		t.Errorf("a pass of resident blocks copied %d bytes", got)
+	}
+}
+
+func TestAHopelessAllocationEvictsNothing(t *testing.T) {
+	r, _ := onHost(t, host.Config{Capacity: 32 * mib}, residing(8*mib), 8, 1)
+	weights, err := r.arena.With(arena.Persistent).Alloc(r.s, 16*mib)
+	check(t, err)
+	r.fill(r.Ring, 0, mib)
+	_, err = r.arena.Alloc(r.s, 20*mib)
+	wantErr(t, err, arena.ErrOutOfMemory)
+	wantResident(t, r.Ring, 0, 1, 2, 3, 4, 5, 6, 7)
+	check(t, weights.Free())
+}
+
+func TestEvictedBlocksComeBackWhenThereIsRoom(t *testing.T) {
+	r, _ := onHost(t, host.Config{}, residing(8*mib), 8, 1)
+	check(t, r.arena.SetBudget(32*mib))
+	r.fill(r.Ring, 0, mib)
+	big, err := r.arena.Alloc(r.s, 28*mib)
+	check(t, err)
+	r.pass(r.Ring, 0)
+	r.pass(r.Ring, 0)
+	if got := r.Report(); len(got.Resident) != 2 || got.Evictions != 6 {
+		t.Errorf("while the memory is taken: %+v", got)
+	}
+	check(t, big.Free())
+	r.pass(r.Ring, 0)
+	r.pass(r.Ring, 0)
+	wantResident(t, r.Ring, 0, 1, 2, 3, 4, 5, 6, 7)
+	if got := r.pool.Report(); got.ResidentBudget != 8*mib || got.ResidentBytes != 8*mib {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestMemoryThatEveryPassNeedsIsSeldomTakenBack(t *testing.T) {
+	r, _ := onHost(t, host.Config{}, residing(4*kib), 4, 1)
+	r.fill(r.Ring, 0, kib)
+	for range 100 {
+		r.pool.Evict(mib)
+		r.pass(r.Ring, 0)
+	}
+	if got := r.Report().Evictions; got > 8*4 {
+		t.Errorf("%d evictions", got)
+	}
 }
 
 func TestPressureEvictsAllButTheRunningBlock(t *testing.T) {
@@ -85,8 +128,7 @@ func TestPressureEvictsAllButTheRunningBlock(t *testing.T) {
 	big, buf, err := r.arena.AllocHeld(r.s, 48*mib) // 4 MiB more than is free
 	check(t, errors.Join(err, r.s.Fill(buf, 0)))
 	wantResident(t, r.Ring, 0, 1, 4, 5)
-	_, err = r.arena.Alloc(r.s, 8*mib)
-	wantErr(t, err, arena.ErrOutOfMemory)
+	r.pool.Evict(8 * mib)
 	wantResident(t, r.Ring, 1)
 	if freed, rep := r.pool.Evict(mib), r.pool.Report(); freed != 0 || rep.ResidentBudget != 2*mib || rep.Rings[0].Evictions != 5 {
 		t.Errorf("freed %d more; %+v", freed, rep)

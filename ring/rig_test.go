@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"testing"
 
@@ -23,10 +24,12 @@ var check = devicetest.Check
 
 // The ways in which a record of 64 KiB reaches the device.
 var paths = map[string]Config{
-	"pinned":      {PinnedBytes: 4 * mib, Copiers: 1},
-	"staged":      {PinnedBytes: 32 * kib, Copiers: 2},
-	"synchronous": {},
-	"mixed":       {PinnedBytes: 256 * kib, ResidentBytes: 128 * kib, Copiers: 3},
+	"pinned":        {PinnedBytes: 4 * mib, Copiers: 1},
+	"staged":        {PinnedBytes: 32 * kib, Copiers: 2},
+	"synchronous":   {},
+	"file":          {PinnedBytes: 32 * kib, Copiers: 2, SpillDir: os.TempDir(), PageableBytes: 100 * kib},
+	"unstaged file": {SpillDir: os.TempDir()},
+	"mixed":         {PinnedBytes: 256 * kib, ResidentBytes: 128 * kib, Copiers: 3},
 }
 
 // A rig is a pool with one schedule and one ring, and a stream to compute on.

@@ -30,17 +30,24 @@ type Ring struct {
 	counters counters
 
 	// These belong to the schedule's lock.
+	attached   bool
 	layout     layout
 	stored     []bool
 	count      int // of stored blocks
 	records    []record
 	scratch    []byte
-	staging    *staging // nil without any
-	slots      []*slot  // nil while the ring has no memory
+	spill      *spill // nil without records in a file
+	writer     writer
+	groups     []int         // of blocks that may be resident
+	staging    *staging      // nil without any
+	slots      []*slot       // nil while the ring has no memory
+	guests     map[int]*slot // by block
 	readers    map[device.Stream]bool
-	generation int  // changes with the slots' addresses
-	captured   bool // by a graph
-	ahead      int  // blocks that this round of prefetching has covered
+	fetched    *place        // from which the running block was last fetched, or nil
+	reader     device.Stream // that fetched it, and so follows every upload of its record
+	generation int           // changes with the slots' addresses
+	captured   bool          // by a graph
+	ahead      int           // blocks that this round of prefetching has covered
 
 	// These belong to the pool's lock.
 	residents     map[int]*place
@@ -55,26 +62,51 @@ func (s *Schedule) Attach(options Options) (*Ring, error) {
 	if s.closed {
 		return nil, ErrClosed
 	}
-	p := s.pool
+	r := &Ring{schedule: s, pool: s.pool, options: options, stored: make([]bool, s.blocks)}
+	if err := r.attach(); err != nil {
+		return nil, fmt.Errorf("ring: %w", err)
+	}
+	return r, nil
+}
+
+func (r *Ring) attach() error {
+	s, p := r.schedule, r.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	options.Name = cmp.Or(options.Name, fmt.Sprint("ring", p.attached))
-	if slices.ContainsFunc(p.rings, func(r *Ring) bool { return r.options.Name == options.Name }) {
-		return nil, fmt.Errorf("ring: %w: the pool already has a ring named %q", ErrInvalid, options.Name)
+	name := cmp.Or(r.options.Name, fmt.Sprint("ring", p.attached))
+	if slices.ContainsFunc(p.rings, func(other *Ring) bool { return other.options.Name == name }) {
+		return fmt.Errorf("%w: the pool already has a ring named %q", ErrInvalid, name)
 	}
 	p.attached++
-	r := &Ring{schedule: s, pool: p, options: options, stored: make([]bool, s.blocks)}
+	if r.options.Name == "" {
+		r.options.Name = name
+	}
+	r.attached = true
 	s.rings = append(s.rings, r)
 	p.rings = slices.Insert(p.rings, 0, r) // of equals, the latest yields first
 	slices.SortStableFunc(p.rings, func(a, b *Ring) int { return cmp.Compare(a.options.Priority, b.options.Priority) })
-	return r, nil
+	return nil
+}
+
+func (r *Ring) detach() {
+	s, p := r.schedule, r.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	is := func(other *Ring) bool { return other == r }
+	s.rings, p.rings = slices.DeleteFunc(s.rings, is), slices.DeleteFunc(p.rings, is)
+	r.attached = false
 }
 
 // plan fits the ring's memory to a new layout, and decides where each block
 // will live. No block is stored.
 func (r *Ring) plan(columns []column) error {
+	if !r.attached {
+		if err := r.attach(); err != nil {
+			return err
+		}
+	}
 	if r.slots != nil && r.layout.holds(columns) {
-		r.layout.columns = columns
+		r.layout.setColumns(columns)
 	} else {
 		if err := r.release(); err != nil {
 			return err
@@ -87,11 +119,13 @@ func (r *Ring) plan(columns []column) error {
 	for _, sl := range r.slots {
 		sl.view(&r.layout)
 	}
-	streamed, err := r.planResidents()
-	if err != nil {
-		return err
+	streamed, resident, err := r.planResidents()
+	if err == nil {
+		err = r.planRecords(streamed, resident)
 	}
-	r.planRecords(streamed)
+	if err != nil {
+		return errors.Join(err, r.release())
+	}
 	return nil
 }
 
@@ -99,6 +133,7 @@ func (r *Ring) allocate() error {
 	s := r.schedule
 	r.staging = r.pool.useStaging()
 	r.slots, r.records, r.readers = []*slot{}, make([]record, s.blocks), map[device.Stream]bool{}
+	r.guests = map[int]*slot{}
 	for range min(s.slots, s.blocks) {
 		sl, err := r.newSlot()
 		if err != nil {
@@ -120,12 +155,13 @@ func (r *Ring) Reset() error {
 	if s.closed {
 		return ErrClosed
 	}
-	s.transfer.drain()
-	if err := r.pool.finish(s.transfer.stream); err != nil {
+	s.drain()
+	if err := errors.Join(r.pool.finish(s.transfer.stream), r.forgetWrites()); err != nil {
 		return fmt.Errorf("ring %q: reset: %w", r.options.Name, err)
 	}
 	for _, sl := range r.slots {
-		sl.block, sl.job = none, nil
+		r.put(sl, none)
+		sl.job, sl.busy = nil, false
 	}
 	r.forget()
 	return nil
@@ -133,14 +169,16 @@ func (r *Ring) Reset() error {
 
 func (r *Ring) forget() {
 	clear(r.stored)
-	r.count = 0
+	r.count, r.fetched, r.reader = 0, nil, nil
 }
 
 // Release waits for the device, forgets the stored blocks and frees all of the
-// ring's memory, even if the device has failed. The ring may be stored to again.
+// ring's memory, even if the device has failed. It detaches the ring, whose name is
+// free again and leaves the pool's report. A later store attaches it anew.
 func (r *Ring) Release() error {
 	r.schedule.mu.Lock()
 	defer r.schedule.mu.Unlock()
+	defer r.detach()
 	return r.release()
 }
 
@@ -149,7 +187,7 @@ func (r *Ring) release() error {
 		return nil
 	}
 	p := r.pool
-	r.schedule.transfer.drain()
+	r.schedule.drain()
 	errs := []error{p.dev.Sync()}
 	r.schedule.transfer.tracers.Wait()
 	for _, sl := range r.slots {
@@ -159,7 +197,7 @@ func (r *Ring) release() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, pl := range r.residents {
-		errs = append(errs, pl.memory.Free())
+		errs = append(errs, pl.free())
 	}
 	r.chargeResidents(-r.residentBytes)
 	for _, rec := range r.records {
@@ -167,7 +205,9 @@ func (r *Ring) release() error {
 			errs = append(errs, p.unpin(rec.bytes))
 		}
 	}
-	errs = append(errs, p.dropStaging())
+	errs = append(errs, p.dropStaging(), r.writer.close(), r.spill.close())
+	p.pageable -= r.shape.pageable * r.shape.recordBytes
+	r.spill, r.guests, r.groups = nil, nil, nil
 	r.forget()
 	r.slots, r.records, r.scratch, r.staging, r.readers, r.residents = nil, nil, nil, nil, nil, nil
 	r.shape, r.captured = shape{}, false

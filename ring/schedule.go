@@ -26,13 +26,16 @@ type Schedule struct {
 	blocks, window, slots int
 	transfer              transfer
 
-	mu        sync.Mutex // held for the length of every call on the schedule or its rings
-	closed    bool
-	rings     []*Ring
-	running   int    // written with the pool's lock too
-	storing   [2]int // the blocks that a store uses; belongs to the pool's lock
-	round     int    // of prefetching
-	recording *Graph
+	mu         sync.Mutex // held for the length of every call on the schedule or its rings
+	closed     bool
+	rings      []*Ring
+	running    int    // written with the pool's lock too
+	storing    [2]int // the blocks that a store uses; belongs to the pool's lock
+	order      order
+	steps      int // to another block, since resident blocks were last reviewed
+	budgetSeen int // the pool's recovery.changes at that review
+	round      int // of prefetching
+	recording  *Graph
 }
 
 // NewSchedule returns a schedule of the given number of blocks, which copies
@@ -52,6 +55,7 @@ func (p *Pool) NewSchedule(blocks, window int) (*Schedule, error) {
 	}
 	window = cmp.Or(window, 1)
 	s := &Schedule{pool: p, blocks: blocks, window: window, slots: slotCount(blocks, window), running: none, storing: [...]int{none, none}}
+	s.order.blocks = blocks
 	s.transfer.pool, s.transfer.stream = p, stream
 	p.schedules = append(p.schedules, s)
 	return s, nil
@@ -71,7 +75,7 @@ func slotCount(blocks, window int) int {
 // Slots returns the number of slots S of each ring. Block i uses slot i mod S.
 func (s *Schedule) Slots() int { return s.slots }
 
-// Close releases the schedule's rings, as [Ring.Release] does, and its stream.
+// Close releases the schedule's rings, as [Ring.Release] does, and its streams.
 func (s *Schedule) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -88,20 +92,36 @@ func (s *Schedule) Close() error {
 	defer p.mu.Unlock()
 	p.schedules = slices.DeleteFunc(p.schedules, func(other *Schedule) bool { return other == s })
 	p.rings = slices.DeleteFunc(p.rings, func(r *Ring) bool { return r.schedule == s })
+	if s.transfer.back != nil {
+		errs = append(errs, s.transfer.back.Close())
+	}
 	return errors.Join(append(errs, s.transfer.stream.Close())...)
 }
 
-// admit checks what every call for a block needs.
+// admit checks what every call for a block on a stream needs.
 func (s *Schedule) admit(stream device.Stream, block int) error {
+	if stream == nil && !s.closed {
+		return fmt.Errorf("%w: nil stream", ErrInvalid)
+	}
+	return s.admitBlock(block)
+}
+
+func (s *Schedule) admitBlock(block int) error {
 	switch {
 	case s.closed:
 		return ErrClosed
-	case stream == nil:
-		return fmt.Errorf("%w: nil stream", ErrInvalid)
 	case block < 0 || block >= s.blocks:
 		return fmt.Errorf("%w: there are %d blocks", ErrInvalid, s.blocks)
 	}
 	return nil
+}
+
+// drain blocks until no copier is at work for the schedule.
+func (s *Schedule) drain() {
+	s.transfer.drain()
+	for _, r := range s.rings {
+		r.writer.drain()
+	}
 }
 
 // advance makes block the running one. The work on the last one is all queued.
@@ -115,50 +135,12 @@ func (s *Schedule) advance(block int) error {
 				return err
 			}
 		}
+		r.fetched, r.reader = nil, nil
 	}
+	s.order.step(s.running, block)
 	s.pool.mu.Lock()
-	defer s.pool.mu.Unlock()
 	s.running = block
 	s.pool.trim()
-	return nil
-}
-
-// prefetch starts the copies of the running block and the window after it, for
-// every ring, in the order in which they will be needed. It looks past resident
-// blocks, so that the transfer stream has work while those run. A ring stops at
-// the first slot that an earlier block still needs.
-func (s *Schedule) prefetch() {
-	s.round++
-	for _, r := range s.rings {
-		r.ahead = 0
-	}
-	for step, active := 0, true; active && step < min(s.blocks, s.window+2*s.slots); step++ {
-		block := (s.running + step) % s.blocks
-		active = false
-		for _, r := range s.rings {
-			if r.count > 0 && r.ahead < s.window {
-				r.prefetch(block, step == 0)
-				active = true
-			}
-		}
-	}
-}
-
-func (r *Ring) prefetch(block int, running bool) {
-	s, sl := r.schedule, r.slotOf(block)
-	resident := r.isResident(block)
-	if resident && !r.captured && !sl.inUse() { // a graph needs even a resident block in its slot
-		return
-	}
-	if sl.claimed == s.round {
-		r.ahead = s.window
-		return
-	}
-	sl.claimed = s.round
-	if !running {
-		r.ahead++
-	}
-	if !resident && r.stored[block] && sl.block != block && !sl.inUse() && sl.job.finished() && !r.synchronous(block) {
-		r.load(block, nil)
-	}
+	s.pool.mu.Unlock()
+	return s.regrow()
 }

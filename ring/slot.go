@@ -15,6 +15,9 @@ type place struct {
 	buffer  device.Buffer
 	tensors []device.Buffer
 	filled  bool // of a resident block: it has the stored state
+
+	changer device.Stream // the stream whose work last stored to it, or nil
+	changed device.Event  // recorded after that work; made on first use
 }
 
 func (r *Ring) newPlace() (*place, error) {
@@ -34,19 +37,50 @@ func (pl *place) view(l *layout) {
 }
 
 // use tells the arena that s uses the place, so that s follows the memory's
-// last owner and the next owner follows s.
+// last owner and the next owner follows s. It also makes s follow the last change.
 func (pl *place) use(s device.Stream) error {
 	if _, err := pl.memory.Hold(s); err != nil {
 		return err
 	}
-	return pl.memory.Unhold()
+	if err := pl.memory.Unhold(); err != nil {
+		return err
+	}
+	if pl.changer == nil || pl.changer == s {
+		return nil
+	}
+	return s.Wait(pl.changed)
 }
 
-// A slot is the place that every S-th block streams through.
+// markChanged notes that the work queued on s leaves new state in the place.
+func (pl *place) markChanged(dev device.Device, s device.Stream) error {
+	if pl.changed == nil {
+		e, err := dev.NewEvent(device.Plain)
+		if err != nil {
+			return err
+		}
+		pl.changed = e
+	}
+	if err := s.Record(pl.changed); err != nil {
+		return err
+	}
+	pl.changer = s
+	return nil
+}
+
+func (pl *place) free() error {
+	if err := pl.memory.Free(); err != nil || pl.changed == nil {
+		return err
+	}
+	return pl.changed.Close()
+}
+
+// A slot is the place that every S-th block streams through. While none of
+// those needs it, it may hold a guest: a block whose own slot is still taken.
 type slot struct {
 	*place
 	block   int          // that it has, or will have once its job is done
 	job     *job         // the latest copy into it, until the host has seen that end
+	busy    bool         // the transfer stream may still be writing or reading it
 	ready   device.Event // recorded after that copy
 	uses    []*use       // a job that is under way owns them
 	claimed int          // the latest round of prefetching that needed the slot
@@ -60,6 +94,26 @@ type use struct {
 }
 
 func (r *Ring) slotOf(block int) *slot { return r.slots[block%r.schedule.slots] }
+
+// put notes that a slot has, or is getting, a block or none.
+func (r *Ring) put(sl *slot, block int) {
+	if r.guests[sl.block] == sl {
+		delete(r.guests, sl.block)
+	}
+	sl.block = block
+	if block != none && sl != r.slotOf(block) {
+		r.guests[block] = sl
+	}
+}
+
+// dropFromSlots forgets the copies of a block in slots.
+func (r *Ring) dropFromSlots(block int) {
+	for _, sl := range [...]*slot{r.slotOf(block), r.guests[block]} {
+		if sl != nil && sl.block == block {
+			r.put(sl, none)
+		}
+	}
+}
 
 func (r *Ring) newSlot() (*slot, error) {
 	pl, err := r.newPlace()
@@ -84,7 +138,8 @@ func (sl *slot) enter(p *Pool, s device.Stream) error {
 		if err != nil {
 			return err
 		}
-		i, sl.uses = len(sl.uses), append(sl.uses, &use{over: over})
+		i = len(sl.uses)
+		sl.uses = append(sl.uses, &use{over: over})
 	}
 	if err := sl.use(s); err != nil {
 		return err
@@ -137,7 +192,7 @@ func (sl *slot) follow(writer device.Stream) error {
 }
 
 func (sl *slot) close() error {
-	errs := []error{sl.memory.Free(), sl.ready.Close()}
+	errs := []error{sl.free(), sl.ready.Close()}
 	for _, u := range sl.uses {
 		errs = append(errs, u.over.Close())
 	}

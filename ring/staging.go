@@ -3,7 +3,6 @@ package ring
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -18,7 +17,8 @@ const (
 	perCopier = 2 // one to fill while the device reads the other
 )
 
-// staging is the pinned buffers through which pageable records reach the device.
+// staging is the pinned buffers through which pageable and spilled records
+// reach the device and come back.
 type staging struct {
 	pool   *Pool
 	size   int // of each stage
@@ -27,8 +27,8 @@ type staging struct {
 }
 
 type stage struct {
-	bytes []byte
-	sent  device.Event // recorded after the latest copy from it
+	bytes  []byte
+	copied device.Event // recorded after the latest copy from or to it
 }
 
 // useStaging returns the pool's staging, or nil if nothing can be pinned. It
@@ -43,14 +43,14 @@ func (p *Pool) useStaging() *staging {
 	room, want := min(p.cfg.PinnedBytes/2, p.cfg.PinnedBytes-p.pinned), perCopier*p.cfg.Copiers
 	st := &staging{pool: p, size: min(max(room/want/minStage, 1)*minStage, maxStage), idle: make(chan *stage, want)}
 	for range min(want, room/st.size) {
-		sent, err := p.dev.NewEvent(device.Plain)
+		copied, err := p.dev.NewEvent(device.Plain)
 		if err != nil {
 			p.pinErr = err
 			break
 		}
-		s := &stage{p.pin(st.size), sent}
+		s := &stage{p.pin(st.size), copied}
 		if s.bytes == nil {
-			p.pinErr = errors.Join(p.pinErr, sent.Close())
+			p.pinErr = errors.Join(p.pinErr, copied.Close())
 			break
 		}
 		st.stages = append(st.stages, s)
@@ -62,32 +62,38 @@ func (p *Pool) useStaging() *staging {
 
 // dropStaging undoes useStaging, with the pool locked and the device idle.
 func (p *Pool) dropStaging() error {
-	if p.stagers--; p.stagers > 0 || p.staging == nil {
+	p.stagers--
+	if p.stagers > 0 || p.staging == nil {
 		return nil
 	}
 	var errs []error
 	for _, s := range p.staging.stages {
-		errs = append(errs, p.unpin(s.bytes), s.sent.Close())
+		errs = append(errs, p.unpin(s.bytes), s.copied.Close())
 	}
 	p.staging = nil
 	return errors.Join(errs...)
 }
 
-// upload queues the copy of a pageable record on s. The copiers take its chunks
-// in turn, and it returns when the last has left the record.
-func (st *staging) upload(s device.Stream, dst device.Buffer, record []byte, l *layout) error {
-	chunks := slices.Collect(l.extents(st.size))
-	errs := make([]error, min(st.pool.cfg.Copiers, len(st.stages), len(chunks)))
+// each has the copiers take the parts of some extents in turn, each with a stage
+// that the device is done with. It returns when all calls of f have.
+func (st *staging) each(extents []extent, f func(e extent, stage *stage) error) error {
+	parts := cut(extents, st.size)
+	errs := make([]error, min(st.pool.cfg.Copiers, len(st.stages), len(parts)))
 	var next atomic.Int64
 	var copiers sync.WaitGroup
 	for i := range errs {
 		copiers.Go(func() {
 			for errs[i] == nil {
 				n := int(next.Add(1)) - 1
-				if n >= len(chunks) {
+				if n >= len(parts) {
 					return
 				}
-				errs[i] = st.send(s, dst.Slice(chunks[n].off, chunks[n].len), chunks[n].of(record))
+				stage := <-st.idle
+				errs[i] = stage.copied.Sync(context.Background())
+				if errs[i] == nil {
+					errs[i] = f(parts[n], stage)
+				}
+				st.idle <- stage
 			}
 		})
 	}
@@ -95,21 +101,47 @@ func (st *staging) upload(s device.Stream, dst device.Buffer, record []byte, l *
 	return errors.Join(errs...)
 }
 
-func (st *staging) send(s device.Stream, dst device.Buffer, chunk []byte) error {
-	stage := <-st.idle
-	defer func() { st.idle <- stage }()
-	if err := stage.sent.Sync(context.Background()); err != nil {
-		return err
-	}
-	bytes := stage.bytes[:len(chunk)]
-	if err := st.pool.dev.Touch(bytes, device.Write); err != nil {
-		return err
-	}
-	copy(bytes, chunk)
-	if err := s.Upload(dst, bytes); err != nil {
-		return err
-	}
-	if err := s.Record(stage.sent); err != nil {
+// upload queues the copy of a record on s, and returns when its last byte has
+// been read.
+func (st *staging) upload(s device.Stream, dst *place, r *Ring, rec *record) error {
+	return st.each(r.layout.all, func(e extent, stage *stage) error {
+		bytes := stage.bytes[:e.len]
+		if err := st.pool.dev.Touch(bytes, device.Write); err != nil {
+			return err
+		}
+		if err := r.readRecord(rec, bytes, e.off); err != nil {
+			return err
+		}
+		if err := s.Upload(e.in(dst.buffer), bytes); err != nil {
+			return err
+		}
+		return st.mark(s, stage)
+	})
+}
+
+// download copies extents of src into a record, on s, and returns when they are there.
+func (st *staging) download(s device.Stream, src *place, r *Ring, rec *record, extents []extent) error {
+	return st.each(extents, func(e extent, stage *stage) error {
+		bytes := stage.bytes[:e.len]
+		if err := s.Download(bytes, e.in(src.buffer)); err != nil {
+			return err
+		}
+		if err := st.mark(s, stage); err != nil {
+			return err
+		}
+		if err := stage.copied.Sync(context.Background()); err != nil {
+			return err
+		}
+		if err := st.pool.dev.Touch(bytes, device.Read); err != nil {
+			return err
+		}
+		return r.writeRecord(rec, bytes, e.off)
+	})
+}
+
+// mark records the end of the copy that was just queued for a stage.
+func (st *staging) mark(s device.Stream, stage *stage) error {
+	if err := s.Record(stage.copied); err != nil {
 		return errors.Join(err, st.pool.finish(s)) // nothing else says when the stage is free
 	}
 	return nil

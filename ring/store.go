@@ -4,24 +4,46 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/rankwire/rankwire/device"
 )
 
-// Store makes the tensors the state of a block. Device tensors are read after
-// the work that is queued on s. They are all copied when Store returns, with or
-// without an error, so the caller may then free them; ctx is heeded only until
-// the copying begins.
+// An update is new contents for a block's tensors, or for some of them.
+type update struct {
+	first    int // the index of tensors[0]
+	tensors  []Tensor
+	partial  bool
+	fillSlot bool
+}
+
+func (u update) end() int { return u.first + len(u.tensors) }
+
+// Store makes the tensors the state of a block. Device tensors are read after the
+// work that is queued on s. The caller may free or reuse its own when Store returns,
+// with or without an error; ctx is heeded only until the copying begins.
 //
 // The first store after a reset sets the layout, which every other block must
 // have, and takes the ring's memory. Storing a block again ends the use of its
-// fetched tensors, which may themselves be what is stored. After an error, an
-// [*Error], the block has the state that it had before.
+// fetched tensors, which may themselves be what is stored.
+//
+// When a block is stored again from the device, its way to the host overlaps the
+// work that follows. If the tensors are those that s has fetched, changed in place,
+// Store does not wait for s either.
+//
+// After an error, an [*Error], the block has the state that was last stored, as
+// after [Ring.Discard]. Fetch it again to repeat the step.
 func (r *Ring) Store(ctx context.Context, s device.Stream, block int, tensors ...Tensor) error {
 	r.schedule.mu.Lock()
 	defer r.schedule.mu.Unlock()
-	return r.wrap("store", block, r.store(ctx, s, block, tensors, false))
+	return r.store(ctx, s, block, update{tensors: tensors})
+}
+
+// StoreTensor is [Ring.Store] for the tensor at one index of a stored block. The
+// others keep their stored state, are not copied, and may still be used.
+func (r *Ring) StoreTensor(ctx context.Context, s device.Stream, block, index int, tensor Tensor) error {
+	r.schedule.mu.Lock()
+	defer r.schedule.mu.Unlock()
+	return r.store(ctx, s, block, update{first: index, tensors: []Tensor{tensor}, partial: true})
 }
 
 // StoreAndFetch is [Ring.Store] and then [Ring.Fetch], for the pass that
@@ -30,49 +52,48 @@ func (r *Ring) Store(ctx context.Context, s device.Stream, block int, tensors ..
 func (r *Ring) StoreAndFetch(ctx context.Context, s device.Stream, block int, tensors ...Tensor) ([]device.Buffer, error) {
 	r.schedule.mu.Lock()
 	defer r.schedule.mu.Unlock()
-	if err := r.store(ctx, s, block, tensors, true); err != nil {
-		return nil, r.wrap("store", block, err)
+	if err := r.store(ctx, s, block, update{tensors: tensors, fillSlot: true}); err != nil {
+		return nil, err
 	}
 	fetched, err := r.fetch(ctx, s, block, false)
 	return fetched, r.wrap("fetch", block, err)
 }
 
-func (r *Ring) store(ctx context.Context, s device.Stream, block int, tensors []Tensor, fillSlot bool) error {
-	if err := r.admitStore(ctx, s, block, tensors); err != nil {
-		return err
+// Discard undoes the changes to a block's fetched tensors that have not been
+// stored, for a step that failed halfway. The next fetch returns the stored state.
+func (r *Ring) Discard(block int) error {
+	r.schedule.mu.Lock()
+	defer r.schedule.mu.Unlock()
+	if err := r.schedule.admitBlock(block); err != nil {
+		return r.wrap("discard", block, err)
 	}
-	resident := r.beginStore(block)
-	defer r.endStore()
-	if fillSlot {
-		if err := r.schedule.advance(block); err != nil {
-			return err
-		}
+	r.discard(block)
+	return nil
+}
+
+func (r *Ring) discard(block int) {
+	if r.slots == nil {
+		return
 	}
-	sl := r.slotOf(block)
-	if err := r.quiesce(ctx, sl); err != nil {
-		return err
+	r.dropFromSlots(block)
+	r.pool.mu.Lock()
+	defer r.pool.mu.Unlock()
+	if pl := r.residents[block]; pl != nil {
+		pl.filled = false
 	}
-	target := resident
-	if resident != nil {
-		resident.filled = false
-	} else if fillSlot {
-		target = sl.place
+}
+
+func (r *Ring) store(ctx context.Context, s device.Stream, block int, u update) error {
+	if err := r.schedule.admitBlock(block); err != nil {
+		return r.wrap("store", block, err)
 	}
-	if sl.block == block || target == sl.place {
-		sl.block = none
+	err := r.admitStore(ctx, s, block, u)
+	if err == nil {
+		err = r.apply(ctx, s, block, u)
 	}
-	if target != nil {
-		if err := r.exclude(target, s); err != nil {
-			return err
-		}
-	}
-	if err := r.write(s, block, tensors, target); err != nil {
-		return err
-	}
-	if resident != nil {
-		resident.filled = true
-	} else if fillSlot {
-		sl.block = block
+	if err != nil {
+		r.discard(block)
+		return r.wrap("store", block, err)
 	}
 	if !r.stored[block] {
 		r.stored[block] = true
@@ -82,55 +103,129 @@ func (r *Ring) store(ctx context.Context, s device.Stream, block int, tensors []
 	return nil
 }
 
-func (r *Ring) admitStore(ctx context.Context, s device.Stream, block int, tensors []Tensor) error {
+func (r *Ring) admitStore(ctx context.Context, s device.Stream, block int, u update) error {
 	if err := errors.Join(r.schedule.admit(s, block), context.Cause(ctx)); err != nil {
 		return err
 	}
 	if s.Capturing() || r.schedule.recording != nil {
 		return fmt.Errorf("%w: a store cannot be recorded", ErrGraph)
 	}
-	columns, err := columnsOf(tensors)
+	columns, err := columnsOf(u.first, u.tensors)
 	switch {
 	case err != nil:
 		return err
-	case r.count > 0:
-		return r.layout.match(columns)
+	case u.partial:
+		err = r.admitTensor(block, u.first)
+	case r.count == 0:
+		return r.plan(columns)
+	case len(columns) != len(r.layout.columns):
+		err = fmt.Errorf("%w: %d tensors, but the first block had %d", ErrLayout, len(columns), len(r.layout.columns))
 	}
-	return r.plan(columns)
+	if err != nil {
+		return err
+	}
+	return r.layout.match(u.first, columns)
 }
 
-// quiesce waits for the copies into a slot, which read the records of its blocks.
-func (r *Ring) quiesce(ctx context.Context, sl *slot) error {
-	if sl.job == nil {
-		return nil
+// apply puts an update in the block's record and in one place on the device, if
+// there is one worth keeping. Every other copy of the block is dropped.
+func (r *Ring) apply(ctx context.Context, s device.Stream, block int, u update) error {
+	r.protect(block, r.schedule.running) // which may be a source
+	defer r.protect(none, none)
+	if u.fillSlot {
+		if err := r.schedule.advance(block); err != nil {
+			return err
+		}
 	}
-	if err := sl.job.await(ctx); err != nil {
+	back, err := r.prepareWriteBack(block, u)
+	if err != nil {
 		return err
 	}
-	if err := r.pool.finish(r.schedule.transfer.stream); err != nil {
+	sl := r.slotOf(block)
+	resident, target := r.targetFor(s, block, u)
+	if !back || !r.follows(s, block) || target == sl.place && r.fetched != target {
+		if err := r.quiesce(ctx, block, target); err != nil {
+			return err
+		}
+	}
+	if back {
+		err = r.writeLater(ctx, s, block, u, target)
+	} else {
+		err = r.write(ctx, s, block, u, target)
+	}
+	if err != nil {
 		return err
 	}
-	if sl.job.err != nil {
-		sl.block = none
+	r.dropFromSlots(block)
+	if target == sl.place {
+		r.put(sl, block)
+	} else if target != nil {
+		resident.filled = true
 	}
-	sl.job = nil
 	return nil
 }
 
-// beginStore returns the block's resident place, if any. Until endStore it is
-// not evicted, and nor is the block that is running now, which may be a source.
-func (r *Ring) beginStore(block int) *place {
+// protect keeps two blocks from being evicted, in place of the two before.
+func (r *Ring) protect(a, b int) {
 	r.pool.mu.Lock()
 	defer r.pool.mu.Unlock()
-	r.schedule.storing = [...]int{block, r.schedule.running}
-	return r.residents[block]
+	r.schedule.storing = [...]int{a, b}
+	r.pool.trim()
 }
 
-func (r *Ring) endStore() {
+// follows reports whether s has fetched the running block, and so follows every
+// upload of its record.
+func (r *Ring) follows(s device.Stream, block int) bool {
+	return block == r.schedule.running && r.reader == s
+}
+
+// targetFor returns the block's resident place, and the place that an update goes
+// to. Either may be nil.
+func (r *Ring) targetFor(s device.Stream, block int, u update) (resident, target *place) {
 	r.pool.mu.Lock()
-	defer r.pool.mu.Unlock()
-	r.schedule.storing = [...]int{none, none}
-	r.pool.trim()
+	resident = r.residents[block]
+	r.pool.mu.Unlock()
+	sl := r.slotOf(block)
+	switch {
+	case resident != nil && (resident.filled || !u.partial):
+		return resident, resident
+	case u.fillSlot:
+		r.put(sl, none)
+		return resident, sl.place
+	case sl.block == block && r.follows(s, block) && r.fetched == sl.place && r.inPlace(u, sl.place):
+		return resident, sl.place
+	}
+	return resident, nil
+}
+
+// inPlace reports whether a place has all of an update already.
+func (r *Ring) inPlace(u update, pl *place) bool {
+	for e, p := range r.layout.pieces(u) {
+		if p.device != e.in(pl.buffer) {
+			return false
+		}
+	}
+	return true
+}
+
+// quiesce waits until the transfer stream is done with a block's record, and with
+// its slot if the target may be in use there.
+func (r *Ring) quiesce(ctx context.Context, block int, target *place) error {
+	t, sl, rec := &r.schedule.transfer, r.slotOf(block), &r.records[block]
+	if !rec.read && (target == nil || !sl.busy) {
+		return nil
+	}
+	if err := t.last.await(ctx); err != nil {
+		return err
+	}
+	if err := r.pool.finish(t.stream); err != nil {
+		return err
+	}
+	if sl.job != nil && sl.job.err != nil {
+		r.put(sl, none)
+	}
+	sl.job, sl.busy, rec.read = nil, false, false
+	return nil
 }
 
 // exclude lets s overwrite a place, after the work of all other streams that
@@ -146,69 +241,13 @@ func (r *Ring) exclude(pl *place, s device.Stream) error {
 	return pl.use(s)
 }
 
-// write copies the tensors into the block's record and, unless it is nil, into
-// target. A stored record is replaced only once nothing can fail any more.
-func (r *Ring) write(s device.Stream, block int, tensors []Tensor, target *place) error {
-	rec := &r.records[block]
-	if rec.bytes == nil {
-		rec.bytes = make([]byte, r.layout.size())
+// overwrite queues the copy of some extents of one place into another, on s.
+func (r *Ring) overwrite(dst, src *place, extents []extent, s device.Stream) error {
+	if err := r.exclude(dst, s); err != nil {
+		return err
 	}
-	if rec.pinned {
-		if err := r.pool.dev.Touch(rec.bytes, device.Write); err != nil {
-			return err
-		}
+	if err := copyExtents(s, dst, src, extents); err != nil {
+		return err
 	}
-	queues := target != nil
-	for _, p := range r.layout.pieces(tensors) {
-		queues = queues || p.host == nil
-	}
-	image, aside := rec.bytes, queues && r.stored[block]
-	if aside {
-		if r.scratch == nil {
-			r.scratch = make([]byte, r.layout.size())
-		}
-		image = r.scratch
-	}
-	err := r.pack(s, image, tensors, target)
-	if queues {
-		err = errors.Join(err, r.pool.finish(s))
-	}
-	switch {
-	case err != nil || !aside:
-	case rec.pinned:
-		for e := range r.layout.extents(math.MaxInt) {
-			copy(e.of(rec.bytes), e.of(image))
-		}
-	default:
-		rec.bytes, r.scratch = image, rec.bytes
-	}
-	return err
-}
-
-// pack puts each piece straight into its part of image, and of target.
-func (r *Ring) pack(s device.Stream, image []byte, tensors []Tensor, target *place) error {
-	aliased := false // a piece is somewhere else in target, which filling might overwrite first
-	for e, p := range r.layout.pieces(tensors) {
-		if p.host != nil {
-			copy(e.of(image), p.host)
-		} else if err := s.Download(e.of(image), p.device); err != nil {
-			return err
-		}
-		aliased = aliased || target != nil && target.buffer.Overlaps(p.device) && p.device != target.buffer.Slice(e.off, e.len)
-	}
-	if target == nil {
-		return nil
-	}
-	for e, p := range r.layout.pieces(tensors) {
-		var err error
-		if dst := target.buffer.Slice(e.off, e.len); p.host != nil || aliased {
-			err = s.Upload(dst, e.of(image))
-		} else if dst != p.device {
-			err = s.Copy(dst, p.device)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return dst.markChanged(r.pool.dev, s)
 }

@@ -176,3 +176,20 @@ func TestEmptyState(t *testing.T) {
 		}
 	}
 }
+
+func TestReleaseDetaches(t *testing.T) {
+	r, _ := onHost(t, host.Config{}, paths["pinned"], 4, 1)
+	first := r.attach(Options{Name: "prefix"})
+	r.fill(first, 0, kib)
+	check(t, errors.Join(first.Release(), first.Release()))
+	for range 100 {
+		check(t, r.attach(Options{}).Release())
+	}
+	if got := r.pool.Report().Rings; len(got) != 1 || len(r.schedule.rings) != 1 {
+		t.Errorf("the report has %d rings", len(got))
+	}
+	second := r.attach(Options{Name: "prefix"})
+	wantErr(t, first.Store(r.ctx, r.s, 0, FromHost(1, state(0, kib))), ErrInvalid)
+	r.fill(second, 9, kib)
+	r.pass(second, 9)
+}

@@ -7,24 +7,34 @@ import (
 	"github.com/rankwire/rankwire/device"
 )
 
-// A Copy is one block on its way into a slot.
+// A Copy is one block on its way into a slot, or back to the host.
 type Copy struct {
-	Ring  string
-	Block int
-	Bytes int
+	Ring      string
+	Block     int
+	Bytes     int
+	WriteBack bool
 }
 
-func (c Copy) String() string { return fmt.Sprintf("%s: copy block %d", c.Ring, c.Block) }
+func (c Copy) String() string {
+	if c.WriteBack {
+		return fmt.Sprintf("%s: write back block %d", c.Ring, c.Block)
+	}
+	return fmt.Sprintf("%s: copy block %d", c.Ring, c.Block)
+}
 
 // trace reports to the hook when the device starts and ends the work that is
-// queued between this call and the call of queued. Tracing never fails a copy:
+// queued on s between this call and the call of queued. Tracing never fails a copy:
 // one that cannot be followed is left out.
-func (t *transfer) trace(c Copy) (queued func()) {
+func (t *transfer) trace(s device.Stream, c Copy) (queued func()) {
+	if t.pool.cfg.Trace == nil {
+		return func() {}
+	}
 	marks := make(chan device.Event, 2)
 	mark := func() {
 		e, err := t.pool.dev.NewEvent(device.Plain)
-		if err == nil && t.stream.Record(e) != nil {
-			_, e = e.Close(), nil
+		if err == nil && s.Record(e) != nil {
+			_ = e.Close()
+			e = nil
 		}
 		marks <- e
 	}

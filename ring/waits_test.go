@@ -139,6 +139,26 @@ var waitingUses = []struct {
 		s := devicetest.Stream(r.tb, r.dev)
 		_ = errors.Join(r.visit(r.Ring, s, 0, 0), s.Close(), r.visit(r.Ring, r.s, 1, 1))
 	}},
+	{paths["pinned"], func(r *rig, _ *devicetest.Faulty) { // write-back, and the uploads that follow it
+		_ = errors.Join(r.change(r.s, 0, 7), r.visit(r.Ring, r.s, 2, 2), r.visit(r.Ring, r.s, 0, 0))
+	}},
+	{paths["pinned"], func(r *rig, _ *devicetest.Faulty) { // the same, with a snapshot that is reused at once
+		_ = errors.Join(r.change(r.s, 0, 7), r.change(r.s, 1, 7))
+	}},
+	{paths["staged"], func(r *rig, _ *devicetest.Faulty) { // write-back through staging
+		_ = r.change(r.s, 0, 7)
+	}},
+	{paths["pinned"], func(r *rig, _ *devicetest.Faulty) { // another stream reads a change
+		_ = errors.Join(r.change(r.s, 0, 7), r.visit(r.Ring, devicetest.Stream(r.tb, r.dev), 0, 0))
+	}},
+	{paths["pinned"], func(r *rig, _ *devicetest.Faulty) { // the host reads a change
+		_ = r.change(r.s, 0, 7)
+		_, _ = Read[byte](r.ctx, r.Ring, 0, 0, nil)
+	}},
+	{paths["pinned"], func(r *rig, _ *devicetest.Faulty) { // a reset during write-back
+		_ = errors.Join(r.change(r.s, 0, 7), r.Reset())
+		_ = errors.Join(r.Store(r.ctx, r.s, 1, FromHost(1, state(9, 64*kib))), r.change(r.s, 1, 7))
+	}},
 }
 
 // hazard runs every use without the waits of one line, and returns the first hazard.
@@ -184,7 +204,8 @@ func TestSteadyPassesMakeNoWaitToSpare(t *testing.T) {
 		for i := range 8 {
 			_ = r.visit(r.Ring, r.s, i%4, i%4)
 		}
-		if fired = faulty.Fired(); fired != errors.Is(h.Close(), device.ErrHazard) || !fired && n != 16 {
+		fired = faulty.Fired()
+		if fired != errors.Is(h.Close(), device.ErrHazard) || !fired && n != 16 {
 			t.Errorf("wait %d: left out: %v; device error: %v", n, fired, h.Err())
 		}
 	}

@@ -54,7 +54,7 @@ A trace is text, plain or gzipped: "a ID BYTES" allocates and "f ID" frees.`,
 			return exitError{err, 2}
 		}
 		res, err := arenatrace.Replay(cmd.Context(), trace, dev, cfg, *held)
-		if err = errors.Join(err, dev.Close()); err != nil {
+		if err := errors.Join(err, dev.Close()); err != nil {
 			return fmt.Errorf("%s: %w", *path, err)
 		}
 		if *asJSON {
