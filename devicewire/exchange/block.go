@@ -1,11 +1,8 @@
 package exchange
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 
-	"github.com/rankwire/rankwire/device"
 	"github.com/rankwire/rankwire/partition"
 )
 
@@ -28,35 +25,54 @@ type Block[B any] struct {
 	Offsets []int64
 	// Columns is the memory that Reserve provides.
 	Columns []B
+	// Lengths is indexed as Columns. For a [Variable] column it has room for a
+	// uint32 for each row, which the application fills.
+	Lengths []B
 
 	exchange *Exchange[B]
 	skeleton skeleton
 	slab     *slab[B]
-	reserved int
+	reserved []int      // by measure
+	starts   []int      // of each array, in the slab
+	arrays   []B        // what Columns and Lengths show
+	lengths  [][]uint32 // of each variable column, in host memory, after Export
+	copies   [][]byte   // where those are downloaded to from a device
 }
 
-// Reserve makes each of Columns hold the given number of rows, which may be
-// more than Offsets goes on to use. Their contents are arbitrary.
-func (b *Block[B]) Reserve(rows int) error {
+// Reserve makes each of Columns hold the given number of rows, which may be more
+// than Offsets goes on to use. For each [Variable] column, in order, it also takes
+// the bytes of all its rows together. The contents are arbitrary.
+func (b *Block[B]) Reserve(rows int, bytes ...int) error {
 	x := b.exchange
 	if rows < 0 || rows > maxBlockBytes/x.rowBytes {
 		return fmt.Errorf("exchange: cannot reserve %d rows of %d bytes", rows, x.rowBytes)
 	}
-	b.reserved = 0
-	clear(b.Columns)
+	if len(bytes) != len(x.variable) {
+		return fmt.Errorf("exchange: Reserve needs a size for each of %d variable columns, and has %d", len(x.variable), len(bytes))
+	}
+	total := rows * x.rowBytes
+	for _, n := range bytes {
+		if n < 0 || n > maxBlockBytes-total {
+			return fmt.Errorf("exchange: cannot reserve %d bytes for a variable column", n)
+		}
+		total += n
+	}
+	b.empty()
+	b.reserved[0] = rows
+	copy(b.reserved[1:], bytes)
 	size := 0
-	for _, width := range x.config.Columns {
-		size = alignUp(size) + rows*width
+	for j, a := range x.arrays {
+		b.starts[j] = alignUp(size)
+		size = b.starts[j] + b.reserved[a.measure]*a.width
 	}
 	if err := b.slab.grow(x.wire, size, maxBlockBytes); err != nil {
+		b.empty()
 		return fmt.Errorf("exchange: %d rows for rank %d: %w", rows, b.Peer, err)
 	}
-	off := 0
-	for j, width := range x.config.Columns {
-		b.Columns[j] = x.wire.Slice(b.slab.memory, off, rows*width)
-		off = alignUp(off + rows*width)
+	for j, a := range x.arrays {
+		b.arrays[j] = b.slice(j, 0, b.reserved[a.measure])
 	}
-	b.reserved = rows
+	b.Columns, b.Lengths = expose(&x.layout, b.arrays, b.Lengths)
 	return nil
 }
 
@@ -73,31 +89,35 @@ func (b *Block[B]) Scan() int {
 	return int(rows)
 }
 
-// column returns the given rows of column j. It does not trust Columns, which
-// the application can change.
-func (b *Block[B]) column(j, first, rows int) B {
-	widths, off := b.exchange.config.Columns, 0
-	for _, width := range widths[:j] {
-		off = alignUp(off + b.reserved*width)
-	}
-	return b.exchange.wire.Slice(b.slab.memory, off+first*widths[j], rows*widths[j])
+// slice returns some elements of array j. It does not trust Columns, which the
+// application can change.
+func (b *Block[B]) slice(j, first, count int) B {
+	width := b.exchange.arrays[j].width
+	return b.exchange.wire.Slice(b.slab.memory, b.starts[j]+first*width, count*width)
 }
 
 // reset makes b an empty block.
 func (b *Block[B]) reset(x *Exchange[B], route Route, buckets int) {
 	if b.slab == nil {
 		b.exchange, b.slab = x, new(slab[B])
+		b.reserved, b.starts, b.arrays = make([]int, x.measures()), make([]int, len(x.arrays)), make([]B, len(x.arrays))
+		b.lengths, b.copies = make([][]uint32, len(x.variable)), make([][]byte, len(x.variable))
 	}
-	b.Route, b.reserved = route, 0
-	b.Columns = resize(b.Columns, len(x.config.Columns))
-	clear(b.Columns)
-	b.skeleton.reset(buckets)
-	b.Offsets = b.skeleton.offsets()
+	b.Route = route
+	b.empty()
+	b.skeleton.reset(buckets, x.measures())
+	b.Offsets = b.skeleton.offsets(0)
+}
+
+func (b *Block[B]) empty() {
+	clear(b.reserved)
+	clear(b.arrays)
+	b.Columns, b.Lengths = expose(&b.exchange.layout, b.arrays, b.Lengths)
 }
 
 // seal checks what the application wrote, and completes the skeleton.
 func (b *Block[B]) seal() error {
-	offsets := b.skeleton.offsets()
+	offsets := b.skeleton.offsets(0)
 	if len(b.Offsets) != len(offsets) {
 		return fmt.Errorf("there are %d offsets, not %d", len(b.Offsets), len(offsets))
 	}
@@ -105,74 +125,34 @@ func (b *Block[B]) seal() error {
 		copy(offsets, b.Offsets)
 	}
 	rows := offsets[len(offsets)-1]
-	if rows > int64(b.reserved) {
-		return fmt.Errorf("the offsets cover %d rows, but %d were reserved", rows, b.reserved)
+	if rows > int64(b.reserved[0]) {
+		return fmt.Errorf("the offsets cover %d rows, but %d were reserved", rows, b.reserved[0])
 	}
-	b.skeleton[0] = rows
-	return b.skeleton.check()
-}
-
-// A skeleton is a block without its columns: the number of rows, then the
-// offsets. Only the first word of an empty one is sent.
-type skeleton []int64
-
-func (s *skeleton) reset(buckets int) {
-	*s = resize(*s, buckets+2)
-	clear(*s)
-}
-
-func (s skeleton) rows() int64      { return s[0] }
-func (s skeleton) offsets() []int64 { return s[1:] }
-
-func (s skeleton) message() []int64 {
-	if s.rows() == 0 {
-		return s[:1]
+	b.skeleton.words[0] = rows
+	err := b.skeleton.check()
+	for i := 0; i < len(b.lengths) && rows > 0 && err == nil; i++ {
+		err = b.measure(i)
 	}
-	return s
+	return err
 }
 
-func (s skeleton) check() error {
-	if offsets := s.offsets(); offsets[0] != 0 || offsets[len(offsets)-1] != s.rows() || !slices.IsSorted(offsets) {
-		return errors.New("the offsets do not rise from 0 to the number of rows")
+// measure adds up the lengths of the i-th variable column by position.
+func (b *Block[B]) measure(i int) error {
+	x, rows := b.exchange, b.skeleton.offsets(0)
+	onHost, err := x.wire.Read(b.slice(x.columns+i, 0, int(b.skeleton.rows())), &b.copies[i])
+	if err != nil {
+		return err
+	}
+	b.lengths[i] = View[uint32](onHost)
+	offsets, total := b.skeleton.offsets(1+i), int64(0)
+	for p := range b.skeleton.positions {
+		for _, n := range b.lengths[i][rows[p]:rows[p+1]] {
+			total += int64(n)
+		}
+		offsets[p+1] = total
+	}
+	if total > int64(b.reserved[1+i]) {
+		return fmt.Errorf("the lengths of column %d add up to %d bytes, but %d were reserved", x.variable[i], total, b.reserved[1+i])
 	}
 	return nil
 }
-
-// resize keeps the elements that s has ever had, and with them their memory.
-func resize[T any](s []T, n int) []T {
-	return slices.Grow(s[:cap(s)], max(0, n-cap(s)))[:n]
-}
-
-// A Chunk is the rows that arrive for a range of bucket positions. Its memory
-// is the application's, to read or change, until [Step.Consume] returns; on a
-// device, for the work that Consume queues on the exchange's stream.
-type Chunk[B any] struct {
-	Index, Count int // this is chunk Index of the step's Count
-	Lo, Hi       int // it covers positions Lo up to Hi
-	Rows         int
-	Columns      []B       // the rows of all parts, back to back
-	Parts        []Part[B] // one for each of Step.Recvs, in that order
-
-	start int // in the landing slab
-}
-
-// A Part is the share of a [Chunk] that one block contributes.
-type Part[B any] struct {
-	Route
-	Start, Rows int // its rows within the chunk's columns
-	// Offsets is the sender's offsets for the chunk's positions, read-only.
-	// Offsets[0] stands for the part's first row.
-	Offsets []int64
-	Columns []B // its rows alone
-
-	lo int
-}
-
-// Bucket returns the rows of p's columns that belong to one of the chunk's positions.
-func (p *Part[B]) Bucket(position int) (lo, hi int) {
-	i := position - p.lo
-	return int(p.Offsets[i] - p.Offsets[0]), int(p.Offsets[i+1] - p.Offsets[0])
-}
-
-// View returns a host column as elements of T, which must hold no pointers.
-func View[T any](column []byte) []T { return device.View[T](column) }

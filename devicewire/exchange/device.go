@@ -55,19 +55,19 @@ func (a *arenaAllocator) Free(b device.Buffer) error {
 func NewDevice(ctx context.Context, g *devicewire.Group, s device.Stream, mem Allocator, cfg Config) (*Exchange[device.Buffer], error) {
 	w, err := newDeviceWire(g, s, mem)
 	if err != nil {
-		return newExchange[device.Buffer](ctx, g.Comm(), nil, cfg, err)
+		return newExchange[device.Buffer](ctx, g.Comm(), nil, cfg, setup{problem: err})
 	}
-	return newExchange[device.Buffer](ctx, g.Comm(), w, cfg, nil)
+	return newExchange[device.Buffer](ctx, g.Comm(), w, cfg, setup{})
 }
 
 // deviceWire moves device memory through a group. A transfer can block its
 // caller, so a goroutine makes it, one chunk at a time.
 type deviceWire struct {
-	group   *devicewire.Group
-	memory  Allocator
-	compute device.Stream
-	carrier device.Stream
-	queued  device.Event // the callbacks' work before a chunk
+	group     *devicewire.Group
+	memory    Allocator
+	compute   device.Stream
+	transfers device.Stream
+	queued    device.Event // the callbacks' work before a chunk
 
 	sends, recvs []devicewire.Message
 	start        chan context.Context
@@ -84,11 +84,13 @@ func newDeviceWire(g *devicewire.Group, s device.Stream, mem Allocator) (*device
 	}
 	w := &deviceWire{group: g, memory: mem, compute: s, start: make(chan context.Context, 1), result: make(chan error, 1)}
 	var err error
-	if w.carrier, err = g.Device().NewStream(); err != nil {
+	w.transfers, err = g.Device().NewStream()
+	if err != nil {
 		return nil, err
 	}
-	if w.queued, err = g.Device().NewEvent(device.Plain); err != nil {
-		return nil, errors.Join(err, w.carrier.Close())
+	w.queued, err = g.Device().NewEvent(device.Plain)
+	if err != nil {
+		return nil, errors.Join(err, w.transfers.Close())
 	}
 	go func() {
 		for ctx := range w.start {
@@ -101,12 +103,12 @@ func newDeviceWire(g *devicewire.Group, s device.Stream, mem Allocator) (*device
 // carry waits for the chunk on the host, so that no consumer is ever queued
 // behind a transfer that goes on to fail.
 func (w *deviceWire) carry(ctx context.Context) error {
-	err := w.group.Transfer(ctx, w.carrier, w.sends, w.recvs)
+	err := w.group.Transfer(ctx, w.transfers, w.sends, w.recvs)
 	if err == nil {
-		err = w.group.Sync(ctx, w.carrier)
+		err = w.group.Sync(ctx, w.transfers)
 	}
 	if err != nil {
-		_ = w.carrier.Sync(context.WithoutCancel(ctx)) // a failed group lets its streams drain
+		_ = w.transfers.Sync(context.WithoutCancel(ctx)) // a failed group lets its streams drain
 	}
 	return err
 }
@@ -118,6 +120,11 @@ func (w *deviceWire) Free(b device.Buffer) error {
 	return errors.Join(w.compute.Sync(context.Background()), w.memory.Free(b))
 }
 
+func (w *deviceWire) Read(b device.Buffer, room *[]byte) ([]byte, error) {
+	*room = resize(*room, (b.Len+7)&^7) // a length that Go aligns
+	return (*room)[:b.Len], w.compute.Download((*room)[:b.Len], b)
+}
+
 func (w *deviceWire) Post(ctx context.Context, _ int, sends, recvs []message[device.Buffer]) error {
 	if len(sends)+len(recvs) == 0 {
 		return nil
@@ -125,7 +132,7 @@ func (w *deviceWire) Post(ctx context.Context, _ int, sends, recvs []message[dev
 	if err := w.compute.Record(w.queued); err != nil {
 		return err
 	}
-	if err := w.carrier.Wait(w.queued); err != nil {
+	if err := w.transfers.Wait(w.queued); err != nil {
 		return err
 	}
 	w.sends, w.recvs = convert(w.sends[:0], sends), convert(w.recvs[:0], recvs)
@@ -157,5 +164,5 @@ func (w *deviceWire) Err() error                       { return w.group.Err() }
 
 func (w *deviceWire) Close() error {
 	close(w.start)
-	return errors.Join(w.queued.Close(), w.carrier.Close())
+	return errors.Join(w.queued.Close(), w.transfers.Close())
 }

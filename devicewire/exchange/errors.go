@@ -11,8 +11,8 @@ var (
 	ErrVeto = errors.New("exchange vetoed")
 	// ErrConsume is matched by a [*ConsumeError].
 	ErrConsume = errors.New("exchange failed after the vote")
-	// ErrBucketTooLarge means that the rows arriving at one bucket position are
-	// more than [Config.ChunkBytes], so that no number of chunks is enough.
+	// ErrBucketTooLarge means that one row is larger than [Config.ChunkBytes] or,
+	// with [Config.WholeBuckets], that the rows of one bucket position are.
 	ErrBucketTooLarge = errors.New("one bucket exceeds the receive cap")
 	// ErrPlan means that a step is invalid, or that ranks' steps do not fit together.
 	ErrPlan = errors.New("bad exchange plan")

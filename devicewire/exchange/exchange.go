@@ -20,9 +20,13 @@
 // [NewHost] exchanges byte slices through the communicator, and [NewDevice]
 // exchanges device buffers through a [devicewire.Group]. Buffers grow and are
 // reused, so a steady step allocates nothing.
+//
+// [Shuffle] is the common case in one call: it sends rows to the ranks that own
+// their keys.
 package exchange
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,12 +43,16 @@ const (
 
 // Config describes the rows and limits of an [Exchange].
 type Config struct {
-	// Columns gives the bytes per row of each column. It is the same on all
-	// ranks. A column's memory is aligned to the largest power of two, up to
+	// Columns gives the bytes per row of each column, or [Variable]. It is the same
+	// on all ranks. A column's memory is aligned to the largest power of two, up to
 	// 16, that divides its width.
 	Columns []int
 	// ChunkBytes caps this rank's receive memory. Zero means 256 MiB.
 	ChunkBytes int64
+	// WholeBuckets vetoes a step in which one of this rank's bucket positions
+	// receives more than the cap. Without it such a position comes in several
+	// chunks; see [Chunk.Split].
+	WholeBuckets bool
 	// DeferOutcome leaves out the vote that closes each step, so that a rank
 	// need not wait for slower consumers. A failure after the first vote is
 	// then returned, on all ranks alike, by the next Run or Settle. It is the
@@ -53,8 +61,9 @@ type Config struct {
 }
 
 func (cfg Config) check() error {
-	if len(cfg.Columns) == 0 || slices.Min(cfg.Columns) < 1 || slices.Max(cfg.Columns) > maxColumnBytes {
-		return fmt.Errorf("the columns are %v, but there must be at least one, each from 1 to %d bytes", cfg.Columns, maxColumnBytes)
+	invalid := func(width int) bool { return width != Variable && (width < 1 || width > maxColumnBytes) }
+	if len(cfg.Columns) == 0 || slices.ContainsFunc(cfg.Columns, invalid) {
+		return fmt.Errorf("the columns are %v, but there must be at least one, each Variable or from 1 to %d bytes", cfg.Columns, maxColumnBytes)
 	}
 	if cfg.ChunkBytes < 0 {
 		return fmt.Errorf("the cap ChunkBytes is %d", cfg.ChunkBytes)
@@ -65,20 +74,21 @@ func (cfg Config) check() error {
 // An Exchange runs steps on one rank. B is the type of a column's memory:
 // []byte or [device.Buffer]. One goroutine at a time may use it.
 type Exchange[B any] struct {
-	comm     *collective.Comm // skeletons and votes; it outlives a failed wire
-	wire     wire[B]
-	config   Config
-	rowBytes int
-	packing  []int // the columns, most strictly aligned first
-	origin   time.Time
+	layout
+	comm   *collective.Comm // skeletons and votes; it outlives a failed wire
+	wire   wire[B]
+	config Config
+	caps   []int64 // each rank's ChunkBytes
+	origin time.Time
 
 	out       []Block[B]
 	in        []skeleton
 	sendOrder []int
 	recvOrder []int
 	requests  []collective.Request
-	arriving  skeleton // the sum of in
-	landing   slab[B]
+	arriving  []int64      // the bytes of in before each position
+	ranges    []chunkRange // in a step that splits a position
+	received  slab[B]
 	sends     []message[B]
 	recvs     []message[B]
 	chunks    [2]Chunk[B]
@@ -90,10 +100,17 @@ type Exchange[B any] struct {
 	stats      Stats
 }
 
-// newExchange is collective. It takes over w, which is nil if problem is not.
-func newExchange[B any](ctx context.Context, c *collective.Comm, w wire[B], cfg Config, problem error) (*Exchange[B], error) {
+// A setup is what a constructor knows beyond the Config.
+type setup struct {
+	rows    string // describes the rows' types, which must be the same on all ranks
+	problem error
+}
+
+// newExchange is collective. It takes over w, which may be nil if there is a problem.
+func newExchange[B any](ctx context.Context, c *collective.Comm, w wire[B], cfg Config, s setup) (*Exchange[B], error) {
+	cfg.Columns, cfg.ChunkBytes = slices.Clone(cfg.Columns), cmp.Or(cfg.ChunkBytes, defaultChunkBytes)
 	x := &Exchange[B]{wire: w, config: cfg, origin: time.Now()}
-	err := agreeOnConfig(ctx, c, cfg, errors.Join(problem, cfg.check()))
+	err := x.agreeOnConfig(ctx, c, s)
 	if err == nil {
 		x.comm, err = c.Dup(ctx)
 	}
@@ -103,43 +120,33 @@ func newExchange[B any](ctx context.Context, c *collective.Comm, w wire[B], cfg 
 		}
 		return nil, err
 	}
-	x.config.Columns = slices.Clone(cfg.Columns)
-	if cfg.ChunkBytes == 0 {
-		x.config.ChunkBytes = defaultChunkBytes
-	}
-	for j, width := range cfg.Columns {
-		x.rowBytes += width
-		x.packing = append(x.packing, j)
-	}
-	slices.SortStableFunc(x.packing, func(a, b int) int {
-		return cfg.Columns[b]&-cfg.Columns[b] - cfg.Columns[a]&-cfg.Columns[a]
-	})
+	x.layout = newLayout(cfg.Columns)
 	x.stats.Partners = make([]PartnerStats, c.Size())
 	return x, nil
 }
 
-func agreeOnConfig(ctx context.Context, c *collective.Comm, cfg Config, problem error) error {
-	type setup struct {
-		Shape   string `msgpack:"shape"`
-		Problem string `msgpack:"problem"`
+func (x *Exchange[B]) agreeOnConfig(ctx context.Context, c *collective.Comm, s setup) error {
+	err := collective.ShareError(ctx, c, cmp.Or(s.problem, x.config.check()))
+	if _, shared := errors.AsType[*collective.SharedError](err); shared {
+		return fmt.Errorf("%w: %w", ErrSetup, err)
 	}
-	own := setup{Shape: fmt.Sprintf("Columns %v, DeferOutcome %t", cfg.Columns, cfg.DeferOutcome)}
-	if problem != nil {
-		own.Problem = problem.Error()
+	type summary struct {
+		Shape string `msgpack:"shape"`
+		Cap   int64  `msgpack:"cap"`
 	}
-	all, err := collective.AllgatherValue(ctx, c, own)
+	var all []summary
+	if err == nil {
+		shape := cmp.Or(s.rows, fmt.Sprintf("Columns %v, DeferOutcome %t", x.config.Columns, x.config.DeferOutcome))
+		all, err = collective.AllgatherValue(ctx, c, summary{shape, x.config.ChunkBytes})
+	}
 	if err != nil {
 		return fmt.Errorf("exchange: setting up: %w", err)
-	}
-	for rank, s := range all {
-		if s.Problem != "" {
-			return fmt.Errorf("%w: rank %d on %s: %s", ErrSetup, rank, c.Host(rank), s.Problem)
-		}
 	}
 	for rank, s := range all {
 		if s.Shape != all[0].Shape {
 			return fmt.Errorf("%w: rank 0 has %s, but rank %d on %s has %s", ErrSetup, all[0].Shape, rank, c.Host(rank), s.Shape)
 		}
+		x.caps = append(x.caps, s.Cap)
 	}
 	return nil
 }
@@ -158,9 +165,11 @@ func (x *Exchange[B]) Trim() error {
 }
 
 func (x *Exchange[B]) trim() error {
-	err := x.landing.release(x.wire)
+	err := x.received.release(x.wire)
 	for _, b := range x.out[:cap(x.out)] {
 		if b.slab != nil {
+			clear(b.lengths)
+			clear(b.copies)
 			err = errors.Join(err, b.slab.release(x.wire))
 		}
 	}

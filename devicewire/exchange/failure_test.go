@@ -53,9 +53,9 @@ func vetoes[B any](r *rig[B]) error {
 		}},
 		{"during a step", ErrVeto, func(tr *trial[B]) { afterExport(tr, func([]Block[B]) error { return tr.run() }) }},
 		{"for arriving rows", device.ErrOutOfMemory, func(tr *trial[B]) {
-			afterExport(tr, func([]Block[B]) error { err := r.landing.release(wire); r.wire = starved[B]{wire}; return err })
+			afterExport(tr, func([]Block[B]) error { err := r.received.release(wire); r.wire = starved[B]{wire}; return err })
 		}},
-		{"the cap is 27", ErrBucketTooLarge, func(*trial[B]) { r.config.ChunkBytes = rowBytes }},
+		{"the cap is 27", ErrBucketTooLarge, func(*trial[B]) { r.config.ChunkBytes, r.config.WholeBuckets = rowBytes, true }},
 		{"no rank 9", ErrPlan, func(tr *trial[B]) { tr.Sends[0].Peer = 9 }},
 		{"-1 buckets", ErrPlan, func(tr *trial[B]) { tr.Buckets = -1 }},
 		{"no Consume", ErrPlan, func(tr *trial[B]) { tr.Consume = nil }},
@@ -68,7 +68,7 @@ func vetoes[B any](r *rig[B]) error {
 			tc.spoil(tr)
 		}
 		err := tr.run()
-		r.wire, r.config.ChunkBytes = wire, limit
+		r.wire, r.config.ChunkBytes, r.config.WholeBuckets = wire, limit, false
 		if err := blames(err, culprit, ErrVeto, tc.kind); err != nil {
 			return fmt.Errorf("%s: %w", tc.text, err)
 		}

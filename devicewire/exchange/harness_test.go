@@ -172,8 +172,8 @@ func (tr *trial[B]) export(out []Block[B]) error {
 }
 
 func (tr *trial[B]) consume(c *Chunk[B]) error {
-	if c.Lo < tr.next || c.Rows == 0 || int64(tr.rig.landing.size) > tr.rig.config.ChunkBytes {
-		return fmt.Errorf("a chunk of %d rows starts at %d after %d, with %d bytes reserved", c.Rows, c.Lo, tr.next, tr.rig.landing.size)
+	if c.Lo < tr.next || c.Rows == 0 || int64(tr.rig.received.size) > tr.rig.config.ChunkBytes {
+		return fmt.Errorf("a chunk of %d rows starts at %d after %d, with %d bytes reserved", c.Rows, c.Lo, tr.next, tr.rig.received.size)
 	}
 	tr.next, tr.consumed, tr.rows = c.Hi, tr.consumed+1, tr.rows+c.Rows
 	for j, width := range widths {

@@ -15,6 +15,10 @@ import (
 //
 // Blocks live in shared memory, so a row that stays on its host is copied once.
 func NewHost(ctx context.Context, c *collective.Comm, cfg Config) (*Exchange[[]byte], error) {
+	return newHost(ctx, c, cfg, setup{})
+}
+
+func newHost(ctx context.Context, c *collective.Comm, cfg Config, s setup) (*Exchange[[]byte], error) {
 	if _, err := devicewire.Roll(ctx, c, nil, nil); err != nil {
 		return nil, err
 	}
@@ -22,7 +26,7 @@ func NewHost(ctx context.Context, c *collective.Comm, cfg Config) (*Exchange[[]b
 	if err != nil {
 		return nil, fmt.Errorf("exchange: setting up: %w", err)
 	}
-	return newExchange[[]byte](ctx, c, &hostWire{link: link}, cfg, nil)
+	return newExchange[[]byte](ctx, c, &hostWire{link: link}, cfg, s)
 }
 
 // hostWire moves host memory through a communicator of its own.
@@ -35,6 +39,8 @@ func (w *hostWire) Alloc(n int) ([]byte, error)       { return collective.Alloc[
 func (w *hostWire) Slice(b []byte, off, n int) []byte { return b[off : off+n : off+n] }
 
 func (w *hostWire) Free(b []byte) error { return collective.Release(w.link, b) }
+
+func (w *hostWire) Read(b []byte, _ *[]byte) ([]byte, error) { return b, nil }
 
 func (w *hostWire) Post(ctx context.Context, slot int, sends, recvs []message[[]byte]) error {
 	if err := w.wait(ctx, &w.sends[slot]); err != nil {

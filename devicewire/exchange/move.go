@@ -7,7 +7,7 @@ import (
 	"github.com/rankwire/rankwire/partition"
 )
 
-// chunkAlign is the alignment of a chunk in the landing slab.
+// chunkAlign is the alignment of a chunk in the receive slab.
 const chunkAlign = 16
 
 // move posts every chunk and consumes those that it can. It returns this
@@ -29,7 +29,8 @@ func (x *Exchange[B]) move(ctx context.Context, step *Step[B], count int, watch 
 		if pending && broken == nil {
 			x.layOut(next, step, k+1, count)
 			if start, ok := x.beside(c, next); ok {
-				pending, broken = false, x.post(ctx, next, step, start)
+				pending = false
+				broken = x.post(ctx, next, step, start)
 			}
 		}
 		span.End()
@@ -55,55 +56,94 @@ func (x *Exchange[B]) move(ctx context.Context, step *Step[B], count int, watch 
 	return cmp.Or(failure, broken)
 }
 
+// rangeOf returns chunk k of a step. If a position is split, each rank has its own
+// number of chunks, and those beyond it are empty.
+func (x *Exchange[B]) rangeOf(step *Step[B], k, count int) chunkRange {
+	switch {
+	case k < len(x.ranges):
+		return x.ranges[k]
+	case len(x.ranges) > 0:
+		return chunkRange{index: k, lo: step.buckets(), hi: step.buckets()}
+	}
+	positions := partition.Chunk(step.buckets(), count, k)
+	return chunkRange{index: k, lo: positions.Lo, hi: positions.Hi}
+}
+
 // layOut describes chunk k, apart from its memory.
 func (x *Exchange[B]) layOut(c *Chunk[B], step *Step[B], k, count int) {
-	positions := partition.Chunk(step.buckets(), count, k)
-	c.Index, c.Count, c.Lo, c.Hi, c.Rows = k, count, positions.Lo, positions.Hi, 0
-	c.Parts = resize(c.Parts, len(step.Recvs))
+	r, measures := x.rangeOf(step, k, count), x.measures()
+	c.chunkRange, c.Index, c.Count, c.Lo, c.Hi, c.Split, c.More = r, k, count, r.lo, r.hi, r.split, r.more
+	c.Parts, c.sizes = resize(c.Parts, len(step.Recvs)), resize(c.sizes, measures)
+	clear(c.sizes)
 	for i, route := range step.Recvs {
-		p := &c.Parts[i]
-		p.Route, p.lo, p.Offsets = route, c.Lo, x.in[i].offsets()[c.Lo:c.Hi+1]
-		p.Start, p.Rows = c.Rows, int(p.Offsets[c.Hi-c.Lo]-p.Offsets[0])
-		c.Rows += p.Rows
+		p, s := &c.Parts[i], &x.in[i]
+		first, rows := s.span(&r, 0, measures)
+		p.Route, p.lo, p.Start, p.Rows, p.Offsets = route, r.lo, c.sizes[0], rows, s.offsets(0)[r.lo:r.hi+1]
+		if r.split {
+			p.piece = [2]int64{int64(first), int64(first + rows)}
+			p.Offsets = p.piece[:]
+		}
+		c.sizes[0] += rows
+		for m := 1; m < measures; m++ {
+			_, size := s.span(&r, m, measures)
+			c.sizes[m] += size
+		}
+	}
+	c.Rows, c.bytes = c.sizes[0], 0
+	for m, size := range c.sizes {
+		c.bytes += size * int(x.weight(m))
 	}
 }
 
-// beside finds room for next at the end of the landing slab that c leaves free.
+// beside finds room for next at the end of the receive slab that c leaves free.
 func (x *Exchange[B]) beside(c, next *Chunk[B]) (start int, ok bool) {
-	size := next.Rows * x.rowBytes
-	if size <= c.start {
+	if next.bytes <= c.start {
 		return 0, true
 	}
-	start = (x.landing.size - size) &^ (chunkAlign - 1)
-	return start, start >= c.start+c.Rows*x.rowBytes
+	start = (x.received.size - next.bytes) &^ (chunkAlign - 1)
+	return start, start >= c.start+c.bytes
 }
 
 // post gives c its memory at start, and starts its messages in both directions.
-// Columns are packed without padding, so the cap holds to the byte.
+// Arrays are packed without padding, so the cap holds to the byte.
 func (x *Exchange[B]) post(ctx context.Context, c *Chunk[B], step *Step[B], start int) error {
-	widths := x.config.Columns
-	c.start, c.Columns = start, resize(c.Columns, len(widths))
+	measures := x.measures()
+	c.start, c.arrays = start, resize(c.arrays, len(x.arrays))
 	for _, j := range x.packing {
-		c.Columns[j] = x.wire.Slice(x.landing.memory, start, c.Rows*widths[j])
-		start += c.Rows * widths[j]
+		size := c.sizes[x.arrays[j].measure] * x.arrays[j].width
+		c.arrays[j] = x.wire.Slice(x.received.memory, start, size)
+		start += size
 	}
+	c.Columns, c.Lengths = expose(&x.layout, c.arrays, c.Lengths)
+
+	for i := range c.Parts {
+		c.Parts[i].arrays = resize(c.Parts[i].arrays, len(x.arrays))
+	}
+	for j, a := range x.arrays {
+		at := 0
+		for i := range c.Parts {
+			_, size := x.in[i].span(&c.chunkRange, a.measure, measures)
+			c.Parts[i].arrays[j] = x.wire.Slice(c.arrays[j], at, size*a.width)
+			at += size * a.width
+		}
+	}
+
 	x.sends, x.recvs = x.sends[:0], x.recvs[:0]
 	for _, i := range x.recvOrder {
 		p := &c.Parts[i]
-		p.Columns = resize(p.Columns, len(widths))
-		for j, width := range widths {
-			p.Columns[j] = x.wire.Slice(c.Columns[j], p.Start*width, p.Rows*width)
-			if p.Rows > 0 {
-				x.recvs = append(x.recvs, message[B]{p.Peer, p.Columns[j]})
+		p.Columns, p.Lengths = expose(&x.layout, p.arrays, p.Lengths)
+		for j, a := range x.arrays {
+			if _, size := x.in[i].span(&c.chunkRange, a.measure, measures); size > 0 {
+				x.recvs = append(x.recvs, message[B]{p.Peer, p.arrays[j]})
 			}
 		}
 	}
 	for _, i := range x.sendOrder {
 		b := &x.out[i]
-		offsets := b.skeleton.offsets()
-		first, rows := int(offsets[c.Lo]), int(offsets[c.Hi]-offsets[c.Lo])
-		for j := 0; j < len(widths) && rows > 0; j++ {
-			x.sends = append(x.sends, message[B]{step.Sends[i].Peer, b.column(j, first, rows)})
+		for j, a := range x.arrays {
+			if first, size := b.skeleton.span(&c.chunkRange, a.measure, measures); size > 0 {
+				x.sends = append(x.sends, message[B]{step.Sends[i].Peer, b.slice(j, first, size)})
+			}
 		}
 	}
 	return x.wire.Post(ctx, c.Index%2, x.sends, x.recvs)

@@ -20,7 +20,7 @@ type Stats struct {
 type PartnerStats struct {
 	Rank                     int
 	RowsSent, RowsReceived   int64
-	BytesSent, BytesReceived int64
+	BytesSent, BytesReceived int64 // the lengths of variable columns included
 }
 
 // Stats returns a copy of the statistics.
@@ -29,7 +29,7 @@ func (x *Exchange[B]) Stats() Stats {
 	stats.Partners = nil
 	for rank, p := range x.stats.Partners {
 		if p.RowsSent+p.RowsReceived > 0 {
-			p.Rank, p.BytesSent, p.BytesReceived = rank, p.RowsSent*int64(x.rowBytes), p.RowsReceived*int64(x.rowBytes)
+			p.Rank = rank
 			stats.Partners = append(stats.Partners, p)
 		}
 	}
@@ -41,11 +41,13 @@ func (x *Exchange[B]) count(step *Step[B], chunks int) {
 	for i, route := range step.Sends {
 		rows := x.out[i].skeleton.rows()
 		x.stats.Partners[route.Peer].RowsSent += rows
+		x.stats.Partners[route.Peer].BytesSent += x.bytesIn(&x.out[i].skeleton, 0, step.buckets())
 		moved = moved || rows > 0
 	}
 	for i, route := range step.Recvs {
 		rows := x.in[i].rows()
 		x.stats.Partners[route.Peer].RowsReceived += rows
+		x.stats.Partners[route.Peer].BytesReceived += x.bytesIn(&x.in[i], 0, step.buckets())
 		moved = moved || rows > 0
 	}
 	if moved {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/rankwire/rankwire/collective"
 	"github.com/rankwire/rankwire/partition"
@@ -139,7 +138,7 @@ func (x *Exchange[B]) export(step *Step[B], failure error) error {
 		}
 	}
 	for i := 0; i < len(x.out) && failure != nil; i++ {
-		x.out[i].skeleton[0] = 0
+		x.out[i].skeleton.words[0] = 0
 	}
 	return failure
 }
@@ -158,7 +157,12 @@ func (x *Exchange[B]) decide(ctx context.Context, step *Step[B], valid bool, fai
 	if failure == nil {
 		count, failure = x.reserve(step)
 	}
-	return x.vote(ctx, failure, count)
+	count, err := x.vote(ctx, failure, count)
+	x.ranges = x.ranges[:0]
+	if count == needsSplit {
+		return x.planSplit(ctx, step)
+	}
+	return count, err
 }
 
 func (x *Exchange[B]) swapSkeletons(ctx context.Context, step *Step[B]) error {
@@ -170,40 +174,63 @@ func (x *Exchange[B]) swapSkeletons(ctx context.Context, step *Step[B]) error {
 		x.requests = append(x.requests, collective.Isend(x.comm, x.out[i].skeleton.message(), step.Sends[i].Peer, 0))
 	}
 	for _, i := range x.recvOrder {
-		x.in[i].reset(step.buckets())
-		x.requests = append(x.requests, collective.Irecv(x.comm, []int64(x.in[i]), step.Recvs[i].Peer, 0))
+		x.in[i].reset(step.buckets(), x.measures())
+		x.requests = append(x.requests, collective.Irecv(x.comm, x.in[i].words, step.Recvs[i].Peer, 0))
 	}
 	return collective.WaitAll(ctx, x.requests)
 }
 
-// reserve returns the fewest chunks that fit in the cap, with memory for them.
-func (x *Exchange[B]) reserve(step *Step[B]) (int, error) {
-	var rows int64
-	for i, s := range x.in {
-		if rows += s.rows(); rows < 0 || rows > int64(math.MaxInt/x.rowBytes) {
+// reserve returns the fewest chunks that fit in the cap, or needsSplit, with memory
+// for them.
+func (x *Exchange[B]) reserve(step *Step[B]) (count int, err error) {
+	var bytes int64
+	for i := range x.in {
+		bytes += x.bytesIn(&x.in[i], 0, step.buckets())
+		if bytes < 0 {
 			return 0, fmt.Errorf("the block from rank %d makes too many rows", step.Recvs[i].Peer)
 		}
 	}
-	limit := int(x.config.ChunkBytes)
-	count, maxRows := 1, int64(limit/x.rowBytes)
-	if rows > maxRows {
-		x.arriving.reset(step.buckets())
-		offsets := x.arriving.offsets()
-		for _, s := range x.in {
-			for p, offset := range s.offsets() {
-				offsets[p] += offset
-			}
-		}
-		var p int
-		if count, p = partition.CountChunks(offsets, maxRows); count == 0 {
-			return 0, fmt.Errorf("%w: position %d receives %d bytes, and the cap is %d",
-				ErrBucketTooLarge, p, (offsets[p+1]-offsets[p])*int64(x.rowBytes), limit)
+	count, limit := 1, x.config.ChunkBytes
+	if bytes > limit {
+		count, err = x.countChunks(step)
+		if err != nil {
+			return 0, err
 		}
 	}
-	if err := x.landing.grow(x.wire, int(min(rows, maxRows))*x.rowBytes, limit); err != nil {
+	if err := x.received.grow(x.wire, int(min(bytes, limit)), int(limit)); err != nil {
 		return 0, fmt.Errorf("memory for arriving rows: %w", err)
 	}
 	return count, nil
+}
+
+func (x *Exchange[B]) countChunks(step *Step[B]) (int, error) {
+	x.arriving = resize(x.arriving, step.buckets()+1)
+	clear(x.arriving)
+	for i := range x.in {
+		for m := range x.measures() {
+			weight := x.weight(m)
+			for p, offset := range x.in[i].offsets(m) {
+				x.arriving[p] += offset * weight
+			}
+		}
+	}
+	count, p := partition.CountChunks(x.arriving, x.config.ChunkBytes)
+	switch {
+	case count > 0:
+		return count, nil
+	case x.config.WholeBuckets:
+		return 0, fmt.Errorf("%w: position %d receives %d bytes, and the cap is %d",
+			ErrBucketTooLarge, p, x.arriving[p+1]-x.arriving[p], x.config.ChunkBytes)
+	}
+	return needsSplit, nil
+}
+
+// arrivingRows returns how many rows the step under way brings in all its chunks.
+func (x *Exchange[B]) arrivingRows() (rows int) {
+	for i := range x.in {
+		rows += int(x.in[i].rows())
+	}
+	return rows
 }
 
 // fail ends the exchange on all ranks.

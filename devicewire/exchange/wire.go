@@ -11,6 +11,9 @@ type wire[B any] interface {
 	Alloc(n int) (B, error)
 	Free(b B) error
 	Slice(b B, off, n int) B
+	// Read returns b's bytes after the work of the callbacks so far. If they are
+	// not in host memory, it copies them to *room, which it grows.
+	Read(b B, room *[]byte) ([]byte, error)
 
 	// Post starts to move one chunk, after the work of the callbacks so far.
 	// Messages match in order for each peer. It does not keep the slices.
@@ -63,7 +66,8 @@ func (s *slab[B]) grow(w wire[B], n, limit int) error {
 
 func (s *slab[B]) release(w wire[B]) error {
 	old := *s
-	if *s = (slab[B]{}); old.size == 0 {
+	*s = slab[B]{}
+	if old.size == 0 {
 		return nil
 	}
 	return w.Free(old.memory)
