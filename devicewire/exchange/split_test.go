@@ -202,14 +202,15 @@ func TestHotKeysAndVariableColumns(t *testing.T) {
 
 func TestMistakesWithVariableColumns(t *testing.T) {
 	onHost(t, 2, Config{Columns: []int{Variable}, ChunkBytes: 100}, func(r *rig[[]byte]) error {
-		for text, c := range map[string]struct {
+		for _, c := range []struct {
+			text    string
 			reserve []int
 			length  uint32
 		}{
-			"a size for each of 1": {nil, 0},
-			"cannot reserve -1":    {[]int{-1}, 0},
-			"add up to 11 bytes":   {[]int{10}, 11},
-			"has 101 bytes":        {[]int{97}, 97},
+			{"a size for each of 1", nil, 0},
+			{"cannot reserve -1", []int{-1}, 0},
+			{"add up to 11 bytes", []int{10}, 11},
+			{"has 101 bytes", []int{97}, 97},
 		} {
 			other := []Route{{Peer: 1 - r.comm.Rank()}}
 			err := r.Run(r.ctx, &Step[[]byte]{
@@ -224,8 +225,8 @@ func TestMistakesWithVariableColumns(t *testing.T) {
 				},
 				Consume: func(*Chunk[[]byte]) error { return errTest },
 			})
-			if !errors.Is(err, ErrVeto) || !strings.Contains(err.Error(), text) || errors.Is(err, ErrBucketTooLarge) != (c.length == 97) {
-				return fmt.Errorf("want %q, got %w", text, err)
+			if !errors.Is(err, ErrVeto) || !strings.Contains(err.Error(), c.text) || errors.Is(err, ErrBucketTooLarge) != (c.length == 97) {
+				return fmt.Errorf("want %q, got %w", c.text, err)
 			}
 		}
 		_, err := crossSkewed(r, skewed{1, 3, r.config.Columns})
