@@ -51,7 +51,7 @@ type Config struct {
 type Options = jobenv.Options
 
 func (c Config) resolve() (jobenv.Rank, error) {
-	r := jobenv.Rank{Rank: c.Rank, Size: c.Size, Job: c.Job, Secret: c.Secret, Host: c.Host, Options: c.Options, Device: -1}
+	r := jobenv.Rank{Rank: c.Rank, Size: c.Size, Job: c.Job, Secret: c.Secret, Host: c.Host, Options: c.Options}
 	if err := r.Fill(os.Getenv); err != nil {
 		return r, err
 	}

@@ -107,9 +107,7 @@ func (r *Rank) join(ctx context.Context, harness jobenv.Harness) (err error) {
 			r.LocalSize++
 		}
 	}
-	if r.Device = env.Device; r.Device < 0 {
-		r.Device = r.LocalRank % max(1, len(machine.GPUs()))
-	}
+	r.Device = machine.RankGPU(r.LocalRank, len(machine.GPUs()))
 	if err := r.link(ctx, &cfg, roster, harness); err != nil {
 		return err
 	}

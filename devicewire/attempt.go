@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"time"
-
-	"github.com/rankwire/rankwire/collective"
 )
+
+var errStuck = errors.New("it had not finished opening the wire")
 
 // An attempt is a call of Driver.Open, which may never return.
 type attempt struct {
@@ -24,7 +24,8 @@ func startAttempt(ctx context.Context, d Driver, site Site, deadline time.Durati
 	a := &attempt{site: site, ctx: ctx, done: make(chan struct{})}
 	go func() {
 		defer close(a.done)
-		if a.wire, a.err = d.Open(ctx, site); a.err != nil {
+		a.wire, a.err = d.Open(ctx, site)
+		if a.err != nil {
 			site.Link.Revoke(a.err) // ends the other ranks' attempts
 		}
 	}()
@@ -44,11 +45,12 @@ func (a *attempt) finished() bool {
 	}
 }
 
-func (a *attempt) ballot() ballot {
+// outcome returns the call's error, or errStuck if the deadline ended it.
+func (a *attempt) outcome() error {
 	if !a.finished() || a.err != nil && errors.Is(context.Cause(a.ctx), ErrTimeout) {
-		return ballot{Stuck: true}
+		return errStuck
 	}
-	return ballot{No: reasonOf(a.err), KnockOn: errors.Is(a.err, collective.ErrRevoked)}
+	return a.err
 }
 
 // abandon releases whatever the call has opened, or goes on to open.

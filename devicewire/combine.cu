@@ -1,4 +1,5 @@
-// Element-wise reductions, bit for bit those of package internal/reduce.
+// Element-wise reductions over all ranks' operands, bit for bit those of the twin
+// in combine.go.
 
 typedef unsigned char u8;
 typedef unsigned short u16;
@@ -6,9 +7,9 @@ typedef unsigned int u32;
 typedef unsigned long long u64;
 typedef long long i64;
 
-// These follow reduce.Type and reduce.Op.
+// These follow reduce.Type and reduce.Op; Average is the sum over the number of ranks.
 enum Type { Bool = 1, Int8, Int16, Int32, Int64, Uint8, Uint16, Uint32, Uint64, Float16, BFloat16, Float32, Float64, Complex64, Complex128 };
-enum Op { Sum = 1, Prod, Min, Max, And, Or, Xor, LogicalAnd, LogicalOr, LogicalXor, MinLoc, MaxLoc };
+enum Op { Average, Sum, Prod, Min, Max, And, Or, Xor, LogicalAnd, LogicalOr, LogicalXor, MinLoc, MaxLoc };
 
 // Each number format has Bits as stored and a Value to compute with. A NaN is
 // stored with every bit set.
@@ -62,13 +63,13 @@ template <class V> __device__ bool below(V x, V y) {
   return x < y || (x != x && y == y);
 }
 
-// Each kind of element has Bits, apply for the plain operators, and beats for
-// MinLoc and MaxLoc.
+// Each kind of element has Bits, apply for the operators that go pair by pair, and
+// beats for MinLoc and MaxLoc.
 template <class F> struct Real {
   typedef typename F::Bits Bits;
   static __device__ Bits apply(int op, Bits a, Bits b) {
     typename F::Value x = F::load(a), y = F::load(b);
-    return F::store(op == Sum ? x + y : op == Prod ? x * y : beats(op == Min, b, a) ? y : x);
+    return F::store(beats(op == Min, b, a) ? y : x);
   }
   static __device__ bool beats(bool least, Bits a, Bits b) {
     return least ? below(F::load(a), F::load(b)) : below(-F::load(a), -F::load(b));
@@ -110,24 +111,25 @@ template <class E> struct Located {
   }
 };
 
-// Sums of floats are what training spends its time on, so they go 16 bytes at a time.
-template <class F> struct WideSum {
-  static const int lanes = 16 / sizeof(typename F::Bits);
-  struct alignas(16) Bits { typename F::Bits lane[lanes]; };
-  static __device__ Bits apply(int, Bits a, Bits b) {
-    for (int i = 0; i < lanes; i++) a.lane[i] = Real<F>::apply(Sum, a.lane[i], b.lane[i]);
-    return a;
-  }
+struct Job {
+  char *dst;
+  const char *own, *slots;
+  i64 bytes, stride;
+  int self, ranks, op;
+  template <class Bits> __device__ Bits operand(int rank, i64 i) const { return ((const Bits *)(rank == self ? own : slots + rank * stride))[i]; }
 };
 
-struct Job { char *dst; const char *a, *b; i64 bytes; int op; };
+#define EACH(i, Bits) for (i64 i = i64(blockIdx.x) * blockDim.x + threadIdx.x; i < j.bytes / i64(sizeof(Bits)); i += i64(gridDim.x) * blockDim.x)
 
 template <class E> __device__ void run(Job j) {
   typedef typename E::Bits Bits;
-  i64 n = j.bytes / sizeof(Bits), stride = i64(gridDim.x) * blockDim.x;
 #pragma unroll 1
-  for (i64 i = i64(blockIdx.x) * blockDim.x + threadIdx.x; i < n; i += stride)
-    ((Bits *)j.dst)[i] = E::apply(j.op, ((const Bits *)j.a)[i], ((const Bits *)j.b)[i]);
+  EACH(i, Bits) {
+    Bits result = j.operand<Bits>(0, i);
+#pragma unroll 1
+    for (int rank = 1; rank < j.ranks; rank++) result = E::apply(j.op, result, j.operand<Bits>(rank, i));
+    ((Bits *)j.dst)[i] = result;
+  }
 }
 
 template <class E> __device__ void runOrdered(Job j) {
@@ -135,18 +137,39 @@ template <class E> __device__ void runOrdered(Job j) {
   else run<E>(j);
 }
 
-template <class F> __device__ void runReal(Job j) {
-  if (j.op == Sum && (u64(j.dst) | u64(j.a) | u64(j.b)) % 16 == 0) {
-    run<WideSum<F>>(j);
-    i64 done = j.bytes & ~15ll;
-    j = Job{j.dst + done, j.a + done, j.b + done, j.bytes - done, j.op};
+// Sums, averages or multiplies floats, N to a load. The result stays a Value until
+// the end, so 16-bit formats are rounded once.
+template <class F, int N> __device__ void accumulate(Job j) {
+  struct alignas(N * sizeof(typename F::Bits)) Vector { typename F::Bits at[N]; };
+#pragma unroll 1
+  EACH(i, Vector) {
+    Vector v = j.operand<Vector>(0, i);
+    typename F::Value result[N];
+    for (int k = 0; k < N; k++) result[k] = F::load(v.at[k]);
+#pragma unroll 1
+    for (int rank = 1; rank < j.ranks; rank++) {
+      v = j.operand<Vector>(rank, i);
+      for (int k = 0; k < N; k++) result[k] = j.op == Prod ? result[k] * F::load(v.at[k]) : result[k] + F::load(v.at[k]);
+    }
+    for (int k = 0; k < N; k++) v.at[k] = F::store(j.op == Average ? result[k] / j.ranks : result[k]);
+    ((Vector *)j.dst)[i] = v;
   }
-  runOrdered<Real<F>>(j);
 }
 
-extern "C" __global__ void combine(char *dst, const char *a, const char *b, i64 bytes, int type, int op) {
-  Job j = {dst, a, b, bytes, op};
-  if (type >= Complex64 && op == Sum) type = type == Complex64 ? Float32 : Float64;
+template <class F> __device__ void runReal(Job j) {
+  if (j.op > Prod) return runOrdered<Real<F>>(j);
+  // Sums of floats are what training spends its time on, so they go 16 bytes at a time.
+  if ((u64(j.dst) | u64(j.own) | u64(j.slots) | j.stride) % 16 == 0) {
+    accumulate<F, 16 / sizeof(typename F::Bits)>(j);
+    const i64 done = j.bytes & ~15ll;
+    j.dst += done, j.own += done, j.slots += done, j.bytes -= done;
+  }
+  accumulate<F, 1>(j);
+}
+
+extern "C" __global__ void combine(char *dst, const char *own, const char *slots, i64 bytes, i64 stride, int self, int ranks, int type, int op) {
+  Job j = {dst, own, slots, bytes, stride, self, ranks, op};
+  if (type >= Complex64 && op <= Sum) type = type == Complex64 ? Float32 : Float64;
   switch (type) {
   case Int8: return runOrdered<Integer<signed char>>(j);
   case Int16: return runOrdered<Integer<short>>(j);

@@ -20,6 +20,10 @@ type Group struct {
 	wire     Wire
 	choice   Choice
 
+	// The wire's optional interfaces, or nil.
+	native    Native
+	exclusive Exclusive
+
 	busy   atomic.Bool
 	closed atomic.Bool
 	cause  atomic.Pointer[FailedError]
@@ -27,13 +31,32 @@ type Group struct {
 	timersMu sync.Mutex
 	timers   []*time.Timer // idle
 
+	current call // the user's, for reports of a wait
+
+	// These are reused, so that a call allocates nothing.
 	sends, recvs []Message // the transfer under way
 	sorted       []access
-	greetings    []greeting
+	matches      []match
 	requests     []collective.Request
 	digest       [3]uint64
-	reducer      reducer
+	args         [9]device.Arg
+
+	scratchLimit int
+	scratch      device.Buffer // for reductions
+	scratchUsed  device.Event  // the latest work on scratch
 	registered   []device.Buffer
+
+	prepared       map[*Prepared]bool
+	preparedCount  int
+	preparedStream device.Stream
+	started        <-chan struct{} // unless nil: closed when the latest Start has queued its work
+}
+
+func newGroup(c *collective.Comm, site Site, wire Wire, choice Choice, scratchLimit int) *Group {
+	g := &Group{comm: c, site: site, wire: wire, choice: choice, scratchLimit: scratchLimit, prepared: map[*Prepared]bool{}}
+	g.native, _ = wire.(Native)
+	g.exclusive, _ = wire.(Exclusive)
+	return g
 }
 
 // Comm returns the communicator that the group was opened on. The group does
@@ -89,21 +112,48 @@ func (g *Group) fail(err error) error {
 	return g.cause.Load()
 }
 
-// enter claims the group for one operation; leave gives it back.
-func (g *Group) enter() error {
-	if err := g.Err(); err != nil {
-		return err
-	}
+// claim takes the group for one call; leave gives it back. Until then, reports
+// show a wait of the group as that call.
+func (g *Group) claim(c call) error {
 	if !g.busy.CompareAndSwap(false, true) {
-		return g.fail(fmt.Errorf("%w: two operations ran on one group at once", collective.ErrArgument))
+		return g.fail(fmt.Errorf("%w: %v was called while another goroutine was using the group", collective.ErrArgument, c.Kind))
 	}
+	if g.exclusive != nil {
+		if err := g.exclusive.Acquire(); err != nil {
+			g.busy.Store(false)
+			return g.fail(argumentError(err))
+		}
+	}
+	g.current = c
 	return nil
 }
 
-func (g *Group) leave() { g.busy.Store(false) }
+func (g *Group) leave() {
+	if g.exclusive != nil {
+		g.exclusive.Release()
+	}
+	g.busy.Store(false)
+}
 
-// arm starts a timer that fails the group, unless disarm comes in time.
-func (g *Group) arm() *time.Timer {
+// enter is claim for a call that uses the wire, which must not overtake
+// prepared work that was started before it.
+func (g *Group) enter(ctx context.Context, c call) error {
+	if err := g.Err(); err != nil {
+		return err
+	}
+	if err := g.claim(c); err != nil {
+		return err
+	}
+	if err := g.awaitStart(ctx, g.started); err != nil {
+		g.leave()
+		return err
+	}
+	g.started = nil
+	return nil
+}
+
+// startTimeout starts a timer that fails the group, unless stopTimeout comes in time.
+func (g *Group) startTimeout() *time.Timer {
 	g.timersMu.Lock()
 	defer g.timersMu.Unlock()
 	if n := len(g.timers) - 1; n >= 0 {
@@ -112,10 +162,10 @@ func (g *Group) arm() *time.Timer {
 		t.Reset(g.site.Timeout)
 		return t
 	}
-	return time.AfterFunc(g.site.Timeout, func() { g.Abort(fmt.Errorf("%w after %v", ErrTimeout, g.site.Timeout)) })
+	return time.AfterFunc(g.site.Timeout, func() { _ = g.fail(fmt.Errorf("%w after %v", ErrTimeout, g.site.Timeout)) })
 }
 
-func (g *Group) disarm(t *time.Timer) {
+func (g *Group) stopTimeout(t *time.Timer) {
 	t.Stop()
 	g.timersMu.Lock()
 	defer g.timersMu.Unlock()
@@ -135,7 +185,7 @@ func (g *Group) await(ctx context.Context, work interface{ Sync(context.Context)
 	if err := g.Err(); err != nil {
 		return err
 	}
-	defer g.disarm(g.arm())
+	defer g.stopTimeout(g.startTimeout())
 	if err := work.Sync(ctx); err != nil {
 		return g.fail(err)
 	}
@@ -143,19 +193,23 @@ func (g *Group) await(ctx context.Context, work interface{ Sync(context.Context)
 }
 
 // Close releases the group. It is collective among the ranks that are alive,
-// also after a failure. Streams must have finished the group's work. If ctx
-// ends first, memory that peers may still map stays until the device is closed.
+// also after a failure. Streams must have finished the group's work, and graphs
+// that captured any of it must be closed. If ctx ends first,
+// memory that peers may still map stays until the device is closed.
 func (g *Group) Close(ctx context.Context) error {
 	if !g.busy.CompareAndSwap(false, true) {
 		return g.fail(fmt.Errorf("%w: Close was called during an operation", collective.ErrArgument))
 	}
-	defer g.leave()
-	if g.closed.Swap(true) {
+	defer g.busy.Store(false)
+	if g.closed.Load() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, g.site.Timeout, ErrTimeout)
 	defer cancel()
-	err := errors.Join(g.wire.Close(ctx), g.reducer.release(g.site.Device))
+	// NCCL cannot end a communicator while graphs of it exist, so they go first.
+	err := g.closePrepared(ctx)
+	g.closed.Store(true)
+	err = errors.Join(err, g.wire.Close(ctx), g.releaseScratch())
 	g.site.Link.Free()
 	if g.ownsComm {
 		g.comm.Free()

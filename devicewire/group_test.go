@@ -51,6 +51,12 @@ func TestBadCollectiveArgumentsLeaveTheGroupUsable(t *testing.T) {
 			{"1 counts", devicewire.Alltoallv[byte](ctx, g, s, a, []int{1}, b, []int{1, 1})},
 			{"past the end", devicewire.Alltoallv[int64](ctx, g, s, a, []int{1, 1 << 61}, b, []int{1, 1})},
 			{"overlaps", devicewire.Alltoallv[byte](ctx, g, s, a, []int{1, 1}, a, []int{1, 1})},
+			{"Avg is not defined on int32", devicewire.Allreduce[int32](ctx, g, s, a, b, devicewire.Avg)},
+			{"needs 32", devicewire.Gather[byte](ctx, g, s, a, b, g.Rank())},
+			{"do not divide", devicewire.Scatter[int32](ctx, g, s, a.Slice(0, 4), b.Slice(0, 12), g.Rank())},
+			{"count needs 3", devicewire.Allgatherv[byte](ctx, g, s, a, []int{3, 3}, b)},
+			{"overlaps", devicewire.Allgatherv[byte](ctx, g, s, a, []int{3, 3}, a.Slice(1, 3))},
+			{"Avg is not defined on float32", hostAverage(ctx, r.comm)},
 		} {
 			if err := wantError(tc.err, collective.ErrArgument, tc.text); err != nil {
 				return err
@@ -58,6 +64,14 @@ func TestBadCollectiveArgumentsLeaveTheGroupUsable(t *testing.T) {
 		}
 		return countRanks(ctx, g, s)
 	})
+}
+
+func hostAverage(ctx context.Context, c *collective.Comm) error {
+	alone, err := c.Split(ctx, c.Rank(), 0)
+	if err != nil {
+		return err
+	}
+	return collective.Allreduce(ctx, alone, []float32{1}, []float32{1}, devicewire.Avg)
 }
 
 func TestABadTransferFailsTheGroupWithItsReason(t *testing.T) {

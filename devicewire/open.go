@@ -66,13 +66,13 @@ func Open(ctx context.Context, c *collective.Comm, dev device.Device, cfg Config
 	if members[0].Kind == "" {
 		return nil, fmt.Errorf("devicewire: %w: no rank has a device", collective.ErrArgument)
 	}
-	poll, err := c.Dup(ctx) // a deadline revokes this, and leaves c alone
+	voters, err := c.Dup(ctx) // a deadline revokes this, and leaves c alone
 	if err != nil {
 		return nil, fmt.Errorf("devicewire: %w", err)
 	}
-	defer poll.Free()
-	e := election{
-		poll:     poll,
+	defer voters.Free()
+	v := vote{
+		comm:     voters,
 		site:     Site{Device: dev, Members: members, Timeout: cmp.Or(cfg.Timeout, defaultTimeout), Concurrent: cfg.Concurrent},
 		deadline: cmp.Or(cfg.OpenTimeout, defaultOpenTimeout),
 	}
@@ -81,17 +81,17 @@ func Open(ctx context.Context, c *collective.Comm, dev device.Device, cfg Config
 		drivers = []Driver{Staged{}}
 	}
 	scratch := cmp.Or(cfg.ScratchBytes, defaultScratch)
-	if err := e.compareConfigs(ctx, drivers, scratch); err != nil {
+	if err := v.compareConfigs(ctx, drivers, scratch); err != nil {
 		return nil, fmt.Errorf("devicewire: %w", err)
 	}
 	for _, d := range drivers {
-		wire, err := e.try(ctx, d)
+		wire, err := v.try(ctx, d)
 		if err != nil {
 			return nil, fmt.Errorf("devicewire: opening the %s wire: %w", d.Name(), err)
 		}
 		if wire != nil {
-			return &Group{comm: c, site: e.site, wire: wire, choice: e.choice, reducer: reducer{limit: scratch}}, nil
+			return newGroup(c, v.site, wire, v.choice, scratch), nil
 		}
 	}
-	return nil, &NoWireError{e.choice.Refusals}
+	return nil, &NoWireError{v.choice.Refusals}
 }

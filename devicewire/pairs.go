@@ -17,8 +17,9 @@ import (
 // must name this rank too. In each group the lower rank of c is rank 0.
 //
 // Every pair chooses its own wire and has its own [Group.Comm], which Close
-// frees. Pairs may be used at the same time, each by its own goroutine and on
-// its own stream, and one fails only with its own wire or its own two ranks.
+// frees. Pairs are [Config.Concurrent]: they may be used at the same time, each
+// by its own goroutine and on its own stream, and one fails only with its own
+// wire or its own two ranks.
 // Close them in ascending order of peer, or all at the same time.
 func OpenPairs(ctx context.Context, c *collective.Comm, dev device.Device, peers []int, cfg Config) (map[int]*Group, error) {
 	if _, err := Roll(ctx, c, dev, cfg.DeviceErr); err != nil {
@@ -28,6 +29,7 @@ func OpenPairs(ctx context.Context, c *collective.Comm, dev device.Device, peers
 	if err != nil {
 		return nil, fmt.Errorf("devicewire: %w", err)
 	}
+	cfg.Concurrent = true
 	groups := map[int]*Group{}
 	var failure error
 	for _, peer := range slices.Sorted(maps.Keys(comms)) { // one order for all ranks, so no cycle of waits
@@ -39,12 +41,8 @@ func OpenPairs(ctx context.Context, c *collective.Comm, dev device.Device, peers
 			g.ownsComm, groups[peer] = true, g
 		}
 	}
-	reasons, err := collective.AllgatherValue(ctx, c, reasonOf(failure))
-	if i := slices.IndexFunc(reasons, func(r string) bool { return r != "" }); i >= 0 && failure == nil {
-		failure = fmt.Errorf("%w: %s", ErrNoWire, reasons[i])
-	}
-	if err = errors.Join(failure, err); err != nil {
-		return nil, errors.Join(err, closePairs(ctx, groups))
+	if err := collective.ShareError(ctx, c, failure); err != nil {
+		return nil, errors.Join(fmt.Errorf("devicewire: %w", err), closePairs(ctx, groups))
 	}
 	return groups, nil
 }

@@ -39,15 +39,16 @@ func (g *Group) Deregister(ctx context.Context, b device.Buffer) error {
 }
 
 func (g *Group) changeRegistry(ctx context.Context, kind Kind, b device.Buffer, problem error, change func(Registrar, context.Context, device.Buffer) error) error {
-	if err := g.enter(); err != nil {
+	c := call{Operation: Operation{Kind: kind}}
+	if err := g.enter(ctx, c); err != nil {
 		return err
 	}
 	defer g.leave()
-	if err := g.compare(ctx, signature{kind: kind}, argumentError(problem)); err != nil {
+	if err := g.compare(ctx, argumentError(problem), c); err != nil {
 		return err
 	}
 	if r, ok := g.wire.(Registrar); ok {
-		defer g.disarm(g.arm())
+		defer g.stopTimeout(g.startTimeout())
 		return g.fail(change(r, ctx, b))
 	}
 	return nil

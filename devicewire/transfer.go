@@ -34,22 +34,40 @@ func Recv[T any](ctx context.Context, g *Group, s device.Stream, buf device.Buff
 }
 
 func (g *Group) transfer(ctx context.Context, s device.Stream, sends, recvs []Message, e element) error {
-	if err := g.enter(); err != nil {
+	c := transferCall(sends, recvs, e)
+	if r, ok := s.(*recorder); ok {
+		return r.refuse(c.Kind.String())
+	}
+	if err := g.enter(ctx, c); err != nil {
 		return err
 	}
 	defer g.leave()
 	g.sends, g.recvs = append(g.sends[:0], sends...), append(g.recvs[:0], recvs...)
-	return g.fail(g.greetAndMove(ctx, s, e))
+	return g.fail(g.matchAndMove(ctx, s, e))
 }
 
-func (g *Group) greetAndMove(ctx context.Context, s device.Stream, e element) error {
+// transferCall describes a transfer for reports.
+func transferCall(sends, recvs []Message, e element) call {
+	c := call{element: e}
+	switch {
+	case e.Size == 0:
+		c.Kind = kindTransfer
+	case len(sends) > 0:
+		c.Kind, c.Src, c.Root = kindSend, sends[0].Buffer, sends[0].Peer
+	default:
+		c.Kind, c.Src, c.Root = kindRecv, recvs[0].Buffer, recvs[0].Peer
+	}
+	return c
+}
+
+func (g *Group) matchAndMove(ctx context.Context, s device.Stream, e element) error {
 	if err := cmp.Or(checkStream(s), g.checkMessages(e)); err != nil {
 		return argumentError(err)
 	}
 	byPeer := func(a, b Message) int { return a.Peer - b.Peer }
 	slices.SortStableFunc(g.sends, byPeer)
 	slices.SortStableFunc(g.recvs, byPeer)
-	if err := g.greet(ctx, e); err != nil {
+	if err := g.matchMessages(ctx, e); err != nil {
 		return err
 	}
 	return g.move(ctx, s)
@@ -63,8 +81,11 @@ func argumentError(problem error) error {
 }
 
 func checkStream(s device.Stream) error {
-	if s == nil || s.Capturing() {
-		return errors.New("the stream is nil or is being captured")
+	if s == nil {
+		return errors.New("the stream is nil")
+	}
+	if s.Capturing() {
+		return errors.New("the stream is being captured, which takes a call that Group.Prepare has prepared")
 	}
 	return nil
 }
@@ -96,7 +117,8 @@ func (g *Group) checkMessages(e element) error {
 		if a.Ptr < written || a.written && a.Ptr < used {
 			return fmt.Errorf("%v overlaps another buffer, and one of them is received into", a.Buffer)
 		}
-		if used = max(used, a.End()); a.written {
+		used = max(used, a.End())
+		if a.written {
 			written = a.End()
 		}
 	}
@@ -117,7 +139,7 @@ func (g *Group) move(ctx context.Context, s device.Stream) error {
 		return nil
 	}
 	defer g.site.Link.Span("transfer").End()
-	defer g.disarm(g.arm())
+	defer g.stopTimeout(g.startTimeout())
 	return g.wire.Transfer(ctx, s, g.sends, g.recvs)
 }
 

@@ -6,21 +6,22 @@
 // list: CUDA IPC for ranks that share a GPU, NCCL between different GPUs, and
 // [Staged], which goes through host memory, for every other case.
 //
-// [Group.Transfer] moves buffers. [Allreduce], [Reduce], [Bcast], [Allgather],
-// [ReduceScatter], [Alltoall], [Alltoallv], [Send] and [Recv] work on every
-// wire. All of these follow the same rules:
+// [Group.Transfer] moves buffers. [Allreduce], [Reduce], [ReduceScatter],
+// [Bcast], [Gather], [Scatter], [Allgather], [Allgatherv], [Alltoall],
+// [Alltoallv], [Send] and [Recv] work on every wire. All of these follow the same rules:
 //
 //   - A call takes effect on its stream, after the work queued before it and
 //     before the work queued after it. Its buffers are the stream's until then.
 //   - Ranks first compare their arguments on the host, so a call blocks until
 //     its peers have made theirs. A disagreement is an error on each of them.
+//     [Group.Prepare] compares collectives once, to start them without waiting.
 //   - Wait for results with [Group.Sync] or [Group.Wait]. Unlike the stream's
 //     own Sync, they report a transfer that failed after it was queued.
 //   - A failure of the wire, the death of a rank or the end of a context fails
 //     the group on all ranks, with a [FailedError]. Streams then drain, received
 //     bytes are arbitrary, and [Group.Close] is all that is left to do.
-//   - One goroutine at a time may start operations on a group, and not while
-//     the stream is being captured. [OpenPairs] gives groups that run side by side.
+//   - One goroutine at a time may start operations on a group. Groups that
+//     share a device and run side by side need [Config.Concurrent].
 package devicewire
 
 import (
@@ -40,7 +41,8 @@ type Wire interface {
 	// whose messages match these in order and size.
 	Transfer(ctx context.Context, s device.Stream, sends, recvs []Message) error
 	// Err returns a failure of work that was queued earlier, or nil. Any
-	// goroutine may call it.
+	// goroutine may call it. If a stream has finished a transfer that left wrong
+	// bytes, then Err or Link.Err must already say so.
 	Err() error
 	// Close is collective among the live ranks, even after a failure. The
 	// wire's work on streams has finished. Once ctx has ended it releases what
@@ -63,6 +65,26 @@ type Native interface {
 	Supports(op Operation) bool
 	// Collective queues a supported, non-empty operation that all ranks agree on.
 	Collective(ctx context.Context, s device.Stream, op Operation) error
+}
+
+// A Capturer is a [Wire] whose calls may be recorded in a graph, because they
+// only queue work on their stream.
+type Capturer interface {
+	// CanCapture gives the same answer on all ranks, for as long as the wire is open.
+	CanCapture() bool
+	// Capture is s.Capture for a body that uses the wire. The wire may close the
+	// graph when it fails.
+	Capture(s device.Stream, body func() error) (device.Graph, error)
+	// Replay queues a graph that Capture returned.
+	Replay(ctx context.Context, s device.Stream, g device.Graph) error
+}
+
+// An Exclusive is a [Wire] that cannot always be used while other wires on its
+// device are. Every call of the group lies between Acquire and Release.
+type Exclusive interface {
+	// Acquire does not wait. It fails if a wire that conflicts is in use.
+	Acquire() error
+	Release()
 }
 
 // A Driver opens one kind of wire.

@@ -61,7 +61,7 @@ func (j *job) runGoroutines(ctx context.Context) error {
 	defer killPaused()
 	for i := range j.size {
 		env := &jobenv.Rank{
-			Rank: i, Size: j.size, Host: cmp.Or(j.host(i), "localhost"), Job: id.ID, Secret: id.Secret, Device: -1,
+			Rank: i, Size: j.size, Host: cmp.Or(j.host(i), "localhost"), Job: id.ID, Secret: id.Secret,
 			Launcher: jobenv.Launcher{Present: true, Embedded: true}, Options: j.options,
 		}
 		env.Options.NATS = server.URL

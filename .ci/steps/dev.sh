@@ -23,6 +23,7 @@ go test -tags nativecrash ./nativetrace
 echo "Every GPU test passes on the emulated driver, which runs the kernels' sources"
 device/cuda/emulator/build.sh "$cache/emulator"
 LD_LIBRARY_PATH=$cache/emulator RANKWIRE_REQUIRE_GPU=1 go test -count=1 -short $(scripts/gpu-packages)
+LD_LIBRARY_PATH=$cache/emulator RANKWIRE_EMULATED_GPUS=3 go test -count=1 -run Local ./device/cuda
 
 echo "gorgonia.org/cu builds against the same headers, and works on that driver"
 programs=$(mktemp -d)

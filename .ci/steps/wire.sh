@@ -16,10 +16,11 @@ device/cuda/emulator/build.sh "$cache/emulator"
 fakes=$(mktemp -d)
 trap 'rm -r "$fakes"' EXIT
 build_fake() {
-  gcc -O1 -fwrapv -fPIC -shared -pthread -I"$NCCL_HOME/include" -Idevicewire/nccl/testdata/include devicewire/nccl/testdata/fake.c "$@"
+  gcc -O1 -fwrapv -fPIC -shared -pthread -I"$NCCL_HOME/include" -Idevicewire/nccl/testdata/include -Idevice/cuda/emulator \
+    -I"$CUDA_HOME/targets/x86_64-linux/include" devicewire/nccl/testdata/fake.c -L"$cache/emulator" -l:libcuda.so.1 "$@"
 }
 build_fake -o "$fakes/libnccl.so.2"
 build_fake -o "$fakes/libnccl-old.so" -DOLD
 export LD_LIBRARY_PATH=$fakes:$cache/emulator RANKWIRE_REQUIRE_GPU=1
-go test -count=1 -tags fakenccl ./devicewire/nccl
-go test -count=1 -tags gpu -run 'NCCL|ChooseIPC' -bench 'NCCL/2ranks/^1MiB' -benchtime 1x ./devicewire/wires
+RANKWIRE_EMULATED_GPUS=4 go test -count=1 -tags fakenccl ./devicewire/nccl
+go test -count=1 -tags gpu -run 'NCCL|ChooseIPC' -bench NCCL -benchtime 1x ./devicewire/wires

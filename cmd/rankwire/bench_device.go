@@ -58,11 +58,12 @@ func (d *deviceFlags) run(ctx context.Context, r *rankwire.Rank, o bench.Options
 	}
 	var dev device.Device
 	if d.kind == string(device.CUDA) {
-		dev, cfg.DeviceErr = cuda.OpenLocal(r.LocalRank)
+		dev, cfg.DeviceErr = cuda.Open(r.Device)
 	} else {
 		dev = host.New(host.Config{})
 	}
-	if o.Group, err = devicewire.Open(ctx, r.World, dev, cfg); err != nil {
+	o.Group, err = devicewire.Open(ctx, r.World, dev, cfg)
+	if err != nil {
 		return err
 	}
 	if r.World.Rank() == 0 {

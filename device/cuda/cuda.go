@@ -25,6 +25,7 @@ import (
 	"github.com/rankwire/rankwire/device"
 	"github.com/rankwire/rankwire/device/internal/regions"
 	"github.com/rankwire/rankwire/device/internal/rules"
+	"github.com/rankwire/rankwire/internal/machine"
 )
 
 // Device is a [device.Device] on a GPU.
@@ -67,10 +68,12 @@ func Open(ordinal int) (*Device, error) {
 		return nil, unavailable(visibleGPUs(), fmt.Errorf("ordinal %d is not among the %d found", ordinal, n))
 	}
 	d := &Device{streams: map[*stream]bool{}, events: map[*event]bool{}, graphs: map[*graph]bool{}, modules: map[string]uintptr{}}
-	if d.info, d.gpu, err = describe(ordinal); err != nil {
+	d.info, d.gpu, err = describe(ordinal)
+	if err != nil {
 		return nil, err
 	}
-	if d.properties, err = granuleProperties(d.gpu); err != nil {
+	d.properties, err = granuleProperties(d.gpu)
+	if err != nil {
 		return nil, err
 	}
 	if err := cuDevicePrimaryCtxRetain.call(uintptr(unsafe.Pointer(&d.context)), uintptr(d.gpu)); err != nil {
@@ -79,14 +82,15 @@ func Open(ordinal int) (*Device, error) {
 	return d, nil
 }
 
-// OpenLocal opens the GPU of a rank, given its rank among those on its host.
-// When ranks outnumber the visible GPUs, they share them in turn.
+// OpenLocal opens the GPU of a rank, given its rank among those on its host. It
+// is the one that the launcher chose, which is also the rank's Device. Without a
+// launcher the local ranks take the visible GPUs in turn.
 func OpenLocal(localRank int) (*Device, error) {
 	n, err := count()
 	if err != nil {
 		return nil, err
 	}
-	return Open(localRank % n)
+	return Open(machine.RankGPU(localRank, n))
 }
 
 // Info implements [device.Device].

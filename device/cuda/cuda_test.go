@@ -79,6 +79,27 @@ func TestNoGPUIsATypedErrorThatSaysWhatWasSought(t *testing.T) {
 	}
 }
 
+func TestOpenLocalOpensTheGPUThatTheLauncherChose(t *testing.T) {
+	devicetest.CUDA(t)
+	all, err := cuda.Devices()
+	devicetest.Check(t, err)
+	for chosen := range len(all) + 1 {
+		t.Setenv("RANKWIRE_DEVICE", fmt.Sprint(chosen))
+		d, err := cuda.OpenLocal(chosen + 1)
+		if chosen == len(all) {
+			if !errors.Is(err, device.ErrUnavailable) {
+				t.Errorf("the launcher chose GPU %d, which is missing, and the error is %v", chosen, err)
+			}
+			continue
+		}
+		devicetest.Check(t, err)
+		if d.Info() != all[chosen] {
+			t.Errorf("the launcher chose GPU %d, and the rank opened %+v", chosen, d.Info())
+		}
+		devicetest.Check(t, d.Close())
+	}
+}
+
 func TestLocalRanksTakeTheGPUsInTurn(t *testing.T) {
 	devicetest.CUDA(t)
 	all, err := cuda.Devices()

@@ -4,7 +4,8 @@
 // It works with any device memory, an arena's included. A peer must unmap memory
 // before its owner frees or moves it, so only buffers given to
 // [devicewire.Group.Register] are read in place. Others first go into a mailbox
-// on the device, which costs one more copy.
+// on the device, which costs one more copy. For a large transfer the two copies
+// overlap: the sender fills one half of the mailbox while the receiver empties the other.
 //
 // Processes that share a GPU take turns on it, so the wire makes few large
 // copies and waits on the host, never in a kernel.
@@ -51,7 +52,7 @@ func (d Driver) Probe(site devicewire.Site) (devicewire.Offer, error) {
 			return devicewire.Offer{}, fmt.Errorf("ranks 0 and %d are on different devices", rank)
 		}
 	}
-	return devicewire.Offer{Reason: fmt.Sprintf("all ranks share device %s", first.UUID), Version: "1"}, nil
+	return devicewire.Offer{Reason: fmt.Sprintf("all ranks share device %s", first.UUID), Version: "2"}, nil
 }
 
 // Open implements [devicewire.Driver]. It maps a mailbox from every peer, which
@@ -62,7 +63,9 @@ func (d Driver) Open(ctx context.Context, site devicewire.Site) (devicewire.Wire
 		w.limit = site.Device.Info().Capacity / mailboxShare / max(1, len(w.peers)-1)
 		w.limit = max(firstMailboxBytes, min(maxMailboxBytes, w.limit))
 	}
+	w.limit = max(w.limit, 2*mailboxAlign)
 	var problem error
+	w.packing, problem = w.device.NewStream()
 	offers := make([][]byte, len(w.peers))
 	for rank := range w.peers {
 		if p := &w.peers[rank]; rank != w.link.Rank() && problem == nil {
@@ -77,7 +80,8 @@ func (d Driver) Open(ctx context.Context, site devicewire.Site) (devicewire.Wire
 	}
 	// Every rank closes if any does, so that none frees what another still maps.
 	ok, unsettled := w.link.Agree(ctx, problem == nil && err == nil)
-	if err = cmp.Or(problem, err, unsettled); err == nil && !ok {
+	err = cmp.Or(problem, err, unsettled)
+	if err == nil && !ok {
 		err = fmt.Errorf("%w: another rank cannot share memory", collective.ErrRevoked)
 	}
 	if err != nil {
@@ -89,6 +93,7 @@ func (d Driver) Open(ctx context.Context, site devicewire.Site) (devicewire.Wire
 type wire struct {
 	link       *collective.Comm
 	device     device.Device
+	packing    device.Stream // for copies into mailboxes
 	limit      int
 	registered []device.Buffer
 	peers      []peer // by rank
@@ -105,7 +110,8 @@ type peer struct {
 	mapped  []mapping     // the peer's registered buffers
 
 	sends, recvs       devicewire.Cursor
-	sending, receiving bool   // in this round
+	unread             bool   // the peer is copying this rank's spans in this round
+	pulled             bool   // this rank is copying the peer's
 	inPlace, readPlace bool   // whether this transfer lends, or has read, registered memory
 	offer              []byte // of a new mailbox, until it is sent
 	out, in            []span
@@ -135,7 +141,8 @@ func (w *wire) mapOffer(offer []byte) (m mapping, err error) {
 
 func (w *wire) unmap(m *mapping) error {
 	local := m.local
-	if *m = (mapping{}); local.Len == 0 {
+	*m = mapping{}
+	if local.Len == 0 {
 		return nil
 	}
 	return w.device.Unimport(local)
@@ -165,7 +172,8 @@ func (w *wire) newMailbox(n int) (device.Buffer, []byte, error) {
 
 func (w *wire) free(b *device.Buffer) error {
 	old := *b
-	if *b = (device.Buffer{}); old.Len == 0 {
+	*b = device.Buffer{}
+	if old.Len == 0 {
 		return nil
 	}
 	return w.device.Free(device.Buffer{Ptr: old.Ptr, Len: w.footprint(old.Len)})
@@ -220,6 +228,9 @@ func (w *wire) Err() error { return nil }
 // Close unmaps, meets the live ranks, and only then frees.
 func (w *wire) Close(ctx context.Context) error {
 	var errs []error
+	if w.packing != nil {
+		errs = append(errs, w.packing.Close())
+	}
 	for rank := range w.peers {
 		p := &w.peers[rank]
 		errs = append(errs, w.unmap(&p.inbox))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/rankwire/rankwire/arena"
 	"github.com/rankwire/rankwire/collective"
@@ -90,6 +91,46 @@ func TestBytesStayOnTheDeviceAndRegisteredOnesAreCopiedOnce(t *testing.T) {
 		err = errors.Join(swap(ctx, g, s, dst, src), g.Register(ctx, src), swap(ctx, g, s, dst, src))
 		if stats := d.Stats(); stats.CopiedBytes != 3*n || stats.UploadedBytes != 0 || stats.DownloadedBytes != 2*n {
 			return fmt.Errorf("two swaps and their checks took %+v", stats)
+		}
+		return err
+	})
+}
+
+// A hooked stream calls a function before each copy.
+type hooked struct {
+	device.Stream
+	before func()
+}
+
+func (s hooked) Copy(dst, src device.Buffer) error {
+	s.before()
+	return s.Stream.Copy(dst, src)
+}
+
+// The receiver holds its first copy out of the mailbox back until the sender has
+// queued its second copy in, which a wire that takes turns never does.
+func TestTheTwoCopiesOverlap(t *testing.T) {
+	const n = 8 << 20 // two halves of the mailbox
+	open := func() device.Device { return devicetest.Host(t, host.Config{UUID: "shared"}) }
+	sender := make(chan *host.Device, 1)
+	onTwo(t, open, func(ctx context.Context, g *devicewire.Group, s device.Stream) error {
+		b, err := g.Device().Alloc(n)
+		if err != nil {
+			return err
+		}
+		if g.Rank() == 0 {
+			sender <- g.Device().(*host.Device)
+			return devicewire.Send[byte](ctx, g, s, b, 1)
+		}
+		d, copies := <-sender, 0
+		err = devicewire.Recv[byte](ctx, g, hooked{s, func() {
+			copies++
+			for d.Stats().CopiedBytes < n {
+				time.Sleep(time.Millisecond)
+			}
+		}}, b, 0)
+		if copies != 2 {
+			return fmt.Errorf("the receiver made %d copies", copies)
 		}
 		return err
 	})

@@ -20,15 +20,19 @@ const (
 
 	maxSpans     = 1024 // in one round, for one peer
 	mailboxAlign = 16
+	// Processes take turns on a GPU, and a turn costs about as much as copying this
+	// many bytes. A smaller transfer gains nothing from a further round.
+	splitBytes = 64 << 20
 )
 
 // A span is memory for the receiver to read, at its address on the sender. An
 // empty one announces a new mailbox, whose offer follows.
 type span = device.Buffer
 
-// Transfer goes in rounds. In each, senders list spans that are ready, and
-// receivers copy them and answer. A round costs two waits for the device,
-// however many peers there are.
+// Transfer goes in rounds. In round r a sender copies piece r into one half of
+// its mailbox, while the receiver copies piece r-1 out of the other. Then the
+// sender lists the spans that are ready, and the receiver says that it has read
+// the previous ones. All peers share a round's waits for the device.
 func (w *wire) Transfer(ctx context.Context, s device.Stream, sends, recvs []devicewire.Message) error {
 	w.active = w.active[:0]
 	for len(sends)+len(recvs) > 0 {
@@ -36,15 +40,20 @@ func (w *wire) Transfer(ctx context.Context, s device.Stream, sends, recvs []dev
 		p := &w.peers[rank]
 		p.rank, p.sends, p.recvs = rank, devicewire.Cursor{Messages: to}, devicewire.Cursor{Messages: from}
 		p.inPlace, p.readPlace = false, false
+		p.in, p.out = p.in[:0], p.out[:0]
 		w.active = append(w.active, p)
 		if err := w.growMailbox(p); err != nil {
 			return err
 		}
 	}
-	unfinished := func(p *peer) bool { return len(p.sends.Messages)+len(p.recvs.Messages) > 0 }
+	unfinished := func(p *peer) bool { return len(p.sends.Messages)+len(p.recvs.Messages)+len(p.out) > 0 }
 	var err error
-	for err == nil && slices.ContainsFunc(w.active, unfinished) {
-		err = w.round(ctx, s)
+	// After a first round on s, the work before the transfer is done, and the
+	// copies into mailboxes can have a stream of their own.
+	packing := s
+	for half := 0; err == nil && slices.ContainsFunc(w.active, unfinished); half ^= 1 {
+		err = w.round(ctx, s, packing, half)
+		packing = w.packing
 	}
 	if err == nil {
 		err = w.confirm(ctx)
@@ -52,50 +61,55 @@ func (w *wire) Transfer(ctx context.Context, s device.Stream, sends, recvs []dev
 	if err != nil {
 		w.link.Revoke(err)
 		// Close may come next, and must find nothing in use. These can only repeat err.
-		_, _ = w.wait(ctx), s.Sync(context.WithoutCancel(ctx))
+		_ = w.wait(ctx)
+		_ = s.Sync(context.WithoutCancel(ctx))
+		_ = w.packing.Sync(context.WithoutCancel(ctx))
 	}
 	return err
 }
 
-func (w *wire) round(ctx context.Context, s device.Stream) error {
-	sending, receiving := false, false
+func (w *wire) round(ctx context.Context, s, packing device.Stream, half int) error {
+	packed, pulled := false, false
 	for _, p := range w.active {
-		p.sending, p.receiving = len(p.sends.Messages) > 0, len(p.recvs.Messages) > 0
-		sending, receiving = sending || p.sending, receiving || p.receiving
-		if err := w.pack(s, p); err != nil {
+		p.unread, p.pulled = len(p.out) > 0, len(p.in) > 0
+		if err := p.pull(s); err != nil {
+			return err
+		}
+		if err := w.pack(packing, p, half); err != nil {
+			return err
+		}
+		packed, pulled = packed || len(p.out) > 0, pulled || p.pulled
+	}
+	if packed {
+		if err := packing.Sync(ctx); err != nil {
 			return err
 		}
 	}
-	if sending {
-		if err := s.Sync(ctx); err != nil {
-			return err
-		}
-	}
 	for _, p := range w.active {
-		if p.sending {
+		if len(p.out) > 0 {
 			w.requests = append(w.requests, collective.Isend(w.link, p.out, p.rank, tagSpans))
-			if p.offer != nil {
-				w.requests = append(w.requests, collective.Isend(w.link, p.offer, p.rank, tagMailbox))
-				p.offer = nil
-			}
+		}
+		if p.offer != nil {
+			w.requests = append(w.requests, collective.Isend(w.link, p.offer, p.rank, tagMailbox))
+			p.offer = nil
 		}
 	}
-	for _, p := range w.active {
-		if err := w.pull(ctx, s, p); err != nil {
-			return err
-		}
-	}
-	if receiving {
+	if pulled {
 		if err := s.Sync(ctx); err != nil {
 			return err
 		}
 	}
 	for _, p := range w.active {
-		w.signal(p, p.receiving, p.sending, tagRead)
+		w.signal(p, p.pulled, p.unread, tagRead)
+	}
+	for _, p := range w.active {
+		if err := w.receiveSpans(ctx, p); err != nil {
+			return err
+		}
 	}
 	err := w.wait(ctx)
 	for _, p := range w.active {
-		if err == nil {
+		if err == nil && p.unread {
 			err = w.free(&p.retired)
 		}
 	}
@@ -130,9 +144,12 @@ func (w *wire) isRegistered(b device.Buffer) bool {
 	return slices.ContainsFunc(w.registered, func(r device.Buffer) bool { return r.Contains(b) })
 }
 
-// pack lists the spans of this round for p, and fills its mailbox.
-func (w *wire) pack(s device.Stream, p *peer) error {
-	if p.out = p.out[:0]; p.offer != nil {
+// pack lists the spans of this round for p, and fills one half of its mailbox.
+func (w *wire) pack(s device.Stream, p *peer, half int) error {
+	size := p.mailbox.Len / 2 &^ (mailboxAlign - 1)
+	room := p.mailbox.Slice(half*size, size)
+	p.out = p.out[:0]
+	if p.offer != nil {
 		p.out = append(p.out, span{})
 	}
 	for used := 0; len(p.sends.Messages) > 0 && len(p.out) < maxSpans; {
@@ -140,11 +157,11 @@ func (w *wire) pack(s device.Stream, p *peer) error {
 			p.out, p.inPlace = append(p.out, p.sends.Next(next.Len)), true
 			continue
 		}
-		if used >= p.mailbox.Len {
+		if used >= room.Len {
 			break
 		}
-		from := p.sends.Next(p.mailbox.Len - used)
-		to := p.mailbox.Slice(used, from.Len)
+		from := p.sends.Next(room.Len - used)
+		to := room.Slice(used, from.Len)
 		if err := s.Copy(to, from); err != nil {
 			return err
 		}
@@ -164,6 +181,10 @@ func (w *wire) growMailbox(p *peer) error {
 			need += alignUp(m.Buffer.Len)
 		}
 	}
+	if need < splitBytes {
+		need *= 2 // so that one half takes it all
+	}
+	need = 2 * alignUp(need/2)
 	if need <= p.mailbox.Len {
 		return nil
 	}
@@ -179,35 +200,40 @@ func (w *wire) growMailbox(p *peer) error {
 	return nil
 }
 
-// pull queues the copies of the spans that p lists in this round.
-func (w *wire) pull(ctx context.Context, s device.Stream, p *peer) error {
-	if !p.receiving {
+// receiveSpans learns what p has ready for the next round.
+func (w *wire) receiveSpans(ctx context.Context, p *peer) error {
+	p.in = p.in[:0]
+	if len(p.recvs.Messages) == 0 {
 		return nil
 	}
-	p.in = slices.Grow(p.in[:0], maxSpans)[:maxSpans]
-	status, err := collective.Recv(ctx, w.link, p.in, p.rank, tagSpans)
+	p.in = slices.Grow(p.in, maxSpans)
+	status, err := collective.Recv(ctx, w.link, p.in[:maxSpans], p.rank, tagSpans)
 	if err != nil {
 		return err
 	}
-	for _, remote := range p.in[:status.Count] {
+	p.in = p.in[:status.Count]
+	if p.in[0].Len > 0 {
+		return nil
+	}
+	offer, _, err := collective.RecvSlice[byte](ctx, w.link, p.rank, tagMailbox)
+	if err := cmp.Or(err, w.unmap(&p.inbox)); err != nil {
+		return err
+	}
+	p.inbox, err = w.mapOffer(offer)
+	return err
+}
+
+// pull queues the copies of the spans that p listed in the last round.
+func (p *peer) pull(s device.Stream) error {
+	for _, remote := range p.in {
 		if remote.Len == 0 {
-			err = w.replaceInbox(ctx, p)
-		} else {
-			err = p.read(s, remote)
+			continue
 		}
-		if err != nil {
+		if err := p.read(s, remote); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (w *wire) replaceInbox(ctx context.Context, p *peer) error {
-	offer, _, err := collective.RecvSlice[byte](ctx, w.link, p.rank, tagMailbox)
-	if err = cmp.Or(err, w.unmap(&p.inbox)); err == nil {
-		p.inbox, err = w.mapOffer(offer)
-	}
-	return err
 }
 
 func (p *peer) read(s device.Stream, remote span) error {

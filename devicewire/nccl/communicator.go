@@ -3,8 +3,6 @@ package nccl
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"runtime"
 	"sync"
@@ -20,12 +18,8 @@ import (
 )
 
 const (
-	watchEvery = 20 * time.Millisecond
 	// spinFor covers a launch. Only connecting takes longer, and it can sleep.
 	spinFor = 5 * time.Millisecond
-	// leaveWithin is how long an abort waits for other threads to leave NCCL.
-	// They stay only if NCCL_COMM_BLOCKING is set, and then need the abort to get out.
-	leaveWithin = time.Second
 )
 
 // issuing keeps calls on different communicators apart, as NCCL requires. It
@@ -36,6 +30,8 @@ var issuing sync.Mutex
 type communicator struct {
 	driver   Driver
 	link     *collective.Comm
+	acks     *collective.Comm // see awaitPeers
+	timeout  time.Duration
 	device   device.Device
 	blocking bool
 	issuer   caller
@@ -47,10 +43,13 @@ type communicator struct {
 	inside  sync.RWMutex // read-held during a call that uses the handle
 	failure atomic.Pointer[error]
 
-	// turn keeps polls apart from each other and from non-blocking calls, because
+	// polling keeps polls apart from each other and from non-blocking calls, because
 	// the poll that finds a launch finished also joins its thread and frees it.
-	turn   sync.Mutex
-	poller caller
+	polling sync.Mutex
+	poller  caller
+
+	graphsMu sync.Mutex
+	graphs   map[*graph]bool
 
 	closing chan struct{}
 	watched chan struct{} // closed when the watcher has ended
@@ -63,9 +62,11 @@ type native struct {
 	state  result
 }
 
-func newCommunicator(ctx context.Context, d Driver, site devicewire.Site, l *library, id uniqueID) (*communicator, error) {
+// newCommunicator takes over acks.
+func newCommunicator(ctx context.Context, d Driver, site devicewire.Site, acks *collective.Comm, l *library, id uniqueID) (*communicator, error) {
 	c := &communicator{
-		driver: d, link: site.Link, device: site.Device, blocking: os.Getenv("NCCL_COMM_BLOCKING") == "1",
+		driver: d, link: site.Link, acks: acks, timeout: site.Timeout, graphs: map[*graph]bool{},
+		device: site.Device, blocking: os.Getenv("NCCL_COMM_BLOCKING") == "1",
 		issuer: caller{library: l}, poller: caller{library: l},
 		closing: make(chan struct{}), watched: make(chan struct{}),
 	}
@@ -84,11 +85,34 @@ func newCommunicator(ctx context.Context, d Driver, site devicewire.Site, l *lib
 		err = c.complete(ctx)
 	}
 	if err != nil {
-		c.abort(err)
+		c.fail(err)
+		c.abort(err) // there are no kernels yet, so peers cannot be misled
 		return nil, err
 	}
 	go c.watch()
 	return c, nil
+}
+
+// failed returns the error of a communicator whose handle has been given up.
+func (c *communicator) failed() error {
+	if failure := c.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
+
+// hold keeps the handle valid until inside.RUnlock, unless it returns an error.
+// It does not wait for an abort, which can itself be waiting for the caller.
+func (c *communicator) hold() error {
+	locked := c.inside.TryRLock()
+	if !locked {
+		return c.failed() // the write lock is taken only after failure is set
+	}
+	err := c.failed()
+	if err != nil {
+		c.inside.RUnlock()
+	}
+	return err
 }
 
 // issue makes calls that use the handle, unless it has been given up.
@@ -96,29 +120,28 @@ func (c *communicator) issue(calls func() error) error {
 	if !c.blocking {
 		issuing.Lock()
 		defer issuing.Unlock()
-		c.turn.Lock()
-		defer c.turn.Unlock()
+		c.polling.Lock()
+		defer c.polling.Unlock()
 	}
-	c.inside.RLock()
+	if err := c.hold(); err != nil {
+		return err
+	}
 	defer c.inside.RUnlock()
-	if failure := c.failure.Load(); failure != nil {
-		return *failure
-	}
 	return c.thread.do(calls)
 }
 
 // state reports whether the last call is still in progress, or how it failed.
 // It never waits for a call, so the watcher outlives one that is stuck.
 func (c *communicator) state() (pending bool, err error) {
-	c.inside.RLock()
-	defer c.inside.RUnlock()
-	if failure := c.failure.Load(); failure != nil {
-		return false, *failure
+	if err := c.hold(); err != nil {
+		return false, err
 	}
-	if !c.turn.TryLock() {
+	defer c.inside.RUnlock()
+	locked := c.polling.TryLock()
+	if !locked {
 		return true, nil
 	}
-	defer c.turn.Unlock()
+	defer c.polling.Unlock()
 	if err := c.poller.invoke(commGetAsyncError, c.native.handle, uintptr(unsafe.Pointer(&c.native.state))); err != nil {
 		return false, err
 	}
@@ -148,94 +171,4 @@ func (c *communicator) complete(ctx context.Context) error {
 func (c *communicator) Err() error {
 	_, err := c.state()
 	return err
-}
-
-func (c *communicator) watch() {
-	defer close(c.watched)
-	tick := time.NewTicker(watchEvery)
-	defer tick.Stop()
-	for {
-		select {
-		case <-c.closing:
-			return
-		case <-c.link.Done():
-		case <-tick.C:
-		}
-		if err := cmp.Or(c.link.Err(), c.Err()); err != nil {
-			c.abort(err)
-			return
-		}
-	}
-}
-
-// abort gives up the handle, which ends its kernels. It runs once. It can wait
-// for other communicators' kernels, but those that are stuck have watchers of
-// their own, which take no lock that this one holds.
-func (c *communicator) abort(cause error) {
-	c.failure.Store(&cause)
-	c.link.Revoke(cause)
-	limit := cmp.Or(c.driver.AbortTimeout, defaultAbortTimeout)
-	watchdog := time.AfterFunc(limit, func() {
-		c.driver.stuck(fmt.Errorf("ncclCommAbort has not returned after %v; it was called because: %w", limit, cause))
-	})
-	defer watchdog.Stop()
-	for start := time.Now(); !c.blocking || time.Since(start) < leaveWithin; time.Sleep(time.Millisecond) {
-		if c.inside.TryLock() {
-			defer c.inside.Unlock()
-			break
-		}
-	}
-	if c.native.handle != 0 {
-		aborter := caller{library: c.poller.library}
-		called := false
-		abort := func() error { called = true; return aborter.invoke(commAbort, c.native.handle) }
-		// Nothing can be done about its error, and cause is what matters. A faulted
-		// device refuses Do, but NCCL's threads must still be stopped.
-		if _ = c.device.Do(abort); !called {
-			_ = abort()
-		}
-	}
-	c.release()
-}
-
-// release lets go of what NCCL could use while it had the handle.
-func (c *communicator) release() {
-	c.thread.stop()
-	c.pins.Unpin()
-}
-
-// Close implements [devicewire.Wire].
-func (c *communicator) Close(ctx context.Context) error {
-	close(c.closing)
-	select {
-	case <-c.watched:
-	case <-ctx.Done():
-		if c.failure.Load() != nil {
-			return errors.Join(context.Cause(ctx), errors.New("the communicator is still being aborted"))
-		}
-		<-c.watched
-	}
-	if c.failure.Load() != nil {
-		return nil
-	}
-	if err := cmp.Or(c.link.Err(), c.Err()); err != nil {
-		c.abort(err)
-		return nil
-	}
-	err := c.device.Do(func() error {
-		return c.issue(func() error { return c.issuer.invoke(commFinalize, c.native.handle) })
-	})
-	if err == nil {
-		err = c.complete(ctx)
-	}
-	if err != nil {
-		c.abort(err)
-		return err
-	}
-	closed := devicewire.ErrClosed
-	c.failure.Store(&closed)
-	c.inside.Lock()
-	defer c.inside.Unlock()
-	defer c.release()
-	return c.device.Do(func() error { return c.issuer.invoke(commDestroy, c.native.handle) })
 }

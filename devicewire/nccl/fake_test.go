@@ -1,11 +1,12 @@
 //go:build fakenccl
 
 // These tests need testdata/fake.c as libnccl.so.2, and the emulated CUDA
-// driver, on the loader's path. .ci/steps/wire.sh builds both.
+// driver with four GPUs, on the loader's path. .ci/steps/wire.sh builds both.
 
 package nccl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,8 +53,7 @@ func audit(t *testing.T) {
 }
 
 func ownGPU(rank int) (device.Device, error) {
-	d, err := cuda.Open(0)
-	return disguised{d, fmt.Sprint("GPU-", rank)}, err
+	return cuda.Open(rank)
 }
 
 type member struct {
@@ -75,7 +75,7 @@ func join(ctx context.Context, c *collective.Comm, cfg devicewire.Config, body f
 	}
 	s, _ := dev.NewStream()
 	b, _ := dev.Alloc(2 << 20)
-	return errors.Join(body(member{g, ctx, s, b.Slice(0, 1<<20), b.Slice(1<<20, 1<<20)}), g.Close(ctx))
+	return errors.Join(body(member{g, ctx, s, b.Slice(0, 1<<20), b.Slice(1<<20, 1<<20)}), s.Sync(ctx), g.Close(ctx))
 }
 
 func only(d devicewire.Driver) devicewire.Config {
@@ -96,14 +96,16 @@ func (m member) sum() error {
 	return devicewire.Allreduce[float32](m.ctx, m.Group, m.stream, m.dst, m.src, collective.Sum)
 }
 
+func (m member) sumAndSync() error { return cmp.Or(m.sum(), m.Sync(m.ctx, m.stream)) }
+
 func TestConformsOnTheFake(t *testing.T) {
 	for name, tc := range map[string]struct{ blocking, library string }{
-		"non-blocking": {"0", ""}, "blocking": {"1", ""}, "old": {"0", "libnccl-old.so"},
+		"non-blocking": {"0", ""}, "blocking": {"1", ""}, "old": {"0", "libnccl-old.so"}, "concurrent": {"0", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			audit(t)
 			t.Setenv("NCCL_COMM_BLOCKING", tc.blocking)
-			wiretest.Run(t, wiretest.Fixture{Driver: Driver{Library: tc.library}, Device: ownGPU, Ranks: []int{1, 2, 4}})
+			wiretest.Run(t, wiretest.Fixture{Driver: Driver{Library: tc.library}, Device: ownGPU, Ranks: []int{1, 2, 4}, Concurrent: name == "concurrent"})
 		})
 	}
 }
@@ -142,7 +144,7 @@ func TestPollsStayOutOfALaunch(t *testing.T) {
 func TestAPairThatCannotConnectMovesToTheNextWire(t *testing.T) {
 	audit(t)
 	t.Setenv(faultVariable, "launch-error:1")
-	cfg := devicewire.Config{Drivers: []devicewire.Driver{Driver{}, devicewire.Staged{}}}
+	cfg := devicewire.Config{Drivers: []devicewire.Driver{Driver{}, devicewire.Staged{}}, Concurrent: true}
 	collectivetest.Run(t, 2, func(ctx context.Context, c *collective.Comm) error {
 		return join(ctx, c, cfg, func(m member) error {
 			if m.Choice().Wire != "staged" {
@@ -205,6 +207,7 @@ func TestAFailedLaunchEndsEveryRanksCall(t *testing.T) {
 		{"launch-error:1", "remote process exited", "0", 0},
 		{"send-error:1", "ncclSend", "0", 0},
 		{"launch-hang:1", "timed out", "0", 300 * time.Millisecond},
+		{"kernel-hang:1", "timed out", "0", 300 * time.Millisecond},
 		{"launch-hang:1", "timed out", "1", 300 * time.Millisecond},
 	} {
 		t.Run(tc.fault, func(t *testing.T) {
@@ -213,7 +216,9 @@ func TestAFailedLaunchEndsEveryRanksCall(t *testing.T) {
 			t.Setenv("NCCL_COMM_BLOCKING", tc.blocking)
 			cfg := only(Driver{})
 			cfg.Timeout = tc.timeout
-			onThree(t, cfg, func(m member) error { return mentions(errors.Join(m.ring(), m.sum()), "the nccl wire failed", tc.text) })
+			onThree(t, cfg, func(m member) error {
+				return mentions(errors.Join(m.ring(), m.sum(), m.Sync(m.ctx, m.stream)), "the nccl wire failed", tc.text)
+			})
 		})
 	}
 }
@@ -279,7 +284,7 @@ func TestAPeerKilledInsideNCCLGivesAnError(t *testing.T) {
 		t.Run(fault, func(t *testing.T) {
 			t.Setenv(faultVariable, fault)
 			ranktest.Run(t, 3, func(ctx context.Context, r *rankwire.Rank) error {
-				err := join(ctx, r.World, only(Driver{}), member.sum)
+				err := join(ctx, r.World, only(Driver{}), member.sumAndSync)
 				if failed, ok := errors.AsType[*collective.RankFailedError](err); !ok || failed.Rank != 2 {
 					return fmt.Errorf("the error does not name the dead rank: %w", err)
 				}
@@ -293,7 +298,7 @@ func TestAPeerKilledInsideNCCLGivesAnError(t *testing.T) {
 func TestTheLauncherNamesACrashOnAThreadOfNCCL(t *testing.T) {
 	t.Setenv(faultVariable, "launch-crash:1")
 	err := ranktest.Try(t, 2, func(ctx context.Context, r *rankwire.Rank) error {
-		return join(ctx, r.World, only(Driver{}), member.sum)
+		return join(ctx, r.World, only(Driver{}), member.sumAndSync)
 	}, ranktest.Processes())
 	if err := mentions(err, "rank 1", "SIGSEGV"); err != nil {
 		t.Error(err)

@@ -56,7 +56,7 @@ func TestBindingsMatchTheHeader(t *testing.T) {
 	}
 	var c config
 	equal := map[string]int64{
-		"ncclSuccess": int64(success), "ncclInProgress": int64(inProgress), "ncclUint8": byteType,
+		"ncclSuccess": int64(success), "ncclInProgress": int64(inProgress), "ncclUint8": byteType, "ncclAvg": averageOp,
 		"NCCL_API_MAGIC": configMagic, "NCCL_CONFIG_UNDEF_INT": unset, "NCCL_VERSION(2, 17, 0)": oldestVersion,
 		"sizeof(ncclResult_t)": int64(unsafe.Sizeof(success)), "sizeof(ncclUniqueId)": int64(unsafe.Sizeof(uniqueID{})),
 	}

@@ -86,6 +86,9 @@ const (
 // byteType is ncclUint8, which carries everything that is not reduced.
 const byteType = 1
 
+// averageOp is ncclAvg.
+const averageOp = 4
+
 // dataTypes lists ncclDataType_t, and redOps ncclRedOp_t, in order of value.
 var (
 	dataTypes = []reduce.Type{
@@ -154,11 +157,13 @@ func openLibrary(path string) (*library, error) {
 	}
 	l := new(library)
 	for f, info := range functions {
-		if l.address[f], err = lib.Symbol(info.name); err != nil && !info.optional {
+		l.address[f], err = lib.Symbol(info.name)
+		if err != nil && !info.optional {
 			return nil, fmt.Errorf("%s is not NCCL %s or later: %w", path, versionText(oldestVersion), err)
 		}
 	}
-	if l.yield, err = clib.Process.Symbol("sched_yield"); err != nil {
+	l.yield, err = clib.Process.Symbol("sched_yield")
+	if err != nil {
 		return nil, err
 	}
 	purego.RegisterFunc(&l.initRank, l.address[commInitRankConfig])

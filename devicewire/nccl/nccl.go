@@ -6,8 +6,9 @@
 // NCCL_* variables.
 //
 // NCCL's kernels wait for their peers for ever. So each wire has a goroutine
-// that aborts its communicator, and thereby frees its streams, as soon as a
-// rank dies, the group is aborted or NCCL reports an error. If even the abort
+// that aborts its communicator, and thereby frees its streams, when a rank
+// dies, the group is aborted or NCCL reports an error. It first makes sure that
+// the live ranks know, because their kernels may then end as if all were well. If even the abort
 // hangs, the process cannot use the GPU again, and by default it exits.
 package nccl
 
@@ -61,6 +62,13 @@ func (d Driver) Probe(site devicewire.Site) (devicewire.Offer, error) {
 		}
 		reason = "the environment lets ranks share a GPU"
 	}
+	g := gpuOf(site.Device.Info().UUID)
+	g.mu.Lock()
+	err := g.admits(site.Concurrent)
+	g.mu.Unlock()
+	if err != nil {
+		return devicewire.Offer{}, err
+	}
 	free, err := site.Device.Available()
 	if err != nil {
 		return devicewire.Offer{}, err
@@ -97,16 +105,18 @@ func (d Driver) Open(ctx context.Context, site devicewire.Site) (devicewire.Wire
 	if err != nil {
 		return nil, err
 	}
-	c, err := newCommunicator(ctx, d, site, l, id)
+	acks, err := site.Link.DupTolerant(ctx)
 	if err != nil {
 		return nil, err
 	}
-	w := newWire(c)
-	if site.Link.Size() == 2 {
-		if err := w.connect(ctx); err != nil {
-			w.stop(err)
-			return nil, err
-		}
+	c, err := newCommunicator(ctx, d, site, acks, l, id)
+	if err != nil {
+		return nil, err
+	}
+	w := newWire(c, site, id)
+	if err := w.open(ctx); err != nil {
+		w.stop(err)
+		return nil, errors.Join(err, w.Close(context.WithoutCancel(ctx)))
 	}
 	return w, nil
 }
@@ -116,12 +126,13 @@ func shareID(ctx context.Context, site devicewire.Site, l *library) (id uniqueID
 	own := []byte{0}
 	if site.Link.Rank() == 0 {
 		c := caller{library: l}
-		if err = site.Device.Do(func() error { return c.call(getUniqueID, uintptr(unsafe.Pointer(&id))) }); err == nil {
+		err = site.Device.Do(func() error { return c.call(getUniqueID, uintptr(unsafe.Pointer(&id))) })
+		if err == nil {
 			own = id.bytes[:]
 		}
 	}
 	values, unmet := site.Link.Meet(ctx, own)
-	if err = cmp.Or(err, unmet, site.Link.Err()); err != nil {
+	if err := cmp.Or(err, unmet, site.Link.Err()); err != nil {
 		return id, err
 	}
 	for rank, v := range values {
@@ -129,9 +140,10 @@ func shareID(ctx context.Context, site devicewire.Site, l *library) (id uniqueID
 			return id, fmt.Errorf("rank %d on %s has died", rank, site.Members[rank].Host)
 		}
 	}
-	if copy(id.bytes[:], values[0]) != len(id.bytes) {
+	if len(values[0]) != len(id.bytes) {
 		return id, errors.New("rank 0 could not make an id")
 	}
+	copy(id.bytes[:], values[0])
 	return id, nil
 }
 

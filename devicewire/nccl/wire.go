@@ -4,15 +4,23 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
+	"hash/fnv"
 
+	"github.com/rankwire/rankwire/collective"
 	"github.com/rankwire/rankwire/device"
 	"github.com/rankwire/rankwire/devicewire"
 )
 
-// A wire turns transfers and collectives into calls on a communicator.
+const orderTag = 1
+
+// A wire turns transfers and collectives into launches on a communicator.
 type wire struct {
 	*communicator
+	concurrent bool
+	gpu        *gpu
+	ticket     ticket
+	times      [2]uint64    // this rank's proposal, and the peer's
+	launched   device.Event // follows this wire's latest launch; see gpu.follow
 
 	// The work being queued: messages, or else op. It is kept here, and the
 	// methods are bound once, so that a call allocates nothing.
@@ -25,16 +33,44 @@ type wire struct {
 	enqueueFunc  func() error
 }
 
-func newWire(c *communicator) *wire {
-	w := &wire{communicator: c}
+var (
+	_ devicewire.Native    = (*wire)(nil)
+	_ devicewire.Capturer  = (*wire)(nil)
+	_ devicewire.Exclusive = (*wire)(nil)
+)
+
+func newWire(c *communicator, site devicewire.Site, id uniqueID) *wire {
+	hash := fnv.New64a()
+	hash.Write(id.bytes[:])
+	w := &wire{
+		communicator: c, concurrent: site.Concurrent, gpu: gpuOf(site.Device.Info().UUID),
+		ticket: ticket{tie: hash.Sum64(), turn: make(chan struct{}, 1)},
+	}
 	w.launchFunc, w.enqueueFunc = w.launch, w.enqueue
 	return w
 }
 
+func (w *wire) open(ctx context.Context) (err error) {
+	w.launched, err = w.device.NewEvent(device.Plain)
+	if err != nil {
+		return err
+	}
+	others, err := w.gpu.join(w)
+	if err != nil {
+		return err
+	}
+	if len(others) == 1 && !w.concurrent {
+		// That wire has not marked its launches so far. Its device's errors are its own.
+		_ = others[0].device.Sync()
+	}
+	if w.concurrent && w.link.Size() == 2 {
+		return w.connect(ctx)
+	}
+	return nil
+}
+
 // connect has the two ranks of a pair swap a byte. NCCL connects peers on first
-// use, with driver calls that can wait for every kernel on the GPU. Pairs run side
-// by side, so later those could be another pair's kernels, which wait for a peer
-// that is itself connecting.
+// use, and a pair that cannot connect should move on to another wire.
 func (w *wire) connect(ctx context.Context) (err error) {
 	s, err := w.device.NewStream()
 	if err != nil {
@@ -63,90 +99,132 @@ func (w *wire) stop(cause error) {
 	<-w.watched
 }
 
-// Transfer implements [devicewire.Wire].
-func (w *wire) Transfer(ctx context.Context, s device.Stream, sends, recvs []devicewire.Message) error {
-	w.ctx, w.sends, w.recvs, w.ranges = ctx, sends, recvs, w.ranges[:0]
-	for _, m := range sends {
-		w.ranges = append(w.ranges, device.In(m.Buffer))
-	}
-	for _, m := range recvs {
-		w.ranges = append(w.ranges, device.Out(m.Buffer))
-	}
-	return s.Foreign("NCCL transfer", w.ranges, w.launchFunc)
-}
-
-// Supports implements [devicewire.Native].
-func (w *wire) Supports(op devicewire.Operation) bool {
-	if op.Kind.Reduces() {
-		return slices.Contains(dataTypes, op.Type) && slices.Contains(redOps, op.Op)
-	}
-	return op.Kind != devicewire.KindAlltoall || w.issuer.address[alltoAll] != 0
-}
-
-// Collective implements [devicewire.Native].
-func (w *wire) Collective(ctx context.Context, s device.Stream, op devicewire.Operation) error {
-	w.ctx, w.sends, w.recvs, w.op = ctx, nil, nil, op
-	w.ranges = append(w.ranges[:0], device.In(op.Src))
-	if op.Kind != devicewire.KindBcast || op.Root != w.link.Rank() {
-		w.ranges = append(w.ranges, device.Out(op.Dst))
-	}
-	return s.Foreign("NCCL collective", w.ranges, w.launchFunc)
-}
-
-// launch runs on a locked thread, where NCCL keeps the state of a group.
-func (w *wire) launch(stream uintptr) error {
-	w.stream = stream
-	err := w.issue(w.enqueueFunc)
-	if err == nil {
-		err = w.complete(w.ctx)
-	}
-	if err != nil {
-		w.stop(err) // a launch in progress could otherwise reach the stream later
-	}
-	return err
-}
-
-func (w *wire) enqueue() error {
-	if len(w.sends)+len(w.recvs) == 0 {
-		return w.collect()
-	}
-	if err := w.issuer.invoke(groupStart); err != nil {
+// Close implements [devicewire.Wire].
+func (w *wire) Close(ctx context.Context) error {
+	err := w.close(ctx)
+	if w.launched == nil {
 		return err
 	}
-	err := w.post(send, w.sends)
-	if err == nil {
-		err = w.post(recv, w.recvs)
-	}
-	return cmp.Or(err, w.issuer.invoke(groupEnd)) // the thread must leave the group in any case
+	w.gpu.leave(w)
+	return errors.Join(err, w.launched.Close())
 }
 
-func (w *wire) post(f function, messages []devicewire.Message) error {
-	for _, m := range messages {
-		if err := w.issuer.invoke(f, uintptr(m.Buffer.Ptr), uintptr(m.Buffer.Len), byteType, uintptr(m.Peer), w.native.handle, w.stream); err != nil {
+// Transfer implements [devicewire.Wire].
+func (w *wire) Transfer(ctx context.Context, s device.Stream, sends, recvs []devicewire.Message) error {
+	if !w.concurrent {
+		return w.transfer(ctx, s, sends, recvs)
+	}
+	// Only the two ends of a message know of it, so each peer's messages are a
+	// launch with a place of its own. Ascending order makes no cycle of waits.
+	for len(sends)+len(recvs) > 0 {
+		peer, to, from := devicewire.NextPeer(&sends, &recvs)
+		if err := w.inTurn(ctx, peer, func() error { return w.transfer(ctx, s, to, from) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (w *wire) collect() error {
-	op, c, comm, stream := w.op, &w.issuer, w.native.handle, w.stream
-	src, dst, root := uintptr(op.Src.Ptr), uintptr(op.Dst.Ptr), uintptr(op.Root)
-	switch op.Kind {
-	case devicewire.KindBcast:
-		return c.invoke(broadcast, src, dst, uintptr(op.Src.Len), byteType, root, comm, stream)
-	case devicewire.KindAllgather:
-		return c.invoke(allGather, src, dst, uintptr(op.Src.Len), byteType, comm, stream)
-	case devicewire.KindAlltoall:
-		return c.invoke(alltoAll, src, dst, uintptr(op.Src.Len/w.link.Size()), byteType, comm, stream)
+func (w *wire) transfer(ctx context.Context, s device.Stream, sends, recvs []devicewire.Message) error {
+	w.sends, w.recvs, w.ranges = sends, recvs, w.ranges[:0]
+	for _, m := range sends {
+		w.ranges = append(w.ranges, device.In(m.Buffer))
 	}
-	dataType, redOp := uintptr(slices.Index(dataTypes, op.Type)), uintptr(slices.Index(redOps, op.Op))
-	count := uintptr(op.Src.Len / op.Type.Size())
-	switch op.Kind {
-	case devicewire.KindReduce:
-		return c.invoke(reduceToRoot, src, dst, count, dataType, redOp, root, comm, stream)
-	case devicewire.KindReduceScatter:
-		return c.invoke(reduceScatter, src, dst, count/uintptr(w.link.Size()), dataType, redOp, comm, stream)
+	for _, m := range recvs {
+		w.ranges = append(w.ranges, device.Out(m.Buffer))
 	}
-	return c.invoke(allReduce, src, dst, count, dataType, redOp, comm, stream)
+	return w.queue(ctx, s, "NCCL transfer")
+}
+
+// Collective implements [devicewire.Native].
+func (w *wire) Collective(ctx context.Context, s device.Stream, op devicewire.Operation) error {
+	w.sends, w.recvs, w.op = nil, nil, op
+	w.ranges = append(w.ranges[:0], device.In(op.Src))
+	if op.Kind != devicewire.KindBcast || op.Root != w.link.Rank() {
+		w.ranges = append(w.ranges, device.Out(op.Dst))
+	}
+	queue := func() error { return w.queue(ctx, s, "NCCL collective") }
+	if w.concurrent {
+		return w.inTurn(ctx, allRanks, queue)
+	}
+	return queue()
+}
+
+// allRanks stands for the peers of a collective.
+const allRanks = -1
+
+// inTurn agrees with the peer on a place among the GPU's launches, and calls
+// launch when that has come. See order.go.
+func (w *wire) inTurn(ctx context.Context, peer int, launch func() error) error {
+	// A first round shows that the peer is here, so that a proposal is soon agreed.
+	if _, err := w.largest(ctx, peer, 0); err != nil {
+		return err
+	}
+	queue := &w.gpu.queue
+	proposal := queue.propose(&w.ticket)
+	defer queue.remove(&w.ticket)
+	time, err := w.largest(ctx, peer, proposal)
+	if err != nil {
+		return err
+	}
+	queue.agree(&w.ticket, time)
+	select {
+	case <-w.ticket.turn:
+		return launch()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-w.link.Done():
+		return w.link.Err()
+	}
+}
+
+// largest returns the largest of the values that this rank and the peer give.
+func (w *wire) largest(ctx context.Context, peer int, value uint64) (uint64, error) {
+	w.times[0] = value
+	own, theirs := w.times[:1], w.times[1:]
+	var err error
+	if peer == allRanks {
+		err = collective.Allreduce(ctx, w.link, theirs, own, collective.Max)
+	} else {
+		_, err = collective.Sendrecv(ctx, w.link, theirs, peer, orderTag, own, peer, orderTag)
+	}
+	return max(value, theirs[0]), err
+}
+
+// queue launches the wire's messages or op on s.
+func (w *wire) queue(ctx context.Context, s device.Stream, name string) error {
+	w.ctx = ctx
+	if s.Capturing() {
+		// Nothing runs yet, so there is no order to keep. Nor can an error wait for the
+		// abort, which waits for the capture's graph to go.
+		return s.Foreign(name, w.ranges, w.launchFunc)
+	}
+	return w.afterLastLaunch(s, func() error {
+		err := s.Foreign(name, w.ranges, w.launchFunc)
+		if err != nil {
+			w.stop(err) // a launch in progress could otherwise reach the stream later
+		}
+		return err
+	})
+}
+
+// afterLastLaunch makes a launch on s wait, on the device, for the GPU's last one.
+func (w *wire) afterLastLaunch(s device.Stream, launch func() error) error {
+	mark, err := w.gpu.follow(w, s)
+	if err != nil {
+		return err
+	}
+	if err := launch(); err != nil || !mark {
+		return err
+	}
+	return w.gpu.mark(w, s)
+}
+
+// launch runs on a locked thread, where NCCL keeps the state of a group.
+func (w *wire) launch(stream uintptr) error {
+	w.stream = stream
+	if err := w.issue(w.enqueueFunc); err != nil {
+		return err
+	}
+	return w.complete(w.ctx)
 }

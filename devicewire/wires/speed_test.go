@@ -3,6 +3,7 @@
 package wires_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,7 +37,7 @@ type bench struct {
 }
 
 // benchmark runs body once on n processes, and reports what rank 0 measures.
-func benchmark(b *testing.B, n int, wire string, bytes int, body func(r bench) error) {
+func benchmark(b *testing.B, n int, wire string, bytes int, body func(r bench) error, env ...string) {
 	if os.Getenv(rankVariable) != "" {
 		rankwire.Main(func(ctx context.Context, r *rankwire.Rank) error {
 			dev, err := asOwnHost(r.World.Rank())
@@ -59,7 +60,7 @@ func benchmark(b *testing.B, n int, wire string, bytes int, body func(r bench) e
 	for b.Loop() {
 		out.Reset()
 		_, err := launcher.Run(b.Context(), launcher.Config{
-			Ranks: n, Program: self, Env: []string{rankVariable + "=1"}, Stdout: &out, Stderr: os.Stderr,
+			Ranks: n, Program: self, Env: append(env, rankVariable+"=1"), Stdout: &out, Stderr: os.Stderr,
 			Args: []string{"-test.run=^$", "-test.benchtime=1x", "-test.bench=^" + strings.ReplaceAll(b.Name(), "/", "$/^") + "$"},
 		})
 		devicetest.Check(b, err)
@@ -82,7 +83,7 @@ func (r bench) report(value float64, unit string) {
 
 // seconds returns each call's median time over rounds in which they take turns.
 func (r bench) seconds(calls ...func() error) ([]float64, error) {
-	const rounds = 8 // the first connects, and is left out
+	const rounds = 8
 	repeats := min(20, max(2, 64<<20/r.src.Len))
 	samples := make([][]float64, len(calls))
 	for range rounds {
@@ -98,11 +99,16 @@ func (r bench) seconds(calls ...func() error) ([]float64, error) {
 			samples[i] = append(samples[i], time.Since(start).Seconds()/float64(repeats))
 		}
 	}
-	medians := make([]float64, len(calls))
+	return medians(samples), nil
+}
+
+// medians leaves out each list's first sample, in which NCCL connects.
+func medians(samples [][]float64) []float64 {
+	middles := make([]float64, len(samples))
 	for i, s := range samples {
-		medians[i] = slices.Sorted(slices.Values(s[1:]))[(rounds-1)/2]
+		middles[i] = slices.Sorted(slices.Values(s[1:]))[(len(s)-1)/2]
 	}
-	return medians, nil
+	return middles
 }
 
 func (r bench) neighbours() (next, previous int) {
@@ -181,13 +187,32 @@ func openBare(r bench) (n *bare, err error) {
 	})
 }
 
-// A ratio is the wire's time over that of the same calls on bare NCCL.
-func BenchmarkNCCLAgainstBareCalls(b *testing.B) {
-	for _, n := range []int{2, 4} {
-		for _, mib := range []int{1, 16, 128} {
-			b.Run(fmt.Sprintf("%dranks/%dMiB", n, mib), func(b *testing.B) { benchmark(b, n, "nccl", mib<<20, compareWithBare) })
+// BenchmarkNCCLCallTime measures how long the CPU is in a call that queues 8 bytes:
+// on bare NCCL, on the wire, and prepared. That does not depend on the link, so it
+// means the same over sockets as over NVLink.
+func BenchmarkNCCLCallTime(b *testing.B) {
+	b.Run("default", func(b *testing.B) { benchmark(b, 2, "nccl", 8, compareWithBare) })
+	b.Run("blocking", func(b *testing.B) { benchmark(b, 2, "nccl", 8, compareWithBare, "NCCL_COMM_BLOCKING=1") })
+}
+
+// hostSeconds returns the median time that each call takes to return.
+func (r bench) hostSeconds(calls ...func() error) ([]float64, error) {
+	const rounds, batch = 41, 16 // a batch is too short to fill a queue of NCCL's or CUDA's
+	samples := make([][]float64, len(calls))
+	for range rounds {
+		for i, call := range calls {
+			err := cmp.Or(r.Comm().Barrier(r.ctx), call()) // the first call lines the ranks up
+			start := time.Now()
+			for k := 0; k < batch && err == nil; k++ {
+				err = call()
+			}
+			samples[i] = append(samples[i], time.Since(start).Seconds()/batch)
+			if err := cmp.Or(err, r.Sync(r.ctx, r.stream)); err != nil {
+				return nil, err
+			}
 		}
 	}
+	return medians(samples), nil
 }
 
 func compareWithBare(r bench) error {
@@ -198,26 +223,32 @@ func compareWithBare(r bench) error {
 	}
 	dst, src, bytes := uintptr(r.dst.Ptr), uintptr(r.src.Ptr), uintptr(r.src.Len)
 	next, previous := r.neighbours()
-	bareRing := func(stream uintptr) error {
-		return errors.Join(n.call("ncclGroupStart"), n.call("ncclSend", src, bytes, ncclUint8, uintptr(next), n.comm, stream),
-			n.call("ncclRecv", dst, bytes, ncclUint8, uintptr(previous), n.comm, stream), n.call("ncclGroupEnd"))
+	sum := func(s device.Stream) error {
+		return devicewire.Allreduce[float32](r.ctx, r.Group, s, r.dst, r.src, collective.Sum)
 	}
-	bareSum := func(stream uintptr) error {
-		return n.call("ncclAllReduce", src, dst, bytes/4, ncclFloat32, ncclSum, n.comm, stream)
-	}
-	seconds, err := r.seconds(r.ring, func() error { return r.stream.Foreign("ring", nil, bareRing) },
-		func() error {
-			return devicewire.Allreduce[float32](r.ctx, r.Group, r.stream, r.dst, r.src, collective.Sum)
-		},
-		func() error { return r.stream.Foreign("sum", nil, bareSum) })
+	p, err := r.Prepare(r.ctx, sum)
 	if err != nil {
 		return err
 	}
-	r.report(seconds[0]*1e6, "sendrecv-µs")
-	r.report(seconds[0]/seconds[1], "sendrecv-ratio")
-	r.report(seconds[2]*1e6, "allreduce-µs")
-	r.report(seconds[2]/seconds[3], "allreduce-ratio")
-	return r.Device().Do(func() error {
+	// The bare calls need a thread with a current context, which a C program has throughout.
+	return r.stream.Foreign("benchmark", nil, func(stream uintptr) error {
+		seconds, err := r.hostSeconds(
+			func() error { return n.call("ncclAllReduce", src, dst, bytes/4, ncclFloat32, ncclSum, n.comm, stream) },
+			func() error { return sum(r.stream) },
+			func() error { return cmp.Or(p.Start(r.ctx, r.stream), p.Wait(r.ctx, r.stream)) },
+			func() error {
+				return cmp.Or(n.call("ncclGroupStart"), n.call("ncclSend", src, bytes, ncclUint8, uintptr(next), n.comm, stream),
+					n.call("ncclRecv", dst, bytes, ncclUint8, uintptr(previous), n.comm, stream), n.call("ncclGroupEnd"))
+			},
+			r.ring)
+		if err != nil {
+			return err
+		}
+		r.report(seconds[0]*1e6, "allreduce-bare-µs")
+		r.report((seconds[1]-seconds[0])*1e6, "allreduce-added-µs")
+		r.report(seconds[2]*1e6, "allreduce-prepared-µs")
+		r.report(seconds[3]*1e6, "sendrecv-bare-µs")
+		r.report((seconds[4]-seconds[3])*1e6, "sendrecv-added-µs")
 		return errors.Join(n.call("ncclCommFinalize", n.comm), n.call("ncclCommDestroy", n.comm))
 	})
 }

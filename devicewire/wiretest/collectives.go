@@ -82,6 +82,28 @@ func reduceEveryWay[T comparable](r *rank, count int, op collective.Op, fold fun
 	}
 }
 
+// averages has ranks give 1, 3, 5 and so on, times a power of two. The mean of n
+// of those is n. NCCL divides before it adds, so it may round where n is no power of two.
+func averages(r *rank) {
+	average(r, func(v float32) float32 { return v }, func(v float32) float32 { return v })
+	average(r, collective.NewBFloat16, collective.BFloat16.Float32)
+	average(r, func(v float32) complex128 { return complex(0, float64(v)) }, func(v complex128) float32 { return float32(imag(v)) })
+}
+
+func average[T any](r *rank, from func(float32) T, to func(T) float32) {
+	const n = 11
+	b := put(r, generate(n, func(i int) T { return from(float32((2*r.Rank() + 1) << i)) }))
+	r.must(devicewire.Allreduce[T](r.ctx, r.Group, r.stream, b, b, devicewire.Avg))
+	got := make([]T, n)
+	r.must(r.stream.Download(device.Bytes(got), b))
+	r.must(r.Sync(r.ctx, r.stream))
+	for i, v := range got {
+		if want := float32(r.Size() << i); !(to(v) > want*0.98 && to(v) < want*1.02) {
+			r.must(fmt.Errorf("the average of %T number %d is %v, want %v", v, i, to(v), want))
+		}
+	}
+}
+
 func copyingCollectives(r *rank) {
 	type item [3]int16
 	const itemBytes = 6
@@ -101,6 +123,29 @@ func copyingCollectives(r *rank) {
 			r.must(r.stream.Upload(src, device.Bytes(block(own, round, n))))
 			r.must(devicewire.Allgather[item](r.ctx, r.Group, r.stream, all, src))
 			expect(r, "Allgather", all, blocks(func(peer int) []item { return block(peer, round, n) }))
+		}
+
+		for round, mine := range []device.Buffer{b, all.Slice(own*b.Len, b.Len)} {
+			r.must(r.stream.Upload(mine, device.Bytes(block(own, 2+round, n))))
+			r.must(devicewire.Gather[item](r.ctx, r.Group, r.stream, all, mine, root))
+			if own == root {
+				expect(r, "Gather", all, blocks(func(peer int) []item { return block(peer, 2+round, n) }))
+				r.must(r.stream.Upload(all, device.Bytes(blocks(func(peer int) []item { return block(root, peer, n) }))))
+			}
+			r.must(devicewire.Scatter[item](r.ctx, r.Group, r.stream, mine, all, root))
+			expect(r, "Scatter", mine, block(root, own, n))
+		}
+
+		counts := generate(size, func(peer int) int { return (peer + 1) % 3 * n / 2 })
+		before := 0
+		for _, count := range counts[:own] {
+			before += count * itemBytes
+		}
+		for round, mine := range []device.Buffer{b.Slice(0, counts[own]*itemBytes), all.Slice(before, counts[own]*itemBytes)} {
+			r.must(r.stream.Upload(mine, device.Bytes(block(own, round, counts[own]))))
+			r.must(devicewire.Allgatherv[item](r.ctx, r.Group, r.stream, all, counts, mine))
+			want := blocks(func(peer int) []item { return block(peer, round, counts[peer]) })
+			expect(r, "Allgatherv", all.Slice(0, len(want)*itemBytes), want)
 		}
 
 		src := put(r, blocks(func(peer int) []item { return block(own, peer, n) }))
@@ -136,10 +181,10 @@ func disagreeingCollectives(r *rank) {
 	}{
 		{"float32", func() error { return devicewire.Allreduce[float32](ctx, g, s, b, b, collective.Sum) }},
 		{"Max", func() error { return devicewire.Allreduce[int32](ctx, g, s, b, b, collective.Max) }},
-		{"count 1", func() error {
+		{"1 x int32", func() error {
 			return devicewire.Allreduce[int32](ctx, g, s, b.Slice(0, 4), b.Slice(0, 4), collective.Sum)
 		}},
-		{"count 0", func() error {
+		{"0 x int32", func() error {
 			return devicewire.Allreduce[int32](ctx, g, s, b.Slice(0, 0), b.Slice(0, 0), collective.Sum)
 		}},
 		{"Bcast", func() error { return devicewire.Bcast[int32](ctx, g, s, b, 0) }},
@@ -153,6 +198,8 @@ func disagreeingCollectives(r *rank) {
 		counts[0] = 2
 	}
 	r.want(devicewire.Alltoallv[byte](ctx, g, s, other, counts, b.Slice(0, r.Size()), ones), collective.ErrMismatch)
+
+	r.want(devicewire.Allgatherv[byte](ctx, g, s, other, counts, b.Slice(0, 1)), collective.ErrMismatch)
 
 	kind := devicewire.ErrRefused
 	if odd {

@@ -156,6 +156,26 @@ func abort(r *rank) {
 	r.want(r.Sync(r.ctx, r.stream), devicewire.ErrFailed)
 }
 
+// abortAfterQueuing has rank 0 give up on a broadcast that may be under way. The
+// others may fail or succeed, but must not succeed with the wrong bytes.
+func abortAfterQueuing(r *rank) {
+	const n = 16 * poolBytes
+	b := r.alloc(n)
+	r.must(r.stream.Fill(b, byte(1+r.Rank())))
+	err := devicewire.Bcast[byte](r.ctx, r.Group, r.stream, b, 0)
+	if r.Rank() == 0 {
+		r.Abort(errors.New("changed its mind"))
+	}
+	if err != nil || r.Sync(r.ctx, r.stream) != nil {
+		return
+	}
+	got := make([]byte, n)
+	r.must(r.stream.Download(got, b))
+	if right := bytes.Count(got, []byte{1}); right != n {
+		r.must(fmt.Errorf("the wait succeeded, but only %d of %d bytes arrived", right, n))
+	}
+}
+
 func cancellation(r *rank) {
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()

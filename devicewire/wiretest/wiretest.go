@@ -26,6 +26,8 @@ type Fixture struct {
 	Launch func(t *testing.T, n int, body func(context.Context, *collective.Comm) error)
 	// Ranks lists the sizes of group to try. Empty means 1, 2, 3 and 5.
 	Ranks []int
+	// Concurrent is passed on as [devicewire.Config.Concurrent].
+	Concurrent bool
 }
 
 // Run runs the conformance suite as subtests of t.
@@ -45,7 +47,7 @@ func Run(t *testing.T, f Fixture) {
 				if err != nil {
 					return err
 				}
-				return errors.Join(runCases(ctx, c, dev, f.Driver), dev.Close())
+				return errors.Join(runCases(ctx, c, dev, f), dev.Close())
 			})
 		})
 	}
@@ -61,20 +63,24 @@ var cases = []struct {
 	{"streams", 1, twoStreams},
 	{"reductions", 1, reductions},
 	{"copying collectives", 1, copyingCollectives},
+	{"averages", 1, averages},
+	{"prepared", 1, prepared},
 	{"disagreeing collectives", 2, disagreeingCollectives},
 	{"disagreeing transfers", 2, disagreeingTransfers},
 	{"abort", 2, abort},
+	{"abort after queuing", 2, abortAfterQueuing},
+	{"abort while prepared", 2, abortWhilePrepared},
 	{"cancellation", 2, cancellation},
 }
 
 // runCases gives each case a new group on one job, because starting ranks on a
 // GPU is slow.
-func runCases(ctx context.Context, c *collective.Comm, dev device.Device, d devicewire.Driver) error {
+func runCases(ctx context.Context, c *collective.Comm, dev device.Device, f Fixture) error {
 	for _, tc := range cases {
 		if c.Size() < tc.minRanks {
 			continue
 		}
-		g, err := devicewire.Open(ctx, c, dev, devicewire.Config{Drivers: []devicewire.Driver{d}, ScratchBytes: 64 << 10})
+		g, err := devicewire.Open(ctx, c, dev, devicewire.Config{Drivers: []devicewire.Driver{f.Driver}, ScratchBytes: 64 << 10, Concurrent: f.Concurrent})
 		if err == nil {
 			err = (&rank{ctx: ctx, Group: g}).run(tc.check)
 		}

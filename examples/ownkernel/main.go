@@ -32,7 +32,7 @@ const n = 1 << 20
 func main() { rankwire.Main(run) }
 
 func run(ctx context.Context, r *rankwire.Rank) error {
-	gpu, err := cuda.OpenLocal(r.LocalRank)
+	gpu, err := cuda.Open(r.Device)
 	if err != nil {
 		return err
 	}

@@ -62,7 +62,8 @@ func (b *deviceBackend) open(ctx context.Context, r *rankwire.Rank, s *settings,
 	}
 	b.closers = append(b.closers, memory.Close)
 
-	if b.Backend, err = gpu.New(ctx, group, memory, gpu.Config{Words: words, ExchangeBytes: s.exchangeBytes}); err != nil {
+	b.Backend, err = gpu.New(ctx, group, memory, gpu.Config{Words: words, ExchangeBytes: s.exchangeBytes})
+	if err != nil {
 		return err
 	}
 	b.closers = append(b.closers, b.Backend.Close)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/rankwire/rankwire/internal/machine"
 )
 
 // The variables that describe one rank. The launcher sets them all; under a
@@ -17,7 +19,7 @@ const (
 	LocalRankVar  = "RANKWIRE_LOCAL_RANK"
 	LocalSizeVar  = "RANKWIRE_LOCAL_SIZE"
 	HostVar       = "RANKWIRE_HOST"
-	DeviceVar     = "RANKWIRE_DEVICE"
+	DeviceVar     = machine.GPUVariable
 	JobVar        = "RANKWIRE_JOB"
 	SecretVar     = "RANKWIRE_SECRET"
 	SecretFileVar = "RANKWIRE_SECRET_FILE"
@@ -61,7 +63,6 @@ type Rank struct {
 	Host        string
 	Job, Secret string
 	Restarts    int
-	Device      int // negative when nobody has chosen one
 	Launcher    Launcher
 	Options     Options
 }
@@ -99,9 +100,6 @@ func (r *Rank) Fill(lookup func(string) string) error {
 		words := strings.Split(getenv(LauncherVar), ",")
 		for i, field := range r.Launcher.fields() {
 			*field = family.rank == RankVar && slices.Contains(words, launcherWords[i])
-		}
-		if device, err := strconv.Atoi(getenv(DeviceVar)); err == nil {
-			r.Device = device
 		}
 		r.Host = cmp.Or(r.Host, getenv(HostVar))
 		if err := FillOptions(&r.Options, getenv); err != nil {

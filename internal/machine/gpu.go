@@ -22,6 +22,18 @@ func GPUs(env ...string) []string {
 	return visibleGPUs(len(nodes), list, restricted)
 }
 
+// GPUVariable holds the launcher's choice of a rank's GPU, as a CUDA ordinal.
+const GPUVariable = "RANKWIRE_DEVICE"
+
+// RankGPU returns the ordinal of this process's GPU: the launcher's choice, or
+// else, as under a scheduler, the local ranks take the visible GPUs in turn.
+func RankGPU(localRank, visible int) int {
+	if ordinal, err := strconv.Atoi(strings.TrimSpace(os.Getenv(GPUVariable))); err == nil && ordinal >= 0 {
+		return ordinal
+	}
+	return localRank % max(1, visible)
+}
+
 func visibleList(env []string) (list string, set bool) {
 	for _, entry := range env {
 		if value, found := strings.CutPrefix(entry, "CUDA_VISIBLE_DEVICES="); found {

@@ -38,4 +38,4 @@ done
 while IFS= read -r file; do
   compile kernels -fno-strict-aliasing -fwrapv -ffp-contract=off -fsanitize=alignment,bounds -fno-sanitize-recover=all < <(translate "$file")
 done < <(find . -name '*.cu' -not -path '*/.*')
-g++ -shared -o "$out/libcuda.so.1" "${objects[@]}" -lubsan
+g++ -shared -pthread -o "$out/libcuda.so.1" "${objects[@]}" -lubsan

@@ -1,6 +1,8 @@
 // A stand-in for libcuda.so.1 that is compiled against the real cuda.h, so its
 // symbols and parameters are the driver's. It refuses what the driver's
-// reference says the driver refuses. Work runs when it is queued.
+// reference says the driver refuses. Work runs when it is queued, unless it is
+// behind a kernel of another library; see queue.h. RANKWIRE_EMULATED_GPUS sets the
+// number of GPUs, which share their memory.
 #pragma once
 #include <cuda.h>
 #include <mutex>

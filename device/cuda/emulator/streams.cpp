@@ -1,8 +1,9 @@
 // Streams, events, graphs and kernels.
 #include "driver.h"
+#include "foreign.h"
 #include "kernel.h"
+#include "queue.h"
 
-#include <chrono>
 #include <cstdio>
 #include <map>
 #include <memory>
@@ -12,16 +13,18 @@
 #include <vector>
 
 using Work = std::function<void()>;
+// A node is called each time it is queued, and returns the work to run then.
+struct Node { std::function<Work()> instance; bool blocks; };
 
-struct CUgraph_st { std::vector<Work> nodes; };
-struct CUgraphExec_st { std::vector<Work> nodes; };
+struct CUgraph_st { std::vector<Node> nodes; };
+struct CUgraphExec_st { std::vector<Node> nodes; };
 struct Capture {
   std::vector<CUstream> streams; // the first began it; empty once it has ended
-  std::vector<Work> nodes;
+  std::vector<Node> nodes;
 };
 // Within a capture, after holds the nodes that precede a stream's next one.
-struct CUstream_st { bool busy; std::shared_ptr<Capture> capture; std::set<size_t> after; };
-struct CUevent_st { unsigned flags; bool busy; std::shared_ptr<Capture> capture; std::set<size_t> after; std::chrono::steady_clock::time_point time; };
+struct CUstream_st { bool busy; std::shared_ptr<Capture> capture; std::set<size_t> after; std::shared_ptr<Queue> queue = std::make_shared<Queue>(); };
+struct CUevent_st { unsigned flags; bool busy; std::shared_ptr<Capture> capture; std::set<size_t> after; std::shared_ptr<Mark> mark = std::make_shared<Mark>(); };
 struct CUfunc_st { emulator::Kernel kernel; };
 struct CUmod_st { std::map<std::string, CUfunc_st> functions; };
 
@@ -32,15 +35,22 @@ static std::map<std::string, CUmod_st> &modules() {
 
 void emulator::enrol(const char *module, const char *name, Kernel kernel) { modules()[module].functions[name] = {kernel}; }
 
-static CUresult submit(CUstream s, Work work) {
+static CUresult submit(CUstream s, Node node) {
   if (s->capture) {
     s->after.insert(s->capture->nodes.size());
-    s->capture->nodes.push_back(work);
+    s->capture->nodes.push_back(node);
   } else {
     s->busy = true;
-    work();
+    s->queue->push(node.instance(), node.blocks);
   }
   return CUDA_SUCCESS;
+}
+static CUresult submit(CUstream s, Work work) { return submit(s, Node{[=] { return work; }, false}); }
+
+CUresult emulatorLaunch(CUstream s, const EmulatorKernel *given) {
+  ENTER;
+  std::shared_ptr<const EmulatorKernel> k(new EmulatorKernel(*given), [](const EmulatorKernel *k) { k->release(k->data), delete k; });
+  return submit(s, Node{[k]() -> Work { return [k, ticket = k->queued(k->data)] { k->run(k->data, ticket); }; }, true});
 }
 
 // The first query after any work says "not ready", as a GPU's would.
@@ -48,7 +58,7 @@ static CUresult query(bool &busy) { return std::exchange(busy, false) ? CUDA_ERR
 
 CUresult cuStreamCreate(CUstream *s, unsigned flags) { ENTER; REQUIRE(flags == CU_STREAM_NON_BLOCKING); return *s = new CUstream_st{}, CUDA_SUCCESS; }
 CUresult cuStreamDestroy(CUstream s) { ENTER; return delete s, CUDA_SUCCESS; }
-CUresult cuStreamQuery(CUstream s) { ENTER; return s->capture ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : query(s->busy); }
+CUresult cuStreamQuery(CUstream s) { ENTER; return s->capture ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : !s->queue->idle() ? CUDA_ERROR_NOT_READY : query(s->busy); }
 
 static CUresult copy(CUstream s, CUdeviceptr dst, CUdeviceptr src, size_t n) { return submit(s, [=] { memcpy((void *)dst, (void *)src, n); }); }
 CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t n, CUstream s) { ENTER; REQUIRE(accessible(dst, n) && accessible(src, n)); return copy(s, dst, src, n); }
@@ -62,13 +72,19 @@ CUresult cuEventCreate(CUevent *e, unsigned flags) {
   return *e = new CUevent_st{flags}, CUDA_SUCCESS;
 }
 CUresult cuEventDestroy(CUevent e) { ENTER; return delete e, CUDA_SUCCESS; }
-CUresult cuEventQuery(CUevent e) { ENTER; return e->capture ? CUDA_ERROR_CAPTURED_EVENT : query(e->busy); }
-CUresult cuEventRecord(CUevent e, CUstream s) { ENTER; return *e = {e->flags, s->busy, s->capture, s->after, std::chrono::steady_clock::now()}, CUDA_SUCCESS; }
+CUresult cuEventQuery(CUevent e) { ENTER; return e->capture ? CUDA_ERROR_CAPTURED_EVENT : e->mark->pending ? CUDA_ERROR_NOT_READY : query(e->busy); }
+
+CUresult cuEventRecord(CUevent e, CUstream s) {
+  ENTER;
+  *e = {e->flags, s->busy, s->capture, s->after};
+  if (!s->capture) s->queue->record(e->mark);
+  return CUDA_SUCCESS;
+}
 
 CUresult cuEventElapsedTime(float *ms, CUevent start, CUevent end) {
   ENTER;
   if ((start->flags | end->flags) & CU_EVENT_DISABLE_TIMING) return CUDA_ERROR_INVALID_HANDLE;
-  return *ms = std::chrono::duration<float, std::milli>(end->time - start->time).count(), CUDA_SUCCESS;
+  return *ms = std::chrono::duration<float, std::milli>(end->mark->time - start->mark->time).count(), CUDA_SUCCESS;
 }
 
 CUresult cuIpcGetEventHandle(CUipcEventHandle *handle, CUevent e) {
@@ -91,6 +107,7 @@ CUresult cuStreamWaitEvent(CUstream s, CUevent e, unsigned flags) {
   REQUIRE(flags == 0);
   if (e->capture && !s->capture && !e->capture->streams.empty()) (s->capture = e->capture)->streams.push_back(s);
   if (e->capture != s->capture) return CUDA_ERROR_STREAM_CAPTURE_ISOLATION;
+  s->queue->wait(e->mark);
   return s->after.insert(e->after.begin(), e->after.end()), CUDA_SUCCESS;
 }
 
@@ -113,7 +130,12 @@ CUresult cuStreamEndCapture(CUstream s, CUgraph *graph) {
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *exec, CUgraph g, unsigned long long flags) { ENTER; REQUIRE(flags == 0); return *exec = new CUgraphExec_st{g->nodes}, CUDA_SUCCESS; }
 CUresult cuGraphDestroy(CUgraph g) { ENTER; return delete g, CUDA_SUCCESS; }
 CUresult cuGraphExecDestroy(CUgraphExec exec) { ENTER; return delete exec, CUDA_SUCCESS; }
-CUresult cuGraphLaunch(CUgraphExec exec, CUstream s) { ENTER; return submit(s, [=] { for (Work &node : exec->nodes) node(); }); }
+
+CUresult cuGraphLaunch(CUgraphExec exec, CUstream s) {
+  ENTER;
+  for (Node &node : exec->nodes) submit(s, node);
+  return CUDA_SUCCESS;
+}
 
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned n, CUjit_option *options, void **values) {
   ENTER;

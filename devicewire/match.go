@@ -8,7 +8,7 @@ import (
 	"github.com/rankwire/rankwire/devicewire/internal/digest"
 )
 
-const greetingTag = 0
+const matchTag = 0
 
 // A summary stands for the messages of one direction between two ranks.
 type summary struct {
@@ -18,7 +18,10 @@ type summary struct {
 
 func summarise(messages []Message, e element) (s summary) {
 	for _, m := range messages {
-		s.Messages, s.Bytes, s.Sizes, s.Element = s.Messages+1, s.Bytes+uint64(m.Buffer.Len), digest.Mix(s.Sizes, uint64(m.Buffer.Len)), e
+		s.Messages++
+		s.Bytes += uint64(m.Buffer.Len)
+		s.Sizes = digest.Mix(s.Sizes, uint64(m.Buffer.Len))
+		s.Element = e
 	}
 	return s
 }
@@ -27,33 +30,33 @@ func (s summary) String() string {
 	return fmt.Sprintf("%d messages, %d bytes of %v in all", s.Messages, s.Bytes, s.Element)
 }
 
-// A greeting is what two ranks tell each other before a transfer: what each
+// A match is what two ranks tell each other before a transfer: what each
 // sends, then what it expects.
-type greeting struct {
+type match struct {
 	peer        int
 	own, theirs [2]summary
 }
 
-// greet compares the messages with every peer's. Without it a disagreement
+// matchMessages compares the messages with every peer's. Without it a disagreement
 // would hang NCCL, or pass unnoticed.
-func (g *Group) greet(ctx context.Context, e element) error {
-	g.greetings, g.requests = g.greetings[:0], g.requests[:0]
+func (g *Group) matchMessages(ctx context.Context, e element) error {
+	g.matches, g.requests = g.matches[:0], g.requests[:0]
 	for sends, recvs := g.sends, g.recvs; len(sends)+len(recvs) > 0; {
 		peer, to, from := NextPeer(&sends, &recvs)
 		own := [2]summary{summarise(to, e), summarise(from, e)}
-		g.greetings = append(g.greetings, greeting{peer, own, own})
+		g.matches = append(g.matches, match{peer, own, own})
 	}
 	link := g.site.Link
-	for i := range g.greetings {
-		if h := &g.greetings[i]; h.peer != g.Rank() {
+	for i := range g.matches {
+		if h := &g.matches[i]; h.peer != g.Rank() {
 			g.requests = append(g.requests,
-				collective.Isend(link, h.own[:], h.peer, greetingTag), collective.Irecv(link, h.theirs[:], h.peer, greetingTag))
+				collective.Isend(link, h.own[:], h.peer, matchTag), collective.Irecv(link, h.theirs[:], h.peer, matchTag))
 		}
 	}
 	if err := collective.WaitAll(ctx, g.requests); err != nil {
 		return err
 	}
-	for _, h := range g.greetings {
+	for _, h := range g.matches {
 		if h.own[0] != h.theirs[1] {
 			return g.disagreement(g.Rank(), h.peer, h.own[0], h.theirs[1])
 		}

@@ -2,6 +2,7 @@ package devicewire
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -22,27 +23,27 @@ type Member struct {
 // dev. It fails on all ranks if only some have a device ([ErrMixed]), or if one
 // gives the error that kept it from opening its own ([device.ErrUnavailable]).
 func Roll(ctx context.Context, c *collective.Comm, dev device.Device, devErr error) ([]Member, error) {
-	type answer struct {
-		Kind    string `msgpack:"kind"`
-		UUID    string `msgpack:"uuid"`
-		Problem string `msgpack:"problem"`
+	if devErr != nil && !errors.Is(devErr, device.ErrUnavailable) {
+		devErr = fmt.Errorf("%w: %w", device.ErrUnavailable, devErr)
 	}
-	var own answer
-	if devErr != nil {
-		own.Problem = reasonOf(devErr)
-	} else if dev != nil {
-		own.Kind, own.UUID = string(dev.Info().Kind), dev.Info().UUID
+	if err := collective.ShareError(ctx, c, devErr); err != nil {
+		return nil, fmt.Errorf("devicewire: opening the ranks' devices: %w", err)
 	}
-	answers, err := collective.AllgatherValue(ctx, c, own)
+	type identity struct {
+		Kind string `msgpack:"kind"`
+		UUID string `msgpack:"uuid"`
+	}
+	var own identity
+	if dev != nil {
+		own = identity{string(dev.Info().Kind), dev.Info().UUID}
+	}
+	all, err := collective.AllgatherValue(ctx, c, own)
 	if err != nil {
 		return nil, fmt.Errorf("devicewire: listing the ranks' devices: %w", err)
 	}
-	members := make([]Member, len(answers))
-	for rank, a := range answers {
-		if a.Problem != "" {
-			return nil, &noDeviceError{rank, c.Host(rank), a.Problem}
-		}
-		members[rank] = Member{c.Host(rank), device.Kind(a.Kind), a.UUID}
+	members := make([]Member, len(all))
+	for rank, id := range all {
+		members[rank] = Member{c.Host(rank), device.Kind(id.Kind), id.UUID}
 	}
 	without := slices.IndexFunc(members, func(m Member) bool { return m.Kind == "" })
 	with := slices.IndexFunc(members, func(m Member) bool { return m.Kind != "" })
@@ -51,28 +52,6 @@ func Roll(ctx context.Context, c *collective.Comm, dev device.Device, devErr err
 			ErrMixed, with, members[with].Host, members[with].Kind, without, members[without].Host)
 	}
 	return members, nil
-}
-
-type noDeviceError struct {
-	rank         int
-	host, reason string
-}
-
-func (e *noDeviceError) Error() string {
-	return fmt.Sprintf("rank %d on %s has no device: %s", e.rank, e.host, e.reason)
-}
-
-func (e *noDeviceError) Unwrap() error { return device.ErrUnavailable }
-
-// reasonOf returns err's text, which is empty only for nil.
-func reasonOf(err error) string {
-	if err == nil {
-		return ""
-	}
-	if text := err.Error(); text != "" {
-		return text
-	}
-	return fmt.Sprintf("%T", err)
 }
 
 // MemoryShare returns this rank's part of its device's memory, which is divided
