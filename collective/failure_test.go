@@ -92,7 +92,7 @@ func TestABadArgumentRevokesOnlyItsComm(t *testing.T) {
 		"its function takes int8": func(c comm) collective.Request {
 			return collective.Iscan(c, one, one, collective.Func("first", false, func(a, _ int8) int8 { return a }))
 		},
-		"has no exported fields":        func(c comm) collective.Request { return collective.IbcastValue(c, nil, []struct{ hidden int }{{1}}, 0) },
+		"unexported field hidden":       func(c comm) collective.Request { return collective.IbcastValue(c, nil, []struct{ hidden int }{{1}}, 0) },
 		"root 2 is not":                 func(c comm) collective.Request { return collective.Ibcast(c, one, 2) },
 		"no pointers":                   func(c comm) collective.Request { return collective.Ibcast(c, []*int{nil}, 0) },
 		"Xor is not defined on float64": func(c comm) collective.Request { return collective.Iscan(c, []float64{}, nil, collective.Xor) },

@@ -1,60 +1,51 @@
 package collective
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"reflect"
 
-	"github.com/rankwire/rankwire/internal/codec"
+	"github.com/rankwire/rankwire/internal/codec/values"
 	"github.com/rankwire/rankwire/internal/engine"
 )
 
-// The calls here move any Go value that msgpack can encode: numbers, strings,
-// slices, maps, and the exported fields of structs. They encode as they start and
-// decode as they finish, and are slower than the calls on slices.
+// The calls here move any Go value that holds only data. A value arrives equal, or
+// the call fails. They encode as they start and decode as they finish.
 
-// typeName is sent ahead of a value, because msgpack would fit it into another type
-// by dropping fields and digits. It is empty for an interface, which holds anything.
-func typeName[V any]() string {
-	t := reflect.TypeFor[V]()
-	if t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	if t.Kind() == reflect.Interface {
-		return ""
-	}
-	return t.String()
-}
+// RegisterValue lets a value of type V travel inside an interface, as do pointers,
+// slices, arrays and maps of it. Every rank calls it before such a value is sent,
+// usually from an init function. Predeclared types, time.Time, time.Duration and the
+// numbers of math/big need no registration.
+func RegisterValue[V any]() { values.Register(reflect.TypeFor[V]()) }
 
-func encode[V any](v V) ([]byte, error) {
-	if err := codec.CheckFields(reflect.TypeFor[V]()); err != nil {
-		return nil, fmt.Errorf("%w: encode %T: %w", ErrArgument, v, err)
-	}
-	data, err := marshal(append([]byte(typeName[V]()), 0), v)
+// ownParts is what a rank keeps back from a value that it also receives itself, so
+// that its own copy lacks nothing.
+type ownParts = values.Local
+
+func encode[V any](v V, own *ownParts) ([]byte, error) {
+	data, err := values.Encode(v, own)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrArgument, err)
 	}
 	return data, nil
 }
 
-func decode[V any](c *Comm, op string, dst *V, from int, message []byte) (err error) {
-	sent, data, _ := bytes.Cut(message, []byte{0})
-	if want := typeName[V](); len(sent) > 0 && want != "" && string(sent) != want {
-		err = fmt.Errorf("it is a %.200s", sent)
-	} else {
-		err = unmarshal(dst, data)
+func decode[V any](c *Comm, op string, dst *V, from int, message []byte, own *ownParts) error {
+	if from != c.Rank() {
+		own = nil
 	}
+	v, err := values.Decode[V](message, own)
 	if err != nil {
-		return &OpError{Op: op, Peer: c.WorldRank(from), Host: c.Host(from), Err: fmt.Errorf("%w: decode %T: %w", ErrMismatch, *dst, err)}
+		return &OpError{Op: op, Peer: c.WorldRank(from), Host: c.Host(from), Err: fmt.Errorf("%w: %w", ErrMismatch, err)}
 	}
+	*dst = v
 	return nil
 }
 
 // encodeFor is encode for a collective, which an error revokes.
-func encodeFor[V any](call *engine.Call, v V) []byte {
-	data, err := encode(v)
+func encodeFor[V any](call *engine.Call, v V, own *ownParts) []byte {
+	data, err := encode(v, own)
 	call.Err = cmp.Or(call.Err, err)
 	return data
 }
@@ -63,19 +54,20 @@ func encodeFor[V any](call *engine.Call, v V) []byte {
 type decoder = func(Status) error
 
 // decodeOne and decodeEach give a collective on bytes its own name and its decoder.
-func decodeOne[V any](call *engine.Call, name *engine.Label, c *Comm, dst *V, from int, data *[]byte) decoder {
+func decodeOne[V any](call *engine.Call, name *engine.Label, c *Comm, dst *V, from int, data *[]byte, own *ownParts) decoder {
 	call.Signature.Name = name
-	return func(Status) error { return decode(c, name.Text, dst, from, *data) }
+	return func(Status) error { return decode(c, name.Text, dst, from, *data, own) }
 }
 
-func decodeEach[V any](call *engine.Call, name *engine.Label, c *Comm, dst *[]V, parts *[][]byte) decoder {
+func decodeEach[V any](call *engine.Call, name *engine.Label, c *Comm, dst *[]V, parts *[][]byte, own *ownParts) decoder {
 	call.Signature.Name = name
 	return func(Status) (err error) {
-		if *dst = nil; *parts != nil {
+		*dst = nil
+		if *parts != nil {
 			*dst = make([]V, len(*parts))
 		}
 		for rank := 0; rank < len(*parts) && err == nil; rank++ {
-			err = decode(c, name.Text, &(*dst)[rank], rank, (*parts)[rank])
+			err = decode(c, name.Text, &(*dst)[rank], rank, (*parts)[rank], own)
 		}
 		return err
 	}
@@ -89,7 +81,7 @@ var (
 	alltoallValueLabel  = engine.NewLabel("AlltoallValue")
 )
 
-// SendValue is a [Send] of any value that msgpack can encode, for [RecvValue].
+// SendValue is a [Send] of any value, for [RecvValue].
 func SendValue[V any](ctx context.Context, c *Comm, v V, to, tag int) error {
 	_, err := IsendValue(c, v, to, tag).Wait(ctx)
 	return err
@@ -97,7 +89,7 @@ func SendValue[V any](ctx context.Context, c *Comm, v V, to, tag int) error {
 
 // IsendValue starts a [SendValue].
 func IsendValue[V any](c *Comm, v V, to, tag int) Request {
-	data, err := encode(v)
+	data, err := encode(v, nil)
 	if err != nil {
 		return c.group.Refused(&OpError{Op: "SendValue", Peer: -1, Err: err})
 	}
@@ -117,7 +109,7 @@ func IrecvValue[V any](c *Comm, dst *V, from, tag int) Request {
 		if s.Source == NoRank {
 			return nil
 		}
-		return decode(c, "RecvValue", dst, s.Source, data)
+		return decode(c, "RecvValue", dst, s.Source, data, nil)
 	})
 }
 
@@ -140,11 +132,12 @@ func IbcastValue[V any](c *Comm, dst *V, v V, root int) Request {
 
 func bcastValue[V any](call *engine.Call, c *Comm, dst *V, v V, root int) decoder {
 	var data []byte
+	var own ownParts
 	if c.rank == root {
-		data = encodeFor(call, v)
+		data = encodeFor(call, v, &own)
 	}
 	bcastSlice(call, c, &data, data, root)
-	return decodeOne(call, bcastValueLabel, c, dst, root, &data)
+	return decodeOne(call, bcastValueLabel, c, dst, root, &data, &own)
 }
 
 // GatherValue is collective. It returns a copy of every rank's v on the root, and
@@ -167,8 +160,9 @@ func IgatherValue[V any](c *Comm, dst *[]V, v V, root int) Request {
 
 func gatherValue[V any](call *engine.Call, c *Comm, dst *[]V, v V, root int) decoder {
 	var parts [][]byte
-	gatherSlices(call, c, &parts, encodeFor(call, v), root)
-	return decodeEach(call, gatherValueLabel, c, dst, &parts)
+	var own ownParts
+	gatherSlices(call, c, &parts, encodeFor(call, v, &own), root)
+	return decodeEach(call, gatherValueLabel, c, dst, &parts, &own)
 }
 
 // AllgatherValue is collective, and returns a copy of every rank's v.
@@ -190,8 +184,9 @@ func IallgatherValue[V any](c *Comm, dst *[]V, v V) Request {
 
 func allgatherValue[V any](call *engine.Call, c *Comm, dst *[]V, v V) decoder {
 	var parts [][]byte
-	allgatherSlices(call, c, &parts, encodeFor(call, v))
-	return decodeEach(call, allgatherValueLabel, c, dst, &parts)
+	var own ownParts
+	allgatherSlices(call, c, &parts, encodeFor(call, v, &own))
+	return decodeEach(call, allgatherValueLabel, c, dst, &parts, &own)
 }
 
 // ScatterValue is collective, and returns a copy of the root's values[r] on rank r.
@@ -216,14 +211,19 @@ func scatterValue[V any](call *engine.Call, c *Comm, dst *V, values []V, root in
 		values = nil
 	}
 	var data []byte
-	scatterSlices(call, c, &data, encodeEach(call, values), root)
-	return decodeOne(call, scatterValueLabel, c, dst, root, &data)
+	var own ownParts
+	scatterSlices(call, c, &data, encodeEach(call, values, c.Rank(), &own), root)
+	return decodeOne(call, scatterValueLabel, c, dst, root, &data, &own)
 }
 
-func encodeEach[V any](call *engine.Call, values []V) [][]byte {
+func encodeEach[V any](call *engine.Call, values []V, self int, own *ownParts) [][]byte {
 	parts := make([][]byte, len(values))
 	for i, v := range values {
-		parts[i] = encodeFor(call, v)
+		if i == self {
+			parts[i] = encodeFor(call, v, own)
+		} else {
+			parts[i] = encodeFor(call, v, nil)
+		}
 	}
 	return parts
 }
@@ -248,6 +248,7 @@ func IalltoallValue[V any](c *Comm, dst *[]V, values []V) Request {
 
 func alltoallValue[V any](call *engine.Call, c *Comm, dst *[]V, values []V) decoder {
 	var parts [][]byte
-	alltoallSlices(call, c, &parts, encodeEach(call, values))
-	return decodeEach(call, alltoallValueLabel, c, dst, &parts)
+	var own ownParts
+	alltoallSlices(call, c, &parts, encodeEach(call, values, c.Rank(), &own))
+	return decodeEach(call, alltoallValueLabel, c, dst, &parts, &own)
 }

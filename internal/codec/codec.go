@@ -1,4 +1,5 @@
-// Package codec is the project's one way to encode and decode msgpack.
+// Package codec encodes and decodes the msgpack of rankwire's own messages. The values
+// that programs send have their own encoding, in package values.
 //
 // The msgpack library believes the lengths that a message declares and recurses
 // without limit, so five bytes can exhaust memory and a few megabytes the
