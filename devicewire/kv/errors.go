@@ -78,7 +78,7 @@ type failure struct {
 	Place place          `msgpack:"place"`
 	Cause portable.Error `msgpack:"cause"`
 
-	local error // the original, on the rank that had it
+	local error `msgpack:"-"` // the original, on the rank that had it
 }
 
 func (p place) failure(err error) *failure {
