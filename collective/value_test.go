@@ -22,7 +22,7 @@ func TestOnlyARanksOwnValueKeepsItsSkippedFields(t *testing.T) {
 	collectivetest.Run(t, 3, func(ctx context.Context, c comm) error {
 		me := c.Rank()
 		of := func(rank int) settings { // as this rank should see it
-			s := settings{Params: map[string]any{"rank": rank, "grid": []float32{1}, "medium": &material{2i}}}
+			s := settings{Params: map[string]any{"rank": rank, "grid": []float32{1}, "medium": material{2i}}}
 			if rank == me {
 				s.cache = 7
 			}
