@@ -5,49 +5,66 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/rankwire/rankwire/collective"
-	"github.com/rankwire/rankwire/examples/pauli/circuit"
 	"github.com/rankwire/rankwire/examples/pauli/noise"
-	"github.com/rankwire/rankwire/examples/pauli/operator"
-	"github.com/rankwire/rankwire/examples/pauli/program"
 	"github.com/rankwire/rankwire/examples/pauli/propagate"
-	"github.com/rankwire/rankwire/examples/pauli/qasm"
 )
 
-const (
-	meanZ        = "mean-z"
-	maxFileBytes = 1 << 30
-)
+const maxFileBytes = 1 << 30
 
-// inputs holds the contents of the files that the command line names.
+// inputs holds what the files that the command line names say.
 type inputs struct {
 	*settings
-	circuitText, observableText, noiseText []byte
+	files map[string][]byte
+	noise noise.Model
+
+	// format1 says that the checkpoint's run began in format 1. It resumes only if
+	// the circuit is read and compiled as it was then.
+	format1 bool
 }
 
 // readInputs reads the files on rank 0, so that other hosts need not have them.
 func readInputs(ctx context.Context, c *collective.Comm, s *settings) (*inputs, error) {
-	in := &inputs{settings: s}
-	texts := []*[]byte{&in.circuitText, &in.observableText, &in.noiseText}
-	for i, path := range s.inputFiles() {
+	in := &inputs{settings: s, files: make(map[string][]byte)}
+	for _, path := range s.inputFiles() {
+		var data []byte
 		var err error
-		if path != "" && c.Rank() == 0 {
-			*texts[i], err = readFile(path)
+		if c.Rank() == 0 {
+			data, err = readFile(path)
 		}
 		if err := propagate.ShareError(ctx, c, err); err != nil {
 			return nil, err
 		}
-		if *texts[i], err = collective.BcastSlice(ctx, c, *texts[i], 0); err != nil {
+		if in.files[path], err = collective.BcastSlice(ctx, c, data, 0); err != nil {
 			return nil, err
 		}
 	}
-	return in, nil
+	if s.run.Checkpoint != "" {
+		format1 := []bool{c.Rank() == 0 && propagate.CheckpointOrigin(s.run.Checkpoint) == 1}
+		if err := collective.Bcast(ctx, c, format1, 0); err != nil {
+			return nil, err
+		}
+		in.format1 = format1[0]
+	}
+	if err := s.params.parseFile(s.paramFile, in.files[s.paramFile]); err != nil {
+		return nil, err
+	}
+	return in, in.parseNoise()
 }
 
-func (s *settings) inputFiles() []string {
-	return []string{s.circuitFile, s.observableFile, s.noiseFile}
+func (s *settings) inputFiles() (paths []string) {
+	for _, path := range []string{s.circuitFile, s.paramFile, s.noiseFile} {
+		if path != "" {
+			paths = append(paths, path)
+		}
+	}
+	for _, o := range s.observables {
+		if o.isFile {
+			paths = append(paths, o.name)
+		}
+	}
+	return paths
 }
 
 func readFile(path string) (data []byte, err error) {
@@ -68,57 +85,19 @@ func readFile(path string) (data []byte, err error) {
 	return data, err
 }
 
-// compile builds the program. The kick angle matters only without a circuit file.
-func (in *inputs) compile(kick float64) (*program.Program, error) {
-	c, err := in.parseCircuit(kick)
-	if err != nil {
-		return nil, err
+func (in *inputs) parseNoise() (err error) {
+	if in.noise, err = noise.ParseFile(in.noiseFile, in.files[in.noiseFile]); err != nil {
+		return err
 	}
-	observable, err := in.parseObservable(c.Qubits())
-	if err != nil {
-		return nil, err
-	}
-	opts := program.Options{MaxWeight: in.maxWeight, NoPrune: in.noPrune}
-	if opts.State, err = operator.ParseState(in.state, c.Qubits(), in.order); err != nil {
-		return nil, fmt.Errorf("--initial-state: %w", err)
-	}
-	if opts.Noise, err = noise.ParseFile(in.noiseFile, in.noiseText); err != nil {
-		return nil, err
-	}
-	if in.noiseFile != "" && len(opts.Noise) == 0 {
-		return nil, fmt.Errorf("%s: the file has no noise rules", in.noiseFile)
+	if in.noiseFile != "" && len(in.noise) == 0 {
+		return fmt.Errorf("%s: the file has no noise rules", in.noiseFile)
 	}
 	for _, text := range in.noiseRules {
 		rule, err := noise.ParseRule(text)
 		if err != nil {
-			return nil, fmt.Errorf("--noise: %w", err)
+			return fmt.Errorf("--noise: %w", err)
 		}
-		opts.Noise = append(opts.Noise, rule)
+		in.noise = append(in.noise, rule)
 	}
-	return program.Compile(c, observable, opts)
-}
-
-func (in *inputs) parseCircuit(kick float64) (*circuit.Circuit, error) {
-	if in.circuitFile != "" {
-		return qasm.Parse(in.circuitFile, in.circuitText, qasm.Options{Flatten: in.flatten})
-	}
-	model := in.model
-	model.Kick = kick
-	return model.Circuit()
-}
-
-func (in *inputs) parseObservable(qubits int) (sum operator.Sum, err error) {
-	switch {
-	case in.observableFile != "":
-		return operator.ParseFile(in.observableFile, in.observableText, qubits, in.order)
-	case strings.EqualFold(in.observable, meanZ):
-		for q := range qubits {
-			sum = append(sum, operator.Term{Coeff: 1 / float64(qubits), Factors: []operator.Factor{operator.Z.On(q)}})
-		}
-	default:
-		if sum, err = operator.Parse(in.observable, qubits, in.order); err != nil {
-			return nil, fmt.Errorf("--observable: %w", err)
-		}
-	}
-	return sum, nil
+	return nil
 }

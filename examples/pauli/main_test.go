@@ -27,7 +27,7 @@ func command(t *testing.T, ranks int, args ...string) (stdout string, err error)
 	errs := make([]error, ranks)
 	t.Run("job", func(t *testing.T) {
 		ranktest.Run(t, ranks, func(ctx context.Context, r *rankwire.Rank) error {
-			errs[r.World.Rank()] = simulate(ctx, r, args, &out)
+			errs[r.World.Rank()] = simulate(ctx, r, args, 0, &out)
 			return nil
 		})
 	})
@@ -83,7 +83,7 @@ func TestNoiseAndInitialState(t *testing.T) {
 	circuit := write(t, "c.qasm", "qreg q[2]; gate g a { rx(0.3) a; rx(0.4) a; } g q[0];")
 	common := []string{"--circuit", circuit, "--observable-file", write(t, "o.txt", "2 IZ\nXI"), "--qubit0", "right", "--initial-state", "+1",
 		"--noise-file", write(t, "n.txt", "g: amplitude-damping 0.25"), "--noise", "rx: depolarizing 0.1"}
-	if got, want := result(t, 2, common...).Value, 1+2*(.25-.75*math.Cos(.7)); math.Abs(got-want) > 1e-14 {
+	if got, want := result(t, 2, common...).Value, 1+2*(.25-.75*.81*math.Cos(.7)); math.Abs(got-want) > 1e-14 {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	flat := []string{"--circuit", circuit, "--observable", "Z0", "--noise", "rx: depolarizing 0.1", "--flatten"}
@@ -136,7 +136,7 @@ func TestSweeps(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	bad := write(t, "bad.qasm", "qreg q[1];\nreset q;")
+	bad := write(t, "bad.qasm", "qreg q[1];\nif (c==1) x q;")
 	for want, args := range map[string]string{
 		"bad.qasm:2: ":          "--circuit " + bad + " --observable Z0",
 		"no such file":          "--circuit missing.qasm --observable Z0",

@@ -98,11 +98,11 @@ func (d *drafts) writeOperator(ctx context.Context, c *collective.Comm, b backen
 	return propagate.ShareError(ctx, c, err)
 }
 
-func (d *drafts) drawPlot(runs []run) error {
+func (d *drafts) drawPlot(s *settings, runs []run) error {
 	if d.plot == nil {
 		return nil
 	}
-	if err := draw(d.plot, d.plotFormat, runs); err != nil {
+	if err := draw(d.plot, d.plotFormat, s, runs); err != nil {
 		return fmt.Errorf("drawing the plot: %w", err)
 	}
 	return d.plot.Commit()

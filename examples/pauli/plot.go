@@ -3,7 +3,8 @@ package main
 import (
 	"fmt"
 	"io"
-	"slices"
+	"path/filepath"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -11,18 +12,41 @@ import (
 	"gonum.org/v1/plot/vg"
 )
 
-// draw plots the values against the kick angle if it varies, with a line for
-// each threshold, and otherwise against the number of terms.
-func draw(w io.Writer, format string, runs []run) error {
+// A curve is the runs that differ only along the horizontal axis.
+type curve struct {
+	name   string
+	points plotter.XYLabels
+}
+
+// draw plots the values against the step, or else the first swept parameter, or
+// else the number of terms. Whatever else varies gives each line its name.
+func draw(w io.Writer, format string, s *settings, runs []run) error {
 	p := plot.New()
-	p.Y.Label.Text, p.Legend.Top = "expectation value", true
+	p.Title.Text, p.Y.Label.Text = s.plotTitles()
+	p.Legend.Top = true
 	p.Add(plotter.NewGrid())
-	add := addConvergence
-	if slices.ContainsFunc(runs, func(r run) bool { return r.Kick != nil && *r.Kick != *runs[0].Kick }) {
-		add = addCurves
+	convergence := !s.eachStep && len(s.params.swept) == 0
+	switch {
+	case convergence:
+		// The axis counts terms, since a threshold of 0 has no place on a logarithmic one.
+		p.X.Label.Text = "peak terms (labels: threshold)"
+	case s.eachStep:
+		p.X.Label.Text = "step"
+	case s.circuitFile == "":
+		p.X.Label.Text = s.params.swept[0] + " angle"
+	default:
+		p.X.Label.Text = s.params.swept[0]
 	}
-	if err := add(p, runs); err != nil {
-		return err
+	curves := s.curves(runs, convergence)
+	for i, c := range curves {
+		if err := c.addTo(p, i, convergence); err != nil {
+			return err
+		}
+	}
+	if convergence && len(curves) > 0 {
+		p.X.Scale, p.X.Tick.Marker = plot.LogScale{}, plot.LogTicks{Prec: -1}
+		margin := (p.Y.Max - p.Y.Min) / 10
+		p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = p.X.Min/2, p.X.Max*2, p.Y.Min-margin, p.Y.Max+margin
 	}
 	picture, err := p.WriterTo(16*vg.Centimeter, 10*vg.Centimeter, format)
 	if err == nil {
@@ -31,40 +55,82 @@ func draw(w io.Writer, format string, runs []run) error {
 	return err
 }
 
-func addCurves(p *plot.Plot, runs []run) error {
-	p.X.Label.Text = "kick angle"
-	var names []string
-	curves := make(map[string]plotter.XYs)
-	for _, r := range runs {
-		name := fmt.Sprintf("threshold %.3g", r.requested)
-		if curves[name] == nil {
-			names = append(names, name)
-		}
-		curves[name] = append(curves[name], plotter.XY{X: *r.Kick, Y: r.Value})
+func (s *settings) plotTitles() (title, vertical string) {
+	subject := fmt.Sprintf("%d observables", len(s.observables))
+	if len(s.observables) == 1 {
+		subject = s.observables[0].label()
 	}
-	var lines []any // what plotutil takes: each name before its points
-	for _, name := range names {
-		lines = append(lines, name, curves[name])
+	circuit := filepath.Base(s.circuitFile)
+	switch {
+	case s.circuitFile == "":
+		circuit = fmt.Sprintf("%d steps of the kicked Ising circuit", s.model.Steps)
+	case s.circuitFile == "-":
+		circuit = "the circuit"
 	}
-	return plotutil.AddLinePoints(p, lines...)
+	if s.repeat > 1 {
+		circuit = fmt.Sprintf("%d layers of %s", s.repeat, circuit)
+	}
+	vertical = "expectation value"
+	if s.overlap != "" {
+		vertical = "overlap"
+	}
+	if len(s.observables) == 1 {
+		vertical += " of " + subject
+	}
+	return subject + " after " + circuit, vertical
 }
 
-// addConvergence labels each point with its threshold. The axis counts terms,
-// since a threshold of 0 has no place on a logarithmic one.
-func addConvergence(p *plot.Plot, runs []run) error {
-	p.X.Label.Text = "peak terms (labels: threshold)"
-	p.X.Scale, p.X.Tick.Marker = plot.LogScale{}, plot.LogTicks{Prec: -1}
-	var points plotter.XYLabels
+// curves leaves out the runs that have no value.
+func (s *settings) curves(runs []run, convergence bool) (curves []*curve) {
+	byName := make(map[string]*curve)
 	for _, r := range runs {
-		points.XYs = append(points.XYs, plotter.XY{X: float64(max(r.PeakTerms, 1)), Y: r.Value})
+		if r.Lost {
+			continue
+		}
+		x, others := float64(max(r.PeakTerms, 1)), s.params.swept
+		if s.eachStep {
+			x = float64(r.Step)
+		} else if !convergence {
+			x, others = r.Params[others[0]], others[1:]
+		}
+		var name []string
+		if len(s.observables) > 1 {
+			name = append(name, s.observables[r.observable].label())
+		}
+		for _, param := range others {
+			name = append(name, fmt.Sprintf("%s = %.6g", param, r.Params[param]))
+		}
+		if !convergence {
+			name = append(name, fmt.Sprintf("threshold %.3g", r.requested))
+		}
+		key := fmt.Sprint(r.observable, name)
+		if byName[key] == nil {
+			byName[key] = &curve{name: strings.Join(name, ", ")}
+			curves = append(curves, byName[key])
+		}
+		points := &byName[key].points
+		points.XYs = append(points.XYs, plotter.XY{X: x, Y: *r.Value})
 		points.Labels = append(points.Labels, fmt.Sprintf("  %.3g", r.Threshold))
 	}
-	labels, err := plotter.NewLabels(points)
+	return curves
+}
+
+func (c *curve) addTo(p *plot.Plot, style int, labelled bool) error {
+	line, marks, err := plotter.NewLinePoints(c.points)
 	if err != nil {
 		return err
 	}
-	p.Add(labels)
-	margin := (p.Y.Max - p.Y.Min) / 10
-	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = p.X.Min/2, p.X.Max*2, p.Y.Min-margin, p.Y.Max+margin
-	return plotutil.AddLinePoints(p, points.XYs)
+	line.Color, marks.Color, marks.Shape = plotutil.Color(style), plotutil.Color(style), plotutil.Shape(style)
+	p.Add(line, marks)
+	if c.name != "" {
+		p.Legend.Add(c.name, line, marks)
+	}
+	if !labelled {
+		return nil
+	}
+	labels, err := plotter.NewLabels(c.points)
+	if err == nil {
+		p.Add(labels)
+	}
+	return err
 }

@@ -45,5 +45,6 @@ func (p *progress) update(at propagate.Progress) {
 func (p *progress) finish() {
 	if p.shown {
 		fmt.Fprintln(os.Stderr)
+		p.shown = false
 	}
 }

@@ -1,47 +1,15 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
-	"text/tabwriter"
-	"time"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
-
-	"github.com/rankwire/rankwire/collective"
-	"github.com/rankwire/rankwire/devicewire/exchange"
-	"github.com/rankwire/rankwire/examples/pauli/propagate"
 )
-
-// A run is one result as the command prints it.
-type run struct {
-	propagate.Result
-	Seconds float64  `json:"seconds"`
-	Kick    *float64 `json:"kick,omitempty"`
-
-	requested float64 // the threshold before any budget raised it
-}
-
-// rankStats is one rank's use of the exchange, over all runs.
-type rankStats struct {
-	Steps           int64          `json:"steps"`
-	Chunks          int64          `json:"chunks"`
-	ExportSeconds   float64        `json:"export_seconds"`
-	VoteSeconds     float64        `json:"vote_seconds"`
-	TransferSeconds float64        `json:"transfer_seconds"`
-	ConsumeSeconds  float64        `json:"consume_seconds"`
-	Partners        []partnerStats `json:"partners"` // by rank
-}
-
-type partnerStats struct {
-	RowsSent      int64 `json:"rows_sent"`
-	RowsReceived  int64 `json:"rows_received"`
-	BytesSent     int64 `json:"bytes_sent"`
-	BytesReceived int64 `json:"bytes_received"`
-}
 
 // A report prints a sweep's rows as they come, and everything else at the end.
 type report struct {
@@ -53,60 +21,93 @@ type report struct {
 
 func newReport(s *settings, out io.Writer) *report { return &report{settings: s, out: out} }
 
-func (r *report) add(result propagate.Result, kick, threshold float64, elapsed time.Duration) error {
-	latest := run{Result: result, Seconds: elapsed.Seconds(), requested: threshold}
-	if r.circuitFile == "" {
-		latest.Kick = &kick
+// add takes a finished run. A lost operator is an error, unless it is one row of several.
+func (r *report) add(latest run) error {
+	if latest.Lost {
+		latest.Advice, latest.Gradient = latest.advise(r.maxWeight), gradient{}
+	} else {
+		latest.Value = new(latest.Result.Value)
+	}
+	if latest.Lost && !r.many() {
+		return fmt.Errorf("truncation dropped the whole operator (Σ|c| = %.3g), so there is no value; %s", latest.Discarded.Abs, latest.Advice)
 	}
 	r.runs = append(r.runs, latest)
 	if r.json || !r.many() {
 		return nil
 	}
-	const row = "%10s %15s %10s %13s %12s %12s %8s\n"
-	var text, lead, leadTitle string
-	if len(r.kicks) > 1 {
-		lead, leadTitle = fmt.Sprintf("%8.5f ", kick), "    kick "
+	_, err := io.WriteString(r.out, r.row(latest))
+	return err
+}
+
+// row returns a line of the table, with the header before the first.
+func (r *report) row(latest run) string {
+	var header, text strings.Builder
+	column := func(title string, width int, value string) {
+		width = max(width, utf8.RuneCountInString(title))
+		fmt.Fprintf(&header, "%*s ", width, title)
+		fmt.Fprintf(&text, "%*s ", width, value)
 	}
+	for _, name := range r.params.swept {
+		column(name, 8, fmt.Sprintf("%.5f", latest.Params[name]))
+	}
+	if len(r.observables) > 1 {
+		width := 0
+		for _, o := range r.observables {
+			width = max(width, utf8.RuneCountInString(o.label()))
+		}
+		column("observable", width, r.observables[latest.observable].label())
+	}
+	if r.eachStep {
+		column("step", 4, fmt.Sprint(latest.Step))
+	}
+	value, change := "lost", "-"
+	if !latest.Lost {
+		value = fmt.Sprintf("%.10f", *latest.Value)
+	}
+	if before := r.previousThreshold(); before != nil && !before.Lost && !latest.Lost {
+		change = fmt.Sprintf("%+.2e", *latest.Value-*before.Value)
+	}
+	column("threshold", 10, fmt.Sprintf("%.3g", latest.Threshold))
+	column("value", 15, value)
+	column("change", 10, change)
+	column("peak terms", 13, humanize.Comma(latest.PeakTerms))
+	column("lost Σ|c|", 12, fmt.Sprintf("%.3g", latest.Discarded.Abs))
+	column("lost Σc²", 12, fmt.Sprintf("%.3g", latest.Discarded.Squared))
+	column("seconds", 8, fmt.Sprintf("%.2f", latest.Seconds))
+	if latest.Lost {
+		text.WriteString(" the whole operator was dropped; " + latest.Advice)
+	}
+	lines := strings.TrimRight(text.String(), " ") + "\n" + latest.Gradient.describe()
 	if len(r.runs) == 1 {
-		text = leadTitle + fmt.Sprintf(row, "threshold", "value", "change", "peak terms", "lost Σ|c|", "lost Σc²", "seconds")
+		lines = strings.TrimRight(header.String(), " ") + "\n" + lines
 	}
-	change := "-"
-	if n := len(r.runs) - 1; n%len(r.thresholds) > 0 {
-		change = fmt.Sprintf("%+.2e", result.Value-r.runs[n-1].Value)
-	}
-	text += lead + fmt.Sprintf(row, fmt.Sprintf("%.3g", result.Threshold), fmt.Sprintf("%.10f", result.Value), change,
-		humanize.Comma(result.PeakTerms), fmt.Sprintf("%.3g", result.Discarded.Abs), fmt.Sprintf("%.3g", result.Discarded.Squared),
-		fmt.Sprintf("%.2f", latest.Seconds))
-	_, err := io.WriteString(r.out, text)
-	return err
+	return lines
 }
 
-// addStats is collective.
-func (r *report) addStats(ctx context.Context, c *collective.Comm, mine exchange.Stats) error {
-	all, err := collective.AllgatherValue(ctx, c, mine)
-	if r.ranks == nil {
-		r.ranks = make([]rankStats, c.Size())
-		for i := range r.ranks {
-			r.ranks[i].Partners = make([]partnerStats, c.Size())
-		}
+// previousThreshold returns the run that differs from the latest only in coming
+// one earlier in the list of thresholds, or nil.
+func (r *report) previousThreshold() *run {
+	rows, n := 1, len(r.runs)-1
+	if r.eachStep {
+		rows = max(r.repeat, r.model.Steps)
 	}
-	for rank, s := range all {
-		sum := &r.ranks[rank]
-		sum.Steps += s.Steps
-		sum.Chunks += s.Chunks
-		sum.ExportSeconds += s.Export.Seconds()
-		sum.VoteSeconds += s.Vote.Seconds()
-		sum.TransferSeconds += s.Transfer.Seconds()
-		sum.ConsumeSeconds += s.Consume.Seconds()
-		for _, p := range s.Partners {
-			sum.Partners[p.Rank].add(partnerStats{p.RowsSent, p.RowsReceived, p.BytesSent, p.BytesReceived})
-		}
+	if n/rows%len(r.thresholds) == 0 {
+		return nil
 	}
-	return err
+	return &r.runs[n-rows]
 }
 
-func (p *partnerStats) add(q partnerStats) {
-	*p = partnerStats{p.RowsSent + q.RowsSent, p.RowsReceived + q.RowsReceived, p.BytesSent + q.BytesSent, p.BytesReceived + q.BytesReceived}
+// label returns an observable's name on one short line.
+func (o source) label() string {
+	const longest = 32
+	label := []rune(strings.Join(strings.Fields(o.name), " "))
+	switch {
+	case len(label) <= longest:
+		return string(label)
+	case o.isFile:
+		return "…" + string(label[len(label)-longest+1:])
+	}
+	return string(slices.Concat(label[:longest-1], []rune("…")))
 }
 
 func (r *report) finish() error {
@@ -116,7 +117,8 @@ func (r *report) finish() error {
 			Runs     []run       `json:"runs,omitempty"`
 			Exchange []rankStats `json:"exchange,omitempty"`
 		}
-		if object.Exchange = r.ranks; r.many() {
+		object.Exchange = r.ranks
+		if r.many() {
 			object.Runs = r.runs
 		} else {
 			object.run = &r.runs[0]
@@ -135,7 +137,7 @@ func (r *report) finish() error {
 }
 
 func (r run) describe(w *strings.Builder) {
-	fmt.Fprintf(w, "value      %v\n", r.Value)
+	fmt.Fprintf(w, "value      %v\n", *r.Value)
 	fmt.Fprintf(w, "terms      %s at the peak, %s at the end\n", humanize.Comma(r.PeakTerms), humanize.Comma(r.FinalTerms))
 	fmt.Fprintf(w, "discarded  Σ|c| = %.3g (bounds the error), Σc² = %.3g\n", r.Discarded.Abs, r.Discarded.Squared)
 	if r.Threshold != r.requested {
@@ -145,19 +147,13 @@ func (r run) describe(w *strings.Builder) {
 		fmt.Fprintf(w, "resumed    after %d operations\n", r.ResumedAt)
 	}
 	fmt.Fprintf(w, "seconds    %.3f\n", r.Seconds)
+	w.WriteString(r.Gradient.describe())
 }
 
-func describeExchange(w *strings.Builder, ranks []rankStats) {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprint(table, "\nrank\tsteps\tchunks\trows sent\tsent\treceived\texport s\tvote s\ttransfer s\tconsume s\t\n")
-	for rank, s := range ranks {
-		var total partnerStats
-		for _, p := range s.Partners {
-			total.add(p)
-		}
-		fmt.Fprintf(table, "%d\t%d\t%d\t%s\t%s\t%s\t%.3f\t%.3f\t%.3f\t%.3f\t\n", rank, s.Steps, s.Chunks,
-			humanize.Comma(total.RowsSent), humanize.IBytes(uint64(total.BytesSent)), humanize.IBytes(uint64(total.BytesReceived)),
-			s.ExportSeconds, s.VoteSeconds, s.TransferSeconds, s.ConsumeSeconds)
+func (g gradient) describe() string {
+	var text strings.Builder
+	for i, value := range g.values {
+		fmt.Fprintf(&text, "gradient   %s %v\n", g.names[i], value)
 	}
-	_ = table.Flush() // a strings.Builder does not fail
+	return text.String()
 }

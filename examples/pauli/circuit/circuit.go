@@ -1,14 +1,13 @@
-// Package circuit holds a unitary circuit as a list of gates, each of which is
-// a product of rotations exp(-i·angle·P/2) about Pauli strings P.
+// Package circuit holds a circuit as a list of gates. A unitary gate is a product
+// of rotations exp(-i·angle·P/2) about Pauli strings P.
 //
-// Build one with Append (the gates of Qiskit's qelib1.inc), Rotate and Unitary,
-// or read one with package qasm. The gate is the unit that noise attaches to
-// and after which the simulator truncates; Group makes one gate of several.
-// Global phases are dropped.
+// Build one with Append (standard gates), Rotate, Unitary, AppendSequence and
+// Channel, or read one with package qasm. The gate is the unit that noise
+// attaches to and after which the simulator truncates; Group makes one gate of
+// several. A circuit drops global phases, and a Sequence keeps them.
 package circuit
 
 import (
-	"errors"
 	"fmt"
 	"iter"
 	"math"
@@ -19,21 +18,26 @@ import (
 // A Circuit is a sequence of gates. The zero value has no qubits and no gates.
 // A method that returns an error leaves the circuit as it was.
 type Circuit struct {
+	// Params names the parameters that the slopes of its angles refer to.
+	Params []string
+
 	gates     []gate
 	qubits    []int32 // of all gates
 	rotations []rotation
 	factors   []operator.Factor // of all rotations
-	names     []string
-	nameIndex map[string]int32
+	slopes    map[int][]Slope   // by rotation
+	types     []Type
+	typeIndex map[typeKey]int32
+	keepPhase bool
 
-	marks   []uint64 // by qubit: the last check that saw it
-	checks  uint64
-	members map[int]bool // the qubits of the open group, or nil
+	marks  []uint64 // by qubit: the last check that saw it
+	checks uint64
+	group  group
 }
 
 // A gate and a rotation record where their parts end in the shared lists.
 type (
-	gate     struct{ name, qubits, rotations int32 }
+	gate     struct{ typ, qubits, rotations int32 }
 	rotation struct {
 		angle   float64
 		factors int
@@ -58,14 +62,25 @@ func (c *Circuit) Len() int { return len(c.gates) }
 
 // Gate returns the name and the qubits of gate i. The slice is the circuit's own.
 func (c *Circuit) Gate(i int) (name string, qubits []int32) {
-	return c.names[c.gates[i].name], c.qubits[c.before(i).qubits:c.gates[i].qubits]
+	return c.Type(i).Name, c.qubits[c.before(i).qubits:c.gates[i].qubits]
 }
+
+// Size returns the number of gates, their qubits and their rotations, which is
+// in proportion to the circuit's memory.
+func (c *Circuit) Size() int { return len(c.gates) + len(c.qubits)/4 + len(c.rotations) }
 
 // Rotations yields the angle and axis of each rotation of gate i, in the order
 // in which they act on a state. The slices are the circuit's own.
 func (c *Circuit) Rotations(i int) iter.Seq2[float64, []operator.Factor] {
+	return c.rotationsIn(int(c.before(i).rotations), int(c.gates[i].rotations))
+}
+
+// Slopes returns the derivatives of the angle of gate i's rotation k.
+func (c *Circuit) Slopes(i, k int) []Slope { return c.slopes[int(c.before(i).rotations)+k] }
+
+func (c *Circuit) rotationsIn(from, to int) iter.Seq2[float64, []operator.Factor] {
 	return func(yield func(float64, []operator.Factor) bool) {
-		for r := c.before(i).rotations; r < c.gates[i].rotations; r++ {
+		for r := from; r < to; r++ {
 			start := 0
 			if r > 0 {
 				start = c.rotations[r-1].factors
@@ -86,13 +101,9 @@ func (c *Circuit) before(i int) gate {
 
 // Append adds a standard gate, such as Append("rx", []int{3}, math.Pi/4).
 func (c *Circuit) Append(name string, qubits []int, params ...float64) error {
-	def, ok := standard[name]
-	switch {
-	case !ok:
-		return fmt.Errorf("unknown gate %q", name)
-	case len(qubits) != def.Qubits || len(params) != def.Params:
-		return fmt.Errorf("gate %s takes %d parameters and %d qubits, not %d and %d",
-			name, def.Params, def.Qubits, len(params), len(qubits))
+	def, err := lookup(name, len(params), len(qubits))
+	if err != nil {
+		return err
 	}
 	if err := c.check(name, qubits, params...); err != nil {
 		return err
@@ -100,6 +111,18 @@ func (c *Circuit) Append(name string, qubits []int, params ...float64) error {
 	def.expand(expansion{c, qubits}, params)
 	c.endGate(name, qubits)
 	return nil
+}
+
+func lookup(name string, params, qubits int) (definition, error) {
+	def, ok := standard[name]
+	switch {
+	case !ok:
+		return def, fmt.Errorf("unknown gate %q", name)
+	case qubits != def.Qubits || params != def.Params:
+		return def, fmt.Errorf("gate %s takes %d parameters and %d qubits, not %d and %d",
+			name, def.Params, def.Qubits, params, qubits)
+	}
+	return def, nil
 }
 
 // Rotate adds exp(-i·angle·P/2) for the product P of the factors, as a gate
@@ -121,30 +144,6 @@ func (c *Circuit) Rotate(angle float64, axis ...operator.Factor) error {
 	return nil
 }
 
-// Group adds everything that body adds as one gate. The body may use only the
-// given qubits, and may not open another group.
-func (c *Circuit) Group(name string, qubits []int, body func() error) error {
-	if c.members != nil {
-		return errors.New("groups do not nest")
-	}
-	if err := c.check(name, qubits); err != nil {
-		return err
-	}
-	rotations, factors := len(c.rotations), len(c.factors)
-	c.members = make(map[int]bool, len(qubits))
-	for _, q := range qubits {
-		c.members[q] = true
-	}
-	err := body()
-	c.members = nil
-	if err != nil {
-		c.rotations, c.factors = c.rotations[:rotations], c.factors[:factors]
-		return err
-	}
-	c.endGate(name, qubits)
-	return nil
-}
-
 // maxAngle keeps sums of a gate's parameters finite.
 const maxAngle = 1e300
 
@@ -156,7 +155,7 @@ func (c *Circuit) check(name string, qubits []int, params ...float64) error {
 			return fmt.Errorf("gate %s: qubit %d is outside the circuit's %d qubits", name, q, len(c.marks))
 		case c.marks[q] == c.checks:
 			return fmt.Errorf("gate %s uses qubit %d twice", name, q)
-		case c.members != nil && !c.members[q]:
+		case c.group.open && !c.group.has(q):
 			return fmt.Errorf("gate %s: qubit %d is outside its group", name, q)
 		}
 		c.marks[q] = c.checks
@@ -174,19 +173,32 @@ func (c *Circuit) endRotation(angle float64) {
 }
 
 func (c *Circuit) endGate(name string, qubits []int) {
-	if c.members != nil {
-		return
+	if !c.group.open {
+		c.endTyped(c.intern(Type{Name: name}), qubits)
 	}
-	index, ok := c.nameIndex[name]
-	if !ok {
-		if c.nameIndex == nil {
-			c.nameIndex = make(map[string]int32)
-		}
-		index = int32(len(c.names))
-		c.names, c.nameIndex[name] = append(c.names, name), index
-	}
+}
+
+func (c *Circuit) endTyped(typ int32, qubits []int) {
 	for _, q := range qubits {
 		c.qubits = append(c.qubits, int32(q))
 	}
-	c.gates = append(c.gates, gate{index, int32(len(c.qubits)), int32(len(c.rotations))})
+	c.gates = append(c.gates, gate{typ, int32(len(c.qubits)), int32(len(c.rotations))})
+}
+
+// Repeat makes the circuit n copies of itself, one after another.
+func (c *Circuit) Repeat(n int) {
+	gates, qubits, rotations, factors := len(c.gates), len(c.qubits), len(c.rotations), len(c.factors)
+	for k := 1; k < n; k++ {
+		for _, g := range c.gates[:gates] {
+			c.gates = append(c.gates, gate{g.typ, g.qubits + int32(k*qubits), g.rotations + int32(k*rotations)})
+		}
+		for i, r := range c.rotations[:rotations] {
+			c.rotations = append(c.rotations, rotation{r.angle, r.factors + k*factors})
+			if slopes := c.slopes[i]; slopes != nil {
+				c.slopes[k*rotations+i] = slopes
+			}
+		}
+		c.qubits = append(c.qubits, c.qubits[:qubits]...)
+		c.factors = append(c.factors, c.factors[:factors]...)
+	}
 }

@@ -30,13 +30,18 @@ func (c *Circuit) Unitary(matrix []complex128, qubits ...int) error {
 			}
 		}
 	}
-	if e := (expansion{c, qubits}); size == 2 {
+	expansion{c, qubits}.unitary(matrix)
+	c.endGate("unitary", qubits)
+	return nil
+}
+
+// unitary adds a matrix on one or two qubits, up to its global phase.
+func (e expansion) unitary(matrix []complex128) {
+	if len(e.qubits) == 1 {
 		e.oneQubit(matrix)
 	} else {
 		e.twoQubit(matrix4(matrix))
 	}
-	c.endGate("unitary", qubits)
-	return nil
 }
 
 func inner(a, b []complex128) (sum complex128) {

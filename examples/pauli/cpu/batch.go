@@ -26,7 +26,8 @@ type step struct {
 	slots  uint32   // a bit for each of its strings
 	change []uint64 // a row XOR this is the row of its product with the axis
 	flips  uint32   // and the same for the lower half of its label
-	sin    float64  // Sin for stored coefficients
+	sense  float64  // 1 or -1
+	sin    float64  // Sin for stored coefficients, which is Sin·sense
 }
 
 // A script prepares the batches of one stage as they are first needed.
@@ -100,14 +101,15 @@ func (s *script) addSign(columns []uint64, st *step) (odd uint64) {
 	for qubit := range st.Axis[s.words:].Bits {
 		columns[qubit] |= sign
 	}
-	st.sin = st.Sin * storedSign(st.Axis)
+	st.sense = storedSign(st.Axis)
 	power := st.Axis.Ys() & 1
 	if st.Kind == program.Rotate {
 		power++
 	}
 	if power == 2 {
-		st.sin = -st.sin
+		st.sense = -st.sense
 	}
+	st.sin = st.Sin * st.sense
 	return sign * uint64(power&1)
 }
 

@@ -4,13 +4,19 @@ import (
 	"math"
 )
 
+// factor returns what a channel multiplies a row with this label by.
+func (st *step) factor(label uint32) float64 { return st.Channel.Factors[label&st.slots>>(st.slot&31)] }
+
 // scale multiplies each hit by the factor that its label selects.
 func (s *shard) scale(st *step) {
 	s.touch(s.hits...)
-	rows, labels, factors := s.rows, s.labels, st.Channel.Factors
+	if s.tape != nil {
+		s.tape.addScale(s, st)
+	}
+	rows, labels := s.rows, s.labels
 	for _, i := range s.hits {
 		coeff := &rows[int(i)*s.stride+coeffWord]
-		c := math.Float64frombits(*coeff) * factors[labels[i]&st.slots>>(st.slot&31)]
+		c := math.Float64frombits(*coeff) * st.factor(labels[i])
 		if *coeff = math.Float64bits(c); c == 0 {
 			s.drop(i)
 		}
@@ -37,6 +43,7 @@ func (s *shard) damp(st *step) {
 	for i := range uint32(len(s.labels)) {
 		for k := table[uint32(rows[int(i)*stride+tagWord])>>1&mask] - epoch; k&linked == 0; k = ^s.chain[k] {
 			if row := s.row(i); row[coeffWord] != 0 && partners(row, s.row(sources[k]), st.change) {
+				s.tape.addTransfer(s, st, sources[k], i, false)
 				s.receive(i, s.own[k])
 				s.own[k] = 0
 				break
@@ -47,6 +54,7 @@ func (s *shard) damp(st *step) {
 		if s.own[k] != 0 {
 			born := s.takeHoles(1)[0]
 			s.descend(born, source, st, s.own[k])
+			s.tape.addTransfer(s, st, source, born, true)
 			s.touch(born)
 		}
 	}
@@ -61,6 +69,9 @@ func (s *shard) receive(i uint32, amount float64) {
 	s.touch(i)
 	if math.Abs(sum) <= s.limits.Residue(own) {
 		s.discarded.Add(math.Abs(sum))
-		s.drop(i)
+		*coeff = math.Float64bits(s.ghostOfCancelled(own))
+		if *coeff == 0 {
+			s.drop(i)
+		}
 	}
 }

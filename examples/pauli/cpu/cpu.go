@@ -36,6 +36,8 @@ type Backend struct {
 	held    int64   // terms on this rank during a stage, for a budget
 	tuning  tuning
 
+	recorder *recorder // nil unless a gradient is being taken
+
 	parcel   pile // buckets on their way to another rank
 	requests []collective.Request
 }
@@ -45,6 +47,7 @@ type tuning struct {
 	soloTerms  int64 // a sum up to this size stays on one rank, in one shard
 	shardTerms int   // what a shard should hold at its largest
 	stageOps   int
+	keptBytes  int64 // what a rank may keep of earlier stages for a gradient, before it thins them out
 }
 
 // shardBytes leaves room in a second-level cache for the lists and tables of a shard.
@@ -62,7 +65,7 @@ func New(ctx context.Context, c *collective.Comm, cfg Config) (*Backend, error) 
 	b := &Backend{layout: newLayout(cfg.Words), comm: c, counts: make([]int64, c.Size())}
 	b.pool, b.shard.stride = newPool(b.stride), b.stride
 	b.level = b.newLevel(c.Rank(), c.Size())
-	b.tuning = tuning{soloTerms: 8192, shardTerms: max(1024, shardBytes/(8*b.stride)), stageOps: min(1024, max(32, 8192/cfg.Words))}
+	b.tuning = tuning{soloTerms: 8192, shardTerms: max(1024, shardBytes/(8*b.stride)), stageOps: min(1024, max(32, 8192/cfg.Words)), keptBytes: 1 << 30}
 	if b.courier, err = newCourier(ctx, c, b.dealer, cfg.ExchangeBytes); err != nil {
 		c.Free()
 		return nil, err
@@ -131,15 +134,12 @@ func (b *Backend) Export(ctx context.Context, yield func(program.Terms) error) e
 
 // Apply implements propagate.Backend. It runs one stage.
 func (b *Backend) Apply(ctx context.Context, ops []program.Op, limits propagate.Limits, tally *propagate.Tally) (int, error) {
-	ops, b.held = ops[:min(len(ops), b.tuning.stageOps)], int64(b.terms.words()/b.stride)
-	if err := collective.Allgather(ctx, b.comm, b.counts, []int64{b.held}); err != nil {
+	ops = ops[:min(len(ops), b.tuning.stageOps)]
+	total, err := b.count(ctx)
+	if err != nil {
 		return 0, err
 	}
-	var total int64
-	for _, n := range b.counts {
-		total += n
-	}
-	b.shard.limits, b.shard.discarded = limits, propagate.Weight{}
+	b.shard.setLimits(limits, b.recorder != nil)
 	defer func() { tally.Discarded, tally.Overflow = b.shard.discarded, b.overflows() }()
 	if total <= b.tuning.soloTerms {
 		return b.applyAlone(ctx, ops, total, tally.Growth)
@@ -157,12 +157,23 @@ func (b *Backend) Apply(ctx context.Context, ops []program.Op, limits propagate.
 	if err := b.deal(ctx, plan.Columns, b.comm.Size(), buckets); err != nil {
 		return 0, err
 	}
+	b.record(route{plan.Columns, b.comm.Size(), buckets}, ops[:plan.Ops], total, b.dealer.buckets())
 	defer b.comm.Span("shards").End()
 	b.begin(ops[:plan.Ops])
 	if b.comm.Size() == 1 || limits.RankTerms > 0 { // under a budget, even shares count for more than time
 		return plan.Ops, b.applyBuckets(ctx, &b.level, tally.Growth, nil)
 	}
 	return plan.Ops, b.applyTogether(ctx, share, tally.Growth)
+}
+
+// count is collective. It sets held and counts, and returns the terms on all ranks.
+func (b *Backend) count(ctx context.Context) (total int64, err error) {
+	b.held = int64(b.terms.words() / b.stride)
+	err = collective.Allgather(ctx, b.comm, b.counts, []int64{b.held})
+	for _, n := range b.counts {
+		total += n
+	}
+	return total, err
 }
 
 // deal is collective. It moves the sum to the buckets of the first owners ranks.
@@ -185,7 +196,11 @@ func (b *Backend) applyAlone(ctx context.Context, ops []program.Op, total int64,
 		if err := b.deal(ctx, nil, 1, 1); err != nil {
 			return 0, err
 		}
-		b.load(&b.dealer.buckets()[0])
+		b.pool.move(&b.terms, &b.dealer.buckets()[0])
+	}
+	var input pile
+	if b.recorder != nil {
+		b.pool.copy(&input, &b.terms)
 	}
 	b.load(&b.terms)
 	b.script.reset(ops)
@@ -193,5 +208,7 @@ func (b *Backend) applyAlone(ctx context.Context, ops []program.Op, total int64,
 	b.pool.append(&b.terms, b.shard.rows)
 	n := []int{done}
 	err := collective.Bcast(ctx, b.comm, n, 0)
+	b.record(route{nil, 1, 1}, ops[:n[0]], total, []pile{input})
+	b.pool.release(&input)
 	return n[0], err
 }

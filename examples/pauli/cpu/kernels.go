@@ -72,6 +72,7 @@ func pairGo(s *shard, st *step) {
 		for j := ^s.chain[k]; j&linked == 0; j = ^s.chain[j] {
 			if partners(a, s.row(s.hits[j]), st.change) {
 				s.incoming[j], s.incoming[k] = product(a, st, s.own[k]), -product(a, st, s.own[j])
+				s.mates[k] = j
 				break
 			}
 		}
@@ -80,8 +81,12 @@ func pairGo(s *shard, st *step) {
 
 // mixGo writes the hits' new coefficients, lists parents and dropped rows, and
 // returns the lengths of those two lists.
-func mixGo(s *shard, st *step, threshold float64) (parents, dropped int) {
+func mixGo(s *shard, st *step, cut float64) (parents, dropped int) {
 	for k, i := range s.hits {
+		threshold := cut
+		if math.Abs(s.own[k]) < s.ghostBelow && math.Abs(s.incoming[k]) < s.ghostBelow {
+			threshold = min(cut, s.ghostThreshold)
+		}
 		kept := float64(st.Cos * s.own[k])
 		c := kept + float64(st.sin*s.incoming[k])
 		if math.Abs(c) <= max(threshold, s.limits.Residue(kept)) {
@@ -123,7 +128,7 @@ func (s *shard) descend(child, parent uint32, st *step, coeff float64) {
 func siftGo(s *shard, threshold float64) (dropped int) {
 	for _, i := range s.touched {
 		coeff := &s.rows[int(i)*s.stride+coeffWord]
-		if abs := math.Abs(math.Float64frombits(*coeff)); abs != 0 && abs <= threshold {
+		if abs := math.Abs(math.Float64frombits(*coeff)); abs != 0 && abs <= threshold && (abs >= s.ghostBelow || abs <= s.ghostThreshold) {
 			s.discarded.Add(abs)
 			*coeff, s.dropped[dropped] = 0, i
 			dropped++

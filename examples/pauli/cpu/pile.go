@@ -103,6 +103,13 @@ func (a *pool) move(to, from *pile) {
 	from.forget()
 }
 
+// copy appends the rows of one pile to another.
+func (a *pool) copy(to, from *pile) {
+	for i := range from.pages() {
+		a.append(to, from.at(i))
+	}
+}
+
 // release empties a pile.
 func (a *pool) release(p *pile) {
 	for i := range p.pages() {

@@ -200,6 +200,8 @@ words:
 compared:
 	VPTEST  X0, X0
 	JNE     collision
+	MOVQ    shard_mates(R15), DI
+	MOVL    DX, (DI)(CX*4)
 	VMOVDDUP 8(AX), X2
 	VPSRLQ  X6, X2, X2
 	VPSLLQ  $63, X2, X2
@@ -253,6 +255,10 @@ loop:
 	VMOVUPD (R9)(CX*8), Y0
 	VMOVUPD (R10)(CX*8), Y1
 	VMOVUPD Y15, (R10)(CX*8)
+	CMPQ    shard_ghostBelow(R15), $0
+	JNE     ghosts
+
+mix:
 	VMULPD  Y8, Y0, Y2            // kept
 	VMULPD  Y9, Y1, Y3
 	VADDPD  Y3, Y2, Y3            // the new coefficient
@@ -323,6 +329,19 @@ loop:
 	VMOVHPD      X0, squared+72(FP)
 	VZEROUPPER
 	RET
+
+	// A hit whose two parts are both ghosts has the lower threshold.
+ghosts:
+	VANDPD       Y12, Y0, Y2
+	VANDPD       Y12, Y1, Y3
+	VMAXPD       Y2, Y3, Y2
+	VBROADCASTSD shard_ghostBelow(R15), Y3
+	VCMPPD       $1, Y3, Y2, Y2
+	VBROADCASTSD threshold+24(FP), Y10
+	VBROADCASTSD shard_ghostThreshold(R15), Y3
+	VMINPD       Y10, Y3, Y3
+	VBLENDVPD    Y2, Y3, Y10, Y10
+	JMP          mix
 
 // func spawnAVX2(s *shard, st *step, born []uint32)
 TEXT ·spawnAVX2(SB), NOSPLIT, $8-40
@@ -409,7 +428,10 @@ loop:
 	MOVQ      BX, DX
 	BTRQ      $63, DX
 	LEAQ      -1(DX), R10
-	CMPQ      R10, R8
+	MOVQ      R8, R11
+	CMPQ      DX, shard_ghostBelow(R15)
+	CMOVQCS   shard_ghostThreshold(R15), R11
+	CMPQ      R10, R11
 	SBBQ      R10, R10            // all ones if it is dropped
 	SUBQ      R10, R9
 	ANDNQ     BX, R10, BX

@@ -25,6 +25,8 @@ type shard struct {
 	incoming []float64 // its partner's, with the sign of their product; zero between operations
 	chain    []uint32  // the complement of the previous position in its slot; see linked
 
+	mates []uint32 // for a suspect in a gradient: the position of its partner if that comes before it, or else its own
+
 	table    []uint32 // by hash: epoch plus the position of the latest hit
 	epoch    uint32   // smaller entries are left from earlier operations
 	mask     uint32
@@ -38,6 +40,11 @@ type shard struct {
 
 	limits    propagate.Limits
 	discarded propagate.Weight
+
+	// For a gradient; see ghost.go. Below ghostBelow, which is otherwise 0, a
+	// coefficient is held against ghostThreshold in place of the threshold.
+	ghostBelow, ghostThreshold float64
+	tape                       *tape // nil unless operations are being recorded
 }
 
 // linked is set in an entry of chain that has a previous position.
@@ -86,7 +93,7 @@ func (s *shard) compact() {
 
 // begin labels the rows for a batch.
 func (s *shard) begin(b *batch) {
-	if 4*len(s.holes) > len(s.labels) {
+	if 4*len(s.holes) > len(s.labels) && s.tape == nil { // a tape refers to rows by number
 		s.compact()
 	}
 	s.active = label(s.labels, s.rows, s.rows, s.stride, &b.labeler)
@@ -131,12 +138,36 @@ func (s *shard) rotate(st *step) {
 	s.prepareTable()
 	link(s, st)
 	s.suspects = s.suspects[:find(s.suspects, s.chain, linked)]
+	if s.ghostBelow > 0 {
+		for _, k := range s.suspects {
+			s.mates[k] = k
+		}
+	}
 	pair(s, st)
-	parents, dropped := mix(s, st, threshold)
+	if s.tape != nil {
+		s.tape.addPairs(s, st)
+	}
+	flat := s.ghostBelow > 0 && st.isFlat()
+	var parents, dropped int
+	if flat {
+		parents, dropped = s.mixFlat(st)
+	} else {
+		parents, dropped = mix(s, st, threshold)
+	}
+	if s.ghostBelow > 0 && !flat && dropped > 0 {
+		dropped = s.reviveCancelled(st, dropped)
+	}
 	s.parents = s.parents[:parents]
 	born := s.takeHoles(parents)
 	spawn(s, st, born)
-	if s.active |= st.flips; !st.Cut {
+	if flat {
+		s.setFlatChildren(st, born)
+	}
+	if s.tape != nil {
+		s.tape.addRotation(s, st, born)
+	}
+	s.active |= st.flips
+	if !st.Cut {
 		s.touch(born...)
 	}
 	s.vacate(s.dropped[:dropped])
@@ -164,7 +195,7 @@ func (s *shard) prepareTable() {
 	s.mask = 1<<tableBits(n) - 1
 	s.offsets, s.own, s.incoming = sized(s.offsets, n), sized(s.own, n), sized(s.incoming, n)
 	s.chain, s.suspects = sized(s.chain, n), sized(s.suspects, n)
-	s.parents, s.dropped = sized(s.parents, n), sized(s.dropped, n)
+	s.parents, s.dropped, s.mates = sized(s.parents, n), sized(s.dropped, n), sized(s.mates, n)
 }
 
 // takeHoles returns n rows for new terms. The list is valid until the next drop.

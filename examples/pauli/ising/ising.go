@@ -13,6 +13,9 @@ import (
 // Qubits is the size of the lattice.
 const Qubits = 127
 
+// StepGates is the number of gates in one step.
+const StepGates = Qubits + 144
+
 // MaxSteps bounds Model.Steps.
 const MaxSteps = 10_000
 
@@ -22,6 +25,9 @@ type Model struct {
 	Steps      int
 	Kick, Bond float64
 	FinalKick  bool // end with one more layer of rx
+
+	// Params lists which of "kick" and "bond" are parameters of the circuit.
+	Params []string
 }
 
 // Edges returns the 144 edges, sorted. Qubits are numbered along seven chains,
@@ -49,15 +55,28 @@ func (m Model) Circuit() (*circuit.Circuit, error) {
 	if m.Steps < 0 || m.Steps > MaxSteps {
 		return nil, fmt.Errorf("a kicked Ising circuit has 0 to %d steps, not %d", MaxSteps, m.Steps)
 	}
-	c, edges := circuit.New(Qubits), Edges()
+	c := circuit.New(Qubits)
+	c.Params = m.Params
+	add := func(gate string, qubits []int, name string, value float64) error {
+		param := slices.Index(m.Params, name)
+		if param < 0 {
+			return c.Append(gate, qubits, value)
+		}
+		s, err := circuit.Expand(gate, qubits, circuit.Angle{Value: value, Slopes: []circuit.Slope{{Param: param, Rate: 1}}})
+		if err != nil {
+			return err
+		}
+		return c.AppendSequence(gate, qubits, s)
+	}
+	edges := Edges()
 	for step := range m.Steps + 1 {
 		for q := 0; q < Qubits && (step < m.Steps || m.FinalKick); q++ {
-			if err := c.Append("rx", []int{q}, m.Kick); err != nil {
+			if err := add("rx", []int{q}, "kick", m.Kick); err != nil {
 				return nil, err
 			}
 		}
 		for e := 0; e < len(edges) && step < m.Steps; e++ {
-			if err := c.Append("rzz", edges[e][:], m.Bond); err != nil {
+			if err := add("rzz", edges[e][:], "bond", m.Bond); err != nil {
 				return nil, err
 			}
 		}

@@ -1,16 +1,17 @@
-// Package noise attaches noise channels to kinds of gate.
+// Package noise attaches noise channels to gates.
 //
 // A Model is a list of rules. After each gate of a circuit, the channel of every
 // rule that names the gate acts on the gate's qubits, in the order of the rules.
 package noise
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/rankwire/rankwire/examples/pauli/operator"
@@ -25,7 +26,13 @@ type Channel struct {
 	factors []float64 // see Factors
 	damping float64
 	err     error
+
+	generators operator.Sum // of a Pauli-Lindblad layer
+	readout    *Readout
 }
+
+// None does nothing. A rule with it says that a gate is meant to have no noise.
+func None() Channel { return Depolarizing(0) }
 
 // Depolarizing replaces each qubit by the maximally mixed state with probability p.
 func Depolarizing(p float64) Channel {
@@ -48,6 +55,42 @@ func AmplitudeDamping(gamma float64) Channel {
 	keep := math.Sqrt(1 - gamma)
 	factors := []float64{operator.I: 1, operator.X: keep, operator.Y: keep, operator.Z: 1 - gamma}
 	return Channel{width: 1, factors: factors, damping: gamma, err: checkProbability(gamma)}
+}
+
+// GeneralizedAmplitudeDamping lets each qubit relax, with probability gamma, to
+// the mixed state in which |0⟩ has probability ground.
+func GeneralizedAmplitudeDamping(gamma, ground float64) Channel {
+	c := AmplitudeDamping(gamma)
+	c.damping, c.err = gamma*(2*ground-1), cmp.Or(c.err, checkProbability(ground))
+	return c
+}
+
+// Lindblad is a sparse Pauli-Lindblad layer, exp(Σ λ(PρP − ρ)), with one term λ·P
+// for each generator. It acts on the qubits that its generators name, whichever
+// gate it follows.
+func Lindblad(generators operator.Sum) Channel {
+	c := None()
+	c.generators = generators
+	for _, g := range generators {
+		if !(g.Coeff >= 0) {
+			c.err = fmt.Errorf("the rate of generator %v is negative", g)
+		}
+	}
+	return c
+}
+
+// Generators returns the terms of a channel that Lindblad made, or nil.
+func (c Channel) Generators() operator.Sum { return c.generators }
+
+// A Readout holds the probabilities that the final measurement of a qubit is wrong.
+type Readout struct{ ZeroAsOne, OneAsZero float64 }
+
+// ReadoutError is the channel of a rule whose gate is "readout". Each factor of
+// the observable is measured in its own basis, where 0 is the eigenvalue +1.
+func ReadoutError(r Readout) Channel {
+	c := None()
+	c.readout, c.err = &r, cmp.Or(checkProbability(r.ZeroAsOne), checkProbability(r.OneAsZero))
+	return c
 }
 
 // Pauli applies each labelled error with its probability, and otherwise nothing.
@@ -104,6 +147,18 @@ func (c Channel) Err() error {
 	return c.err
 }
 
+// Fits reports why the channel cannot act on a gate with this many qubits, if so.
+func (c Channel) Fits(qubits int) error {
+	if err := c.Err(); err != nil {
+		return err
+	}
+	_, _, err := c.Factors(qubits)
+	return err
+}
+
+// Equal reports whether two channels were made alike.
+func (c Channel) Equal(d Channel) bool { return reflect.DeepEqual(c, d) }
+
 // Factors says how the channel acts after a gate on the given number of qubits:
 // on each run of width qubits, it multiplies a Pauli string by factors[k], where
 // bits 2i and 2i+1 of k hold the string's operator.Pauli on the run's qubit i.
@@ -121,20 +176,3 @@ func (c Channel) Factors(qubits int) (width int, factors []float64, err error) {
 
 // Damping returns how much of an observable's Z also turns into the identity.
 func (c Channel) Damping() float64 { return c.damping }
-
-// A Rule attaches a channel to kinds of gate.
-type Rule struct {
-	// Gates holds gate names, "all", or sizes such as "1q" and "2q". Case is ignored.
-	Gates   []string
-	Channel Channel
-}
-
-// Matches reports whether the rule applies to a gate.
-func (r Rule) Matches(name string, qubits int) bool {
-	return slices.ContainsFunc(r.Gates, func(kind string) bool {
-		return strings.EqualFold(kind, name) || strings.EqualFold(kind, "all") || strings.EqualFold(kind, strconv.Itoa(qubits)+"q")
-	})
-}
-
-// A Model is a list of rules. The empty model has no noise.
-type Model []Rule

@@ -3,109 +3,108 @@ package operator
 import (
 	"errors"
 	"fmt"
-	"strconv"
+	"math"
+	"math/cmplx"
 	"strings"
-	"unicode"
 
 	"github.com/rankwire/rankwire/examples/pauli/internal/text"
 )
 
-// Parse reads an observable on a register of the given size. Terms are joined
-// by + or -. A term is an optional coefficient, an optional *, and then either
-// factors such as "X13 Y9" or one dense label. The identity is "I".
-func Parse(s string, qubits int, order Order) (Sum, error) {
-	p := parser{qubits: qubits, order: order}
-	for line := range strings.Lines(text.Decode([]byte(s))) {
-		if err := p.line(line); err != nil {
-			return nil, err
-		}
-	}
-	return p.finish()
+// A Register is what an observable's qubit numbers and labels refer to.
+type Register struct {
+	Qubits int
+	Order  Order
+
+	// Most, if above Qubits, is how many qubits the observable may have. A circuit
+	// on physical qubits does not say how large its device is.
+	Most int
 }
 
-// ParseFile is Parse for the contents of a file. A new line starts a new term,
-// # starts a comment, and errors begin with "name:line: ".
+// Parse reads an observable on a register of the given size. See Register.Parse.
+func Parse(s string, qubits int, order Order) (Sum, error) {
+	sum, _, err := Register{Qubits: qubits, Order: order}.Parse("", []byte(s))
+	return sum, err
+}
+
+// ParseFile is Parse for the contents of a file. Errors begin with "name:line: ".
 func ParseFile(name string, data []byte, qubits int, order Order) (Sum, error) {
-	p := parser{qubits: qubits, order: order}
-	if err := text.Lines(name, data, p.line); err != nil {
-		return nil, err
+	sum, _, err := Register{Qubits: qubits, Order: order}.Parse(name, data)
+	return sum, err
+}
+
+// Parse reads an observable, and returns the size of the register that it needs.
+// Unless name is empty, errors begin with "name:line: ".
+//
+// The text is a formula such as "0.5*X13 Y9 - Z2 + 0.25", with OpenFermion's
+// brackets if wanted, in which a new line starts a new term and # a comment; or
+// a table of labels and coefficients; or a list or dictionary as Python or JSON
+// writes it, such as the repr of a SparsePauliOp.
+func (r Register) Parse(name string, data []byte) (sum Sum, qubits int, err error) {
+	p := &parser{Register: r}
+	s := text.Decode(data)
+	if isLiteral(s) {
+		err = p.literal(s)
+	} else {
+		err = p.lines(s)
 	}
-	sum, err := p.finish()
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+	if err == nil && len(p.sum) == 0 {
+		err = errors.New("the observable has no terms")
 	}
-	return sum, nil
+	switch {
+	case err == nil:
+		return p.sum, p.Qubits, nil
+	case name != "":
+		err = fmt.Errorf("%s:%d: %w", name, max(p.line, 1), err)
+	}
+	return nil, 0, err
 }
 
 type parser struct {
-	qubits   int
-	order    Order
-	sum      Sum
-	signed   bool // a sign awaits its term, which may be on the next line
-	negative bool
+	Register
+	sum   Sum
+	line  int
+	dense bool // a label has fixed the register's size
 }
 
-func (p *parser) finish() (Sum, error) {
-	switch {
-	case p.signed:
-		return nil, errors.New("the observable ends with a sign")
-	case len(p.sum) == 0:
-		return nil, errors.New("the observable has no terms")
+// A product is a term whose coefficient is not yet known to be real.
+type product struct {
+	coeff   complex128
+	factors []Factor
+}
+
+// imaginaryNoise is how large an imaginary part can be and still be taken as a
+// rounding error, relative to the real part or to 1.
+const imaginaryNoise = 1e-12
+
+func (p *parser) add(t product) error {
+	if !(math.Abs(imag(t.coeff)) <= imaginaryNoise*max(1, math.Abs(real(t.coeff)))) && !cmplx.IsNaN(t.coeff) ||
+		real(t.coeff) == 0 && math.Abs(imag(t.coeff)) > 1e-15 {
+		return fmt.Errorf("coefficient %v is not real, so the observable is not Hermitian", t.coeff)
 	}
-	return p.sum, nil
-}
-
-func (p *parser) line(s string) (err error) {
-	for s = strings.TrimSpace(s); s != ""; s = strings.TrimLeftFunc(s, unicode.IsSpace) {
-		if isSign(rune(s[0])) {
-			p.signed, p.negative, s = true, p.negative != (s[0] == '-'), s[1:]
-		} else if s, err = p.term(s); err != nil {
-			return err
+	term := Term{real(t.coeff), t.factors}
+	for _, f := range t.factors {
+		if int(f.Qubit) < p.Most && !p.dense {
+			p.Qubits = max(p.Qubits, int(f.Qubit)+1)
 		}
 	}
-	return nil
+	p.sum = append(p.sum, term)
+	return term.Check(p.Qubits)
 }
 
-func isSign(r rune) bool { return r == '+' || r == '-' }
-
-// term reads the term that starts s and returns what follows it.
-func (p *parser) term(s string) (rest string, err error) {
-	t := Term{Coeff: 1}
-	number := s[:text.NumberLength(s)]
-	if number != "" {
-		if t.Coeff, err = strconv.ParseFloat(number, 64); err != nil {
-			return "", fmt.Errorf("coefficient %.40q is out of range", number)
-		}
+// label reads a dense label, one letter for each qubit.
+func (p *parser) label(label string) (factors []Factor, err error) {
+	if label[0] == 'i' && label != strings.ToLower(label) {
+		return nil, fmt.Errorf("%.40q starts with the phase i, so the observable is not Hermitian; the identity is I", label)
 	}
-	if p.negative {
-		t.Coeff = -t.Coeff
-	}
-	p.signed, p.negative = false, false
-	body := s[len(number):]
-	if end := strings.IndexFunc(body, isSign); end >= 0 {
-		body, rest = body[:end], body[end:]
-	}
-	words := strings.FieldsFunc(body, func(r rune) bool { return r == '*' || unicode.IsSpace(r) })
-	switch {
-	case len(words) == 0:
-		return "", fmt.Errorf("term %.40q has no factors; the identity is written I", number+body)
-	case len(words) == 1 && strings.Trim(words[0], "IXYZixyz") == "":
-		t.Factors, err = p.dense(strings.ToUpper(words[0]))
-	default:
-		t.Factors, err = p.sparse(words)
-	}
-	if err == nil {
-		err = t.Check(p.qubits)
-	}
-	p.sum = append(p.sum, t)
-	return rest, err
-}
-
-func (p *parser) dense(label string) (factors []Factor, err error) {
+	label = strings.ToUpper(label)
 	if label == "I" {
 		return nil, nil
 	}
-	if label, err = p.order.arrange(label, p.qubits); err != nil {
+	if len(label) > p.Qubits && len(label) <= p.Most && !p.dense {
+		p.Qubits = len(label)
+	}
+	p.dense = true
+	if label, err = p.Order.arrange(label, p.Qubits); err != nil {
 		return nil, err
 	}
 	for q := range len(label) {
@@ -116,17 +115,4 @@ func (p *parser) dense(label string) (factors []Factor, err error) {
 	return factors, nil
 }
 
-func (p *parser) sparse(words []string) (factors []Factor, err error) {
-	for _, word := range words {
-		for s := word; s != ""; {
-			pauli, ok := ParsePauli(s[0])
-			rest := strings.TrimLeft(s[1:], "0123456789")
-			qubit, err := strconv.ParseInt(s[1:len(s)-len(rest)], 10, 32)
-			if !ok || err != nil {
-				return nil, fmt.Errorf("factor %.40q is not X, Y, Z or I followed by a qubit number", word)
-			}
-			factors, s = append(factors, pauli.On(int(qubit))), rest
-		}
-	}
-	return factors, nil
-}
+func isLabel(word string) bool { return word != "" && strings.Trim(word, "IXYZixyz") == "" }

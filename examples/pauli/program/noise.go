@@ -1,98 +1,103 @@
 package program
 
 import (
-	"errors"
-	"fmt"
-	"strings"
+	"math"
+	"slices"
 
-	"github.com/rankwire/rankwire/examples/pauli/circuit"
 	"github.com/rankwire/rankwire/examples/pauli/noise"
 	"github.com/rankwire/rankwire/examples/pauli/operator"
 )
 
-// A gateKind is all that a noise rule can tell about a gate.
-type gateKind struct {
-	name   string
-	qubits int
-}
-
-// checkNoise refuses channels that do not fit their gates, names that can only
-// be typing errors and a model that does nothing: silently leaving noise out
-// would give a wrong answer.
-func checkNoise(model noise.Model, c *circuit.Circuit) error {
-	if len(model) == 0 {
-		return nil
-	}
-	var kinds []gateKind
-	seen := make(map[gateKind]bool)
-	known := map[string]bool{"all": true, "1q": true, "2q": true, "3q": true, "4q": true, "5q": true}
-	for g := range c.Len() {
-		name, qubits := c.Gate(g)
-		if kind := (gateKind{name, len(qubits)}); !seen[kind] {
-			seen[kind], kinds = true, append(kinds, kind)
-			known[strings.ToLower(name)], known[fmt.Sprintf("%dq", len(qubits))] = true, true
-		}
-	}
-	used := c.Len() == 0
-	for _, rule := range model {
-		if err := rule.Channel.Err(); err != nil {
-			return fmt.Errorf("noise on %s: %w", strings.Join(rule.Gates, ", "), err)
-		}
-		for _, name := range rule.Gates {
-			if _, standard := circuit.Standard(strings.ToLower(name)); !standard && !known[strings.ToLower(name)] {
-				return fmt.Errorf("noise on %.40q: that is not all, a size such as 2q, a standard gate or a gate of the circuit", name)
-			}
-		}
-		for _, kind := range kinds {
-			if !rule.Matches(kind.name, kind.qubits) {
-				continue
-			}
-			if _, _, err := rule.Channel.Factors(kind.qubits); err != nil {
-				return fmt.Errorf("noise on %s: %w", kind.name, err)
-			}
-			used = true
-		}
-	}
-	if !used {
-		return errors.New("no noise rule names a gate of the circuit; a defined gate hides the gates inside it, unless it is flattened")
-	}
-	return nil
-}
-
 // noise adds the channels that follow a gate.
-func (b *builder) noise(name string, qubits []int32) {
-	if len(b.model) == 0 {
+func (b *builder) noise(g int) {
+	c := b.compiler
+	if c.noise == nil {
 		return
 	}
-	kind := gateKind{name, len(qubits)}
-	channels, ok := b.channels[kind]
-	if !ok {
-		for _, rule := range b.model {
-			if rule.Matches(name, len(qubits)) {
-				channels = append(channels, rule.Channel)
-			}
+	_, qubits := c.circuit.Gate(g)
+	_, acting := slices.BinarySearch(c.acting, int32(g))
+	var chosen []int32
+	for _, p := range c.noise[g] {
+		if generators := p.Channel.Generators(); generators != nil {
+			b.lindblad(generators)
+			continue
 		}
-		b.channels[kind] = channels
-	}
-	for _, channel := range channels {
-		width, factors, _ := channel.Factors(len(qubits)) // checkNoise has seen this kind
-		for run := qubits; len(run) > 0; run = run[width:] {
-			b.channel(run[:width], factors, channel.Damping())
+		chosen = chosen[:0]
+		for _, position := range p.Positions {
+			chosen = append(chosen, qubits[position])
+		}
+		if acting || b.cone.has(int32(g)) {
+			b.channel(p.Channel, chosen)
 		}
 	}
 }
 
-func (b *builder) channel(qubits []int32, factors []float64, damping float64) {
-	op := Op{Kind: Scale, Channel: &Channel{Factors: factors}}
-	for _, q := range qubits {
-		// A string has an X bit on q if it anticommutes with Z there, and the reverse.
-		z := b.image(b.renumber([]operator.Factor{{Qubit: q, Pauli: operator.Z}}))
-		x := b.image(b.renumber([]operator.Factor{{Qubit: q, Pauli: operator.X}}))
-		op.Channel.Probes = append(op.Channel.Probes, z.bits, x.bits)
-		if damping != 0 {
-			op.Kind, op.Axis, op.Sin = Damp, z.bits, damping*z.sign()
-			op.angle = op.Sin
+func (b *builder) channel(c *noise.Channel, qubits []int32) {
+	width, factors, _ := c.Factors(len(qubits)) // the circuit or the matcher has checked that it fits
+	for run := range slices.Chunk(qubits, width) {
+		op := Op{Kind: Scale, Channel: &Channel{Factors: factors}}
+		for _, q := range run {
+			// A string has an X bit on q if it anticommutes with Z there, and the reverse.
+			z, x := b.probe(operator.Z, q), b.probe(operator.X, q)
+			op.Channel.Probes = append(op.Channel.Probes, z.bits, x.bits)
+			if c.Damping() != 0 {
+				op.Kind, op.Axis, op.Sin = Damp, z.bits, c.Damping()*z.sign()
+				op.angle = op.Sin
+			}
+		}
+		b.add(op)
+	}
+}
+
+// probe returns the image of one factor, which is the identity outside the cone.
+func (b *builder) probe(p operator.Pauli, qubit int32) phased {
+	return b.image(b.renumber([]operator.Factor{{Qubit: qubit, Pauli: p}}))
+}
+
+// lindblad shrinks each string by exp(-2λ) for each generator that it anticommutes with.
+func (b *builder) lindblad(generators operator.Sum) {
+	for _, g := range generators {
+		if factors := b.renumber(g.Factors); len(factors) > 0 {
+			b.add(Op{Kind: Scale, Channel: &Channel{Probes: []String{b.image(factors).bits}, Factors: []float64{1, math.Exp(-2 * g.Coeff)}}})
 		}
 	}
-	b.Ops = append(b.Ops, op)
+}
+
+// readout turns each factor P of the observable into the mean of what a faulty
+// measurement of it reports: (1 − a − b)·P + (b − a)·I, where 0 is read as 1 with
+// probability a, and 1 as 0 with probability b.
+func (b *builder) readout(observable operator.Sum) {
+	if len(b.compiler.opts.Noise) == 0 {
+		return
+	}
+	measured := make(map[operator.Factor]bool)
+	for _, t := range observable {
+		for _, f := range t.Factors {
+			measured[f] = true
+		}
+	}
+	start := len(b.Ops)
+	b.Ops = append(b.Ops, Op{Kind: Truncate})
+	for _, q := range b.qubits {
+		for _, r := range b.compiler.matcher.Readout(int(q)) {
+			for _, p := range []operator.Pauli{operator.X, operator.Y, operator.Z} {
+				if measured[operator.Factor{Qubit: q, Pauli: p}] {
+					b.misread(p, q, r)
+				}
+			}
+		}
+	}
+	if len(b.Ops) == start+1 {
+		b.Ops = b.Ops[:start]
+	}
+}
+
+func (b *builder) misread(p operator.Pauli, qubit int32, r noise.Readout) {
+	own, other := b.probe(p, qubit), b.probe(p%3+1, qubit)
+	op := Op{Kind: Scale, Channel: &Channel{Probes: []String{own.bits, other.bits}, Factors: []float64{1, 1, 1 - r.ZeroAsOne - r.OneAsZero, 1}}}
+	if r.ZeroAsOne != r.OneAsZero {
+		op.Kind, op.Axis, op.Sin = Damp, own.bits, (r.OneAsZero-r.ZeroAsOne)*own.sign()
+		op.angle = op.Sin
+	}
+	b.add(op)
 }

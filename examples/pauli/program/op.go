@@ -18,6 +18,7 @@ const (
 	// Damp is amplitude damping. It is a Scale with two probes, of which the
 	// first is Axis. In addition a term with k == 2 adds c·Sin·(Axis·P) to the
 	// sum, with c taken before scaling. The term that receives it has k == 0.
+	// Resets and readout errors take this form too.
 	Damp
 
 	// Truncate drops the terms at or below the threshold, and those above the
@@ -27,6 +28,10 @@ const (
 	// Prune drops the terms that anticommute with Axis. Nothing that they can
 	// still turn into adds to the expectation value, so they are not a loss.
 	Prune
+
+	// These exist only during compilation.
+	stepEnd
+	removed
 )
 
 // An Op is one step of a Program. Products must be rounded before they are
@@ -34,6 +39,7 @@ const (
 type Op struct {
 	Kind     Kind
 	Cut      bool
+	Variable int32 // for a rotation that depends on parameters: 1 + its index in Program.Slopes
 	Axis     String
 	Cos, Sin float64
 	Channel  *Channel

@@ -14,6 +14,7 @@ import (
 	"math"
 	"math/bits"
 
+	"github.com/rankwire/rankwire/examples/pauli/circuit"
 	"github.com/rankwire/rankwire/examples/pauli/operator"
 )
 
@@ -24,12 +25,29 @@ type Program struct {
 	Ops       []Op
 	MaxWeight int // the weight limit that Truncate applies, or 0
 
-	qubits []int32          // the circuit's number for each qubit of a String
-	state  []operator.Bloch // by qubit of a String
+	// Slopes holds, for each rotation that depends on the circuit's parameters,
+	// the derivatives of the angle whose cosine and sine it has.
+	Slopes [][]circuit.Slope
+	Params int // how many parameters the circuit has
+
+	// Steps are the places before the end at which the sum has a value too.
+	Steps []Step
+
+	overlap *termSet         // the operator that takes the place of the initial state, or nil
+	qubits  []int32          // the circuit's number for each qubit of a String
+	state   []operator.Bloch // by qubit of a String
 }
 
-// Expect returns the expectation value of a string in the initial state.
+// IsOverlap reports whether the value is the overlap with an operator, so that
+// the initial state has no part in it.
+func (p *Program) IsOverlap() bool { return p.overlap != nil }
+
+// Expect returns what a string of the final sum adds to the value, for a
+// coefficient of 1.
 func (p *Program) Expect(s String) float64 {
+	if p.overlap != nil {
+		return p.overlap.coeff(s)
+	}
 	value := 1.0
 	for w := range p.Words {
 		for m := s[w] | s[p.Words+w]; m != 0; m &= m - 1 {
@@ -89,6 +107,17 @@ func (p *Program) Fingerprint() [sha256.Size]byte {
 			}
 			putFloats(op.Channel.Factors...)
 		}
+	}
+	// The values of earlier steps are part of a run's progress.
+	for _, step := range p.Steps {
+		put(uint64(step.Ops))
+	}
+	for q := 0; q < len(p.state) && p.Steps != nil; q++ {
+		putFloats(p.state[q].X, p.state[q].Y, p.state[q].Z)
+	}
+	if p.overlap != nil && p.Steps != nil {
+		put(p.overlap.Keys...)
+		putFloats(p.overlap.Coeffs...)
 	}
 	_ = out.Flush()
 	return [sha256.Size]byte(hash.Sum(nil))

@@ -103,7 +103,7 @@ func TestRefusals(t *testing.T) {
 	for want, opts := range map[string]program.Options{
 		`"cnot"`:              rule("cnot", noise.Dephasing(.1)),
 		"between 0 and 1":     rule("cx", noise.Dephasing(2)),
-		"no noise rule names": rule("cz", noise.Dephasing(.1)),
+		"matches nothing":     rule("cz", noise.Dephasing(.1)),
 		"empty":               rule("cx", noise.Channel{}),
 		"cannot follow":       rule("all", noise.Pauli(map[string]float64{"XX": .1})),
 		"negative":            {MaxWeight: -1},

@@ -2,6 +2,7 @@ package program
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/rankwire/rankwire/examples/pauli/operator"
 )
@@ -57,6 +58,14 @@ func (s String) Xor(t String) {
 	}
 }
 
+func (s String) hash() (h uint64) {
+	for _, v := range s {
+		high, low := bits.Mul64(h^v^0xa0761d6478bd642f, 0x9e3779b97f4a7c15)
+		h = high ^ low
+	}
+	return h
+}
+
 // Bits yields the positions of the set bits, counted through all the words.
 func (s String) Bits(yield func(int) bool) {
 	for w, v := range s {
@@ -90,4 +99,42 @@ func (t Terms) Slice(from, to int) Terms {
 func (t *Terms) Append(key String, coeff float64) {
 	t.Keys = append(t.Keys, key...)
 	t.Coeffs = append(t.Coeffs, coeff)
+}
+
+// A termSet is a list of terms that merges equal strings and can look them up.
+type termSet struct {
+	Terms
+	index map[uint64]int // by hash, or by the next free number after it
+}
+
+func newTermSet(words int) *termSet { return &termSet{Terms{Words: words}, make(map[uint64]int)} }
+
+// find returns the index of a string, or -1 and the key that it would get.
+func (t *termSet) find(s String) (i int, key uint64) {
+	for key = s.hash(); ; key++ {
+		i, ok := t.index[key]
+		if !ok {
+			return -1, key
+		}
+		if slices.Equal(t.Key(i), s) {
+			return i, key
+		}
+	}
+}
+
+func (t *termSet) add(s String, coeff float64) {
+	i, key := t.find(s)
+	if i >= 0 {
+		t.Coeffs[i] += coeff
+		return
+	}
+	t.index[key] = t.Len()
+	t.Append(s, coeff)
+}
+
+func (t *termSet) coeff(s String) float64 {
+	if i, _ := t.find(s); i >= 0 {
+		return t.Coeffs[i]
+	}
+	return 0
 }

@@ -20,6 +20,12 @@ type budget struct {
 	pieces    int // how many of copy are in use
 }
 
+// A raise is a higher threshold, from some operation on.
+type raise struct {
+	done      int64
+	threshold float64
+}
+
 const (
 	windowOps = 128
 	headroom  = 1.5     // for uneven shares, and for terms in the middle of a gate
@@ -60,7 +66,7 @@ func (b *budget) keep(terms program.Terms) error {
 // advanceWithinBudget runs one window, at about the lowest threshold that fits.
 // Some threshold does, since an empty sum stays empty.
 func (r *runner) advanceWithinBudget(ctx context.Context) error {
-	ops := r.program.Ops[r.Done:]
+	ops := r.ahead()
 	n := min(windowOps, len(ops))
 	for n < len(ops) && !ops[n-1].EndsGate() {
 		n++
@@ -80,6 +86,9 @@ func (r *runner) advanceWithinBudget(ctx context.Context) error {
 	}
 	if err := lowestLevel(try); err != nil {
 		return err
+	}
+	if r.Threshold != start.Threshold {
+		r.raises = append(r.raises, raise{r.Done, r.Threshold})
 	}
 	r.Done += int64(n)
 	return nil

@@ -17,6 +17,7 @@ import (
 // A checkpoint is, in little-endian order:
 //
 //	magic, version (uint32), header, checksum
+//	from version 2 on: extension, a stepResult for each of its Steps, checksum
 //	for each term: its string's words (uint64), its coefficient (float64)
 //	checksum
 //
@@ -24,7 +25,7 @@ import (
 // the compiled program's frame, which the header's fingerprint pins down.
 const (
 	magic   = "rankwire pauli checkpoint\n"
-	version = 1
+	version = 2
 )
 
 type header struct {
@@ -32,6 +33,21 @@ type header struct {
 	Words       int64
 	MinAbsCoeff float64
 	At          position
+}
+
+// An extension is what version 2 adds to the header.
+type extension struct {
+	Origin              int64 // the version of the run's first checkpoint
+	MaxTerms, RankBytes int64 // the budgets
+	Steps               int64
+}
+
+// A preamble is all that comes before the terms.
+type preamble struct {
+	header
+	extension
+	version uint32
+	steps   []stepResult
 }
 
 var errDamaged = errors.New("the file is damaged or cut short")
@@ -45,17 +61,25 @@ type encoder struct {
 	buffer   []byte
 }
 
-func newEncoder(w io.Writer, h header) (*encoder, error) {
+func newEncoder(w io.Writer, h preamble) (*encoder, error) {
 	e := &encoder{checksum: newChecksum(), left: h.At.Terms}
 	e.out = io.MultiWriter(w, e.checksum)
 	if _, err := e.out.Write(binary.LittleEndian.AppendUint32([]byte(magic), version)); err != nil {
 		return nil, err
 	}
-	if err := binary.Write(e.out, binary.LittleEndian, h); err != nil {
+	if err := put(e, h.header); err != nil {
 		return nil, err
 	}
-	return e, binary.Write(e.out, binary.LittleEndian, e.checksum.Sum32())
+	if err := put(e, e.checksum.Sum32()); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(put(e, h.extension), put(e, h.steps)); err != nil {
+		return nil, err
+	}
+	return e, put(e, e.checksum.Sum32())
 }
+
+func put[T any](e *encoder, fixed T) error { return binary.Write(e.out, binary.LittleEndian, fixed) }
 
 func (e *encoder) terms(terms program.Terms) error {
 	e.buffer, e.left = e.buffer[:0], e.left-int64(terms.Len())
@@ -73,7 +97,7 @@ func (e *encoder) finish() error {
 	if e.left != 0 {
 		return fmt.Errorf("the backend's terms differ from its tallies by %d", -e.left)
 	}
-	return binary.Write(e.out, binary.LittleEndian, e.checksum.Sum32())
+	return put(e, e.checksum.Sum32())
 }
 
 type decoder struct {
@@ -82,7 +106,7 @@ type decoder struct {
 	buffer   []byte
 }
 
-func newDecoder(r io.Reader) (d *decoder, h header, err error) {
+func newDecoder(r io.Reader) (d *decoder, h preamble, err error) {
 	d = &decoder{checksum: newChecksum()}
 	d.in = io.TeeReader(bufio.NewReader(r), d.checksum)
 	start, err := d.read(len(magic) + 4)
@@ -92,17 +116,35 @@ func newDecoder(r io.Reader) (d *decoder, h header, err error) {
 	if err != nil || string(start[:len(magic)]) != magic {
 		return nil, h, errors.New("the file is not a checkpoint")
 	}
-	if v := binary.LittleEndian.Uint32(start[len(magic):]); v != version {
-		return nil, h, fmt.Errorf("the file has format version %d, and this program reads version %d", v, version)
+	h.version, h.Origin = binary.LittleEndian.Uint32(start[len(magic):]), 1
+	if h.version < 1 || h.version > version {
+		return nil, h, fmt.Errorf("the file has format version %d, and this program reads versions 1 to %d", h.version, version)
 	}
-	fields, err := d.read(binary.Size(h))
+	if err := get(d, &h.header); err != nil {
+		return nil, h, err
+	}
+	if err := d.verify(); err != nil || h.version == 1 {
+		return d, h, err
+	}
+	if err := get(d, &h.extension); err != nil {
+		return nil, h, err
+	}
+	for range h.Steps {
+		var step stepResult
+		if err := get(d, &step); err != nil {
+			return nil, h, err
+		}
+		h.steps = append(h.steps, step)
+	}
+	return d, h, d.verify()
+}
+
+func get[T any](d *decoder, fixed *T) error {
+	data, err := d.read(binary.Size(fixed))
 	if err == nil {
-		_, err = binary.Decode(fields, binary.LittleEndian, &h)
+		_, err = binary.Decode(data, binary.LittleEndian, fixed)
 	}
-	if err == nil {
-		err = d.verify()
-	}
-	return d, h, err
+	return err
 }
 
 // read returns the next n bytes, until the next call.

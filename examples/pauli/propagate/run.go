@@ -10,7 +10,7 @@ import (
 	"github.com/rankwire/rankwire/examples/pauli/program"
 )
 
-// Options adjust Run. All but Progress must be the same on all ranks.
+// Options adjust Run. All but the functions must be the same on all ranks.
 type Options struct {
 	// MinAbsCoeff is the threshold: after each whole gate, terms whose coefficient
 	// is no larger in magnitude are dropped. 0 is exact.
@@ -26,6 +26,10 @@ type Options struct {
 	// in CheckpointEvery. If it exists, Run resumes from it.
 	Checkpoint      string
 	CheckpointEvery time.Duration
+
+	// Step, unless nil, is called with the result at each of the program's Steps,
+	// also those that a checkpoint had passed.
+	Step func(Result)
 
 	// Progress, unless nil, is called between stages.
 	Progress func(Progress)
@@ -46,6 +50,10 @@ type Result struct {
 
 	// Discarded is what truncation dropped. Discarded.Abs bounds the error of Value.
 	Discarded Weight `json:"discarded"`
+
+	// Lost says that truncation has left nothing of the operator but a constant
+	// term, so that Value means nothing.
+	Lost bool `json:"lost,omitempty"`
 
 	// ResumedAt is the number of operations that a checkpoint had already done.
 	ResumedAt int `json:"resumed_at,omitempty"`
@@ -69,6 +77,10 @@ type runner struct {
 	rounding float64
 	saved    time.Time
 	digest   [32]byte // the program's fingerprint, if there is a checkpoint
+	origin   int64    // the format of the run's first checkpoint
+	steps    []stepResult
+	raises   []raise
+	pruned   bool // the last operation that lost terms was a Prune
 }
 
 // applyOps is the most operations that one Apply is offered.
@@ -81,20 +93,42 @@ const roundingError = 0x1p-45
 // the same result on every rank. It is collective. After an error the backend's
 // sum is undefined, and other ranks may still be waiting: end the job or revoke c.
 func Run(ctx context.Context, c *collective.Comm, backend Backend, p *program.Program, opts Options) (Result, error) {
+	r, err := newRunner(c, backend, p, opts)
+	if err != nil {
+		return Result{}, err
+	}
+	return r.run(ctx)
+}
+
+func newRunner(c *collective.Comm, backend Backend, p *program.Program, opts Options) (*runner, error) {
 	if !(opts.MinAbsCoeff >= 0) || math.IsInf(opts.MinAbsCoeff, 0) || opts.MaxTerms < 0 || opts.RankBytes < 0 {
-		return Result{}, fmt.Errorf("the threshold (%v) and the budgets (%d terms, %d bytes) must be finite and not negative",
+		return nil, fmt.Errorf("the threshold (%v) and the budgets (%d terms, %d bytes) must be finite and not negative",
 			opts.MinAbsCoeff, opts.MaxTerms, opts.RankBytes)
 	}
-	r := &runner{Options: opts, comm: c, backend: backend, program: p, growth: make([]int64, applyOps+1)}
+	r := &runner{Options: opts, comm: c, backend: backend, program: p, growth: make([]int64, applyOps+1), origin: version}
 	r.MinAbsCoeff = math.Abs(r.MinAbsCoeff) // not -0
 	for _, c := range p.Start.Coeffs {
 		r.rounding = max(r.rounding, roundingError*math.Abs(c))
 	}
+	return r, nil
+}
+
+func (r *runner) run(ctx context.Context) (Result, error) {
 	if err := r.start(ctx); err != nil {
 		return Result{}, err
 	}
 	resumedAt := int(r.Done)
-	for r.report(); r.Done < int64(len(p.Ops)); r.report() {
+	for _, step := range r.steps {
+		r.reportStep(step)
+	}
+	for {
+		if err := r.takeSteps(ctx); err != nil {
+			return Result{}, err
+		}
+		r.report()
+		if r.Done == int64(len(r.program.Ops)) {
+			break
+		}
 		if err := r.advance(ctx); err != nil {
 			return Result{}, err
 		}
@@ -102,11 +136,22 @@ func Run(ctx context.Context, c *collective.Comm, backend Backend, p *program.Pr
 			return Result{}, err
 		}
 	}
-	value, err := r.expectation(ctx)
-	return Result{
-		Value: value, FinalTerms: r.Terms, PeakTerms: max(r.Peak, r.Terms),
-		Threshold: r.Threshold, Discarded: r.Discarded, ResumedAt: resumedAt,
-	}, err
+	value, err := r.finalValue(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	last, err := r.evaluated(ctx, value)
+	result := last.result()
+	result.ResumedAt = resumedAt
+	return result, err
+}
+
+// ahead returns the operations up to the next step, or to the end.
+func (r *runner) ahead() []program.Op {
+	if steps := r.program.Steps[len(r.steps):]; len(steps) > 0 {
+		return r.program.Ops[r.Done:steps[0].Ops]
+	}
+	return r.program.Ops[r.Done:]
 }
 
 func (r *runner) start(ctx context.Context) (err error) {
@@ -144,7 +189,7 @@ func (r *runner) advance(ctx context.Context) error {
 	if r.budget.terms > 0 {
 		return r.advanceWithinBudget(ctx)
 	}
-	n, _, err := r.apply(ctx, r.program.Ops[r.Done:])
+	n, _, err := r.apply(ctx, r.ahead())
 	r.Done += int64(n)
 	return err
 }
@@ -169,45 +214,15 @@ func (r *runner) apply(ctx context.Context, ops []program.Op) (n int, overflow b
 		return 0, false, err
 	}
 	for i, growth := range counts[1:] {
-		if r.Terms += growth; ops[i].EndsGate() {
+		r.Terms += growth
+		if ops[i].EndsGate() {
 			r.Peak = max(r.Peak, r.Terms)
+		}
+		if growth < 0 {
+			r.pruned = ops[i].Kind == program.Prune
 		}
 	}
 	r.Discarded.Abs += weights[0]
 	r.Discarded.Squared += weights[1]
 	return n, counts[0] > 0, nil
-}
-
-// expectation adds up the terms with compensation, so that the order in which
-// they lie, and with it the number of ranks, hardly shows in the last digit.
-func (r *runner) expectation(ctx context.Context) (float64, error) {
-	var sum, lost float64
-	add := func(x float64) {
-		next := sum + x
-		part := next - sum
-		sum, lost = next, lost+((sum-(next-part))+(x-part))
-	}
-	if err := expectShare(ctx, r.backend, r.program, add); err != nil {
-		return 0, err
-	}
-	parts := make([]float64, 2*r.comm.Size())
-	err := collective.Allgather(ctx, r.comm, parts, []float64{sum, lost})
-	sum, lost = 0, 0
-	for _, part := range parts {
-		add(part)
-	}
-	return sum + lost, err
-}
-
-// expectShare passes add numbers whose sum is the expectation value of this rank's share.
-func expectShare(ctx context.Context, backend Backend, p *program.Program, add func(float64)) error {
-	if e, ok := backend.(Expecter); ok {
-		return e.Expect(ctx, p, add)
-	}
-	return backend.Export(ctx, func(terms program.Terms) error {
-		for i, c := range terms.Coeffs {
-			add(float64(c * p.Expect(terms.Key(i))))
-		}
-		return nil
-	})
 }

@@ -1,6 +1,7 @@
 package qasm
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,17 +13,76 @@ type definition struct {
 	name           string
 	params, qubits int
 	standard       bool
+	delay, reset   bool // it is that instruction
 	opaque         bool // it, or a gate that it uses, has no body
+	resets         bool // it, or a gate that it uses, is a reset
 	body           []call
-	cost           int // steps that one use takes, up to just above MaxSteps
+	used           []bool   // by parameter: the body depends on it
+	aliases, parts []string // see circuit.Type
+	library        bool     // a device may run it as one gate
+	cost           int      // steps that one use takes, up to just above MaxSteps
 	depth          int
 }
 
-// A call is one statement of a gate's body.
+func (d *definition) uses(param int) bool {
+	return d.standard && d.qubits > 0 || d.used != nil && d.used[param]
+}
+
+// A call is the use of a gate.
 type call struct {
-	gate   *definition
-	code   []instruction
-	qubits []int // positions among the enclosing gate's qubits
+	gate      *definition
+	modifiers []modifier
+	controls  int           // qubits that the modifiers take
+	params    int           // the gate's arguments
+	code      []instruction // gives the exponent of each power, then the arguments
+	qubits    []int         // in a body: positions among the enclosing gate's qubits
+}
+
+// A modifier is ctrl or negctrl on some qubits, or else a power. The inverse is a power.
+type modifier struct {
+	controls int
+	onZero   bool
+}
+
+// maxControls bounds a modifier. Each control doubles the rotations, so the
+// limit on steps comes long before.
+const maxControls = 64
+
+// gateCall reads modifiers, a gate's name and its arguments. The code is valid
+// until the next call.
+func (p *parser) gateCall() (c call) {
+	e := &p.expressions
+	e.code = e.code[:0]
+	for p.gates[p.text] == nil && slices.Contains([]string{"inv", "pow", "ctrl", "negctrl"}, p.text) {
+		word, m := p.text, modifier{}
+		p.next()
+		switch word {
+		case "inv":
+			e.emit(instruction{op: pushValue, value: angle{Value: -1}})
+		case "pow":
+			if e.list() != 1 {
+				p.failAt(p.lastLine, "pow takes one exponent")
+			}
+		default:
+			m = modifier{controls: 1, onZero: word == "negctrl"}
+			if p.accept('(') {
+				m.controls = e.integer()
+				p.expect(')')
+			}
+			if m.controls < 1 || m.controls > maxControls {
+				p.failAt(p.lastLine, "%s takes 1 to %d controls", word, maxControls)
+			}
+		}
+		p.expect('@')
+		c.modifiers, c.controls = append(c.modifiers, m), c.controls+m.controls
+	}
+	c.gate = p.lookup()
+	c.params = e.list()
+	c.code = e.code
+	if c.modifiers != nil && c.gate.resets {
+		p.failAt(p.lastLine, "gate %.40s holds a reset, so it takes no modifier", c.gate.name)
+	}
+	return c
 }
 
 // lookup reads a gate's name.
@@ -38,45 +98,90 @@ func (p *parser) lookup() *definition {
 		p.failAt(p.lastLine, "unknown gate %.40q", word)
 	}
 	def := &definition{name: strings.Clone(word), params: s.Params, qubits: s.Qubits, standard: true, cost: max(1, s.Rotations)}
-	p.gates[word] = def
+	// A variable may share a gate's name, and then each statement needs a closer look.
+	if _, shared := p.expressions.variables[word]; ok && !shared && p.registers[word].size == 0 {
+		p.gates[word] = def
+	}
 	return def
 }
 
-func (p *parser) checkArity(line int, def *definition, params, qubits int) {
-	if params != def.params {
-		p.failAt(line, "gate %.40s takes %d parameters, not %d", def.name, def.params, params)
-	} else if qubits != def.qubits {
-		p.failAt(line, "gate %.40s acts on %d qubits, not %d", def.name, def.qubits, qubits)
+func (p *parser) checkArity(line int, c call, qubits int) {
+	def := c.gate
+	// Qiskit gives some definitions parameters that it neither uses nor passes.
+	omitted := c.params == 0 && !def.standard && !def.opaque && !slices.Contains(def.used, true)
+	if c.params != def.params && !omitted {
+		p.failAt(line, "gate %.40s takes %d parameters, not %d", def.name, def.params, c.params)
+	} else if want := def.qubits + c.controls; qubits != want && (def.name != "gphase" || qubits < want) {
+		p.failAt(line, "gate %.40s acts on %d qubits, not %d", def.name, want, qubits)
 	}
 }
 
-// define reads what follows "gate" or "opaque". A file may bring its own version
-// of a standard gate, since older copies of qelib1.inc lack many of them.
-func (p *parser) define(opaque bool) {
-	def := &definition{name: strings.Clone(p.take(name, "a gate's name")), opaque: opaque, cost: 1}
-	if old, ok := p.gates[def.name]; ok && !old.standard || def.name == "U" || def.name == "CX" || isKeyword(def.name) {
-		p.failAt(p.lastLine, "the name %.40q is already in use", def.name)
+// copySuffix is what Qiskit adds to tell apart gates of one name: a count or an address.
+var copySuffix = regexp.MustCompile(`_[0-9]+$`)
+
+// aliasesOf returns the names that a gate may have had before Qiskit exported it.
+func aliasesOf(name string) (aliases []string) {
+	if stem := copySuffix.ReplaceAllString(name, ""); stem != name {
+		aliases = append(aliasesOf(stem), stem)
 	}
-	var params map[string]int
+	if stem, renamed := strings.CutPrefix(name, "gate_"); renamed {
+		aliases = append(aliases, stem)
+	}
+	return aliases
+}
+
+// libraryGates are Qiskit's gates that an export must define, besides those that
+// circuit.Standard knows.
+var libraryGates = []string{"dcx", "cs", "csdg", "ccz", "xx_plus_yy", "xx_minus_yy", "unitary", "global_phase", "c3sx", "rcccx"}
+
+func isLibraryGate(name string) bool {
+	_, standard := circuit.Standard(name)
+	return standard || slices.Contains(libraryGates, name)
+}
+
+// define reads a statement that starts with "gate" or "opaque". A file may bring
+// its own version of a standard gate, since the include files lack many of them.
+func (p *parser) define() {
+	opaque := p.text == "opaque"
+	p.next()
+	def := &definition{name: strings.Clone(p.take(name, "a gate's name")), opaque: opaque, cost: 1}
+	if old, ok := p.gates[def.name]; ok && !old.standard || def.name == "U" || def.name == "CX" || isReserved(def.name) {
+		p.failAt(p.lastLine, "the name %.40q is already in use", def.name)
+	} else if p.blocks > 0 {
+		p.failAt(p.lastLine, "a gate cannot be defined inside a block")
+	}
+	var params, qubits map[string]int
 	if p.accept('(') && !p.accept(')') {
 		params = p.names("a parameter's name")
 		p.expect(')')
 	}
-	qubits := p.names("a qubit's name")
-	def.params, def.qubits = len(params), len(qubits)
+	if p.text != "{" {
+		qubits = p.names("a qubit's name")
+	}
+	def.params, def.qubits, def.used = len(params), len(qubits), make([]bool, len(params))
+	if len(def.name) <= maxAliasedName {
+		def.aliases = aliasesOf(def.name)
+	}
+	def.library = isLibraryGate(def.name) || slices.ContainsFunc(def.aliases, isLibraryGate)
 	if opaque {
+		def.delay = def.name == "delay" || slices.Contains(def.aliases, "delay")
+		def.opaque = !def.delay
 		p.expect(';')
 	} else {
-		p.expect('{')
-		p.expressions.params = params
-		for p.more() && p.text != "}" {
-			p.bodyStatement(def, qubits)
+		if p.text != "{" {
+			p.expect('{')
 		}
+		p.expressions.params = params
+		var statement func()
+		statement = func() { p.bodyStatement(def, qubits, statement) }
+		p.block(statement)
 		p.expressions.params = nil
-		p.expect('}')
 	}
 	p.gates[def.name] = def
 }
+
+// maxAliasedName keeps the aliases of a name few.
+const maxAliasedName = 256
 
 func (p *parser) names(what string) map[string]int {
 	index := make(map[string]int)
@@ -90,38 +195,80 @@ func (p *parser) names(what string) map[string]int {
 	return index
 }
 
-func (p *parser) bodyStatement(def *definition, qubits map[string]int) {
-	line := p.line
-	_, standard := circuit.Standard(p.text)
+var (
+	resetGate = &definition{name: "reset", qubits: 1, reset: true, resets: true, cost: 1}
+	delayGate = &definition{name: "delay", qubits: 1, delay: true, cost: 1}
+)
+
+func (p *parser) bodyStatement(def *definition, qubits map[string]int, again func()) {
+	line, word := p.line, p.text
+	_, standard := circuit.Standard(word)
+	var c call
 	switch {
 	case p.accept(';'):
 		return
-	case p.text == "barrier":
-		p.next()
+	case p.acceptText("barrier"):
 		p.bodyQubits(def, qubits)
 		return
-	case isKeyword(p.text):
-		p.fail("%s is not allowed in the body of gate %.40s", p.text, def.name)
-	case p.text == def.name && !standard:
+	case word == "for" && p.gates[word] == nil:
+		p.loop(again)
+		return
+	case p.acceptText("reset"): // Qiskit's initialize has them
+		c.gate = resetGate
+	case word == "delay" && p.peek() == "[":
+		p.next()
+		p.next()
+		p.skipTo("[", "]")
+		c.gate = delayGate
+	case isReserved(word):
+		p.fail("%s is not allowed in the body of gate %.40s", word, def.name)
+		return
+	case word == def.name && !standard:
 		p.fail("gate %.40s uses itself", def.name)
+		return
+	default:
+		c = p.gateCall()
 	}
-	c := call{gate: p.lookup()}
-	params := p.expressions.list()
-	c.code, c.qubits = slices.Clone(p.expressions.code), p.bodyQubits(def, qubits)
-	p.checkArity(line, c.gate, params, len(c.qubits))
-	if len(slices.Compact(slices.Sorted(slices.Values(c.qubits)))) < len(c.qubits) {
+	c.code, c.qubits = slices.Clone(c.code), p.bodyQubits(def, qubits)
+	p.checkArity(line, c, len(c.qubits))
+	if hasDuplicate(c.qubits) {
 		p.failAt(line, "gate %.40s uses a qubit twice", c.gate.name)
 	}
-	def.body = append(def.body, c)
-	def.opaque = def.opaque || c.gate.opaque
-	def.cost = min(def.cost+c.gate.cost+(len(c.code)+len(c.qubits))/16, MaxSteps+1)
-	if def.depth = max(def.depth, c.gate.depth+1); def.depth > MaxNesting {
+	if p.blocks > 1 { // a loop makes the body longer than its text
+		p.spend(line, float64(32+8*len(c.code)))
+	}
+	def.add(c)
+	if def.depth > MaxNesting {
 		p.failAt(line, "gate definitions are nested more than %d deep", MaxNesting)
 	}
 }
 
+func (d *definition) add(c call) {
+	d.body = append(d.body, c)
+	d.opaque = d.opaque || c.gate.opaque
+	d.resets = d.resets || c.gate.resets
+	d.cost = min(d.cost+c.gate.cost+(len(c.code)+len(c.qubits))/16, MaxSteps+1)
+	d.depth = max(d.depth, c.gate.depth+1)
+	for _, in := range c.code {
+		if in.op == pushParam {
+			d.used[in.param] = true
+		}
+	}
+	if !d.library {
+		return
+	}
+	for _, part := range append([]string{c.gate.name}, c.gate.parts...) {
+		if len(d.parts) < maxParts && !slices.Contains(d.parts, part) {
+			d.parts = append(d.parts, part)
+		}
+	}
+}
+
+// maxParts is more kinds of gate than any gate of a library holds.
+const maxParts = 64
+
 func (p *parser) bodyQubits(def *definition, qubits map[string]int) (list []int) {
-	for ok := true; ok; ok = p.accept(',') {
+	for ok := true; ok && p.text != ";"; ok = p.accept(',') {
 		word := p.take(name, "a qubit's name")
 		position, known := qubits[word]
 		if !known {
@@ -131,23 +278,4 @@ func (p *parser) bodyQubits(def *definition, qubits map[string]int) (list []int)
 	}
 	p.expect(';')
 	return list
-}
-
-// expand adds the standard gates that def stands for to the circuit.
-func (p *parser) expand(def *definition, params []float64, qubits []int) error {
-	if def.standard {
-		return p.circuit.Append(def.name, qubits, params...)
-	}
-	values, wires := len(p.values), len(p.wires)
-	for _, c := range def.body {
-		p.values = evaluate(p.values, c.code, params)
-		for _, position := range c.qubits {
-			p.wires = append(p.wires, qubits[position])
-		}
-		if err := p.expand(c.gate, p.values[values:], p.wires[wires:]); err != nil {
-			return err
-		}
-		p.values, p.wires = p.values[:values], p.wires[:wires]
-	}
-	return nil
 }

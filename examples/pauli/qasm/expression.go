@@ -1,50 +1,53 @@
 package qasm
 
 import (
-	"fmt"
 	"math"
 	"strconv"
-
-	"github.com/rankwire/rankwire/examples/pauli/internal/text"
+	"strings"
 )
 
-// An instruction is one step of an expression in postfix order. A list of
-// expressions leaves one value each on the stack.
-type instruction struct {
-	op       byte // an operator's symbol, or one of the constants below
-	param    int
-	value    float64
-	function func(float64) float64
+var constants = map[string]float64{
+	"pi": math.Pi, "π": math.Pi, "tau": 2 * math.Pi, "τ": 2 * math.Pi, "euler": math.E, "ℇ": math.E,
 }
+
+// A numeric is the type of an expression, as far as division cares. The type of
+// a sum or product is the larger of its parts'.
+type numeric uint8
 
 const (
-	pushValue = iota
-	pushParam
-	callFunction
+	wholeLiteral numeric = iota // made of literals only, as in pow(1/2)
+	integer                     // involves an integer variable
+	floating
 )
 
-var functions = map[string]func(float64) float64{
-	"sin": math.Sin, "cos": math.Cos, "tan": math.Tan, "exp": math.Exp, "ln": math.Log, "sqrt": math.Sqrt,
-	"asin": math.Asin, "acos": math.Acos, "atan": math.Atan,
+// A variable is a classical value that is known while the file is read.
+type variable struct {
+	value    angle
+	typ      numeric
+	size     int // in bits, or 0 if not given
+	unsigned bool
+	constant bool
+	unknown  string // why it has no value, if it has none
 }
 
-func negate(x float64) float64 { return -x }
-
-// An expressionParser turns a gate's parameter list into instructions.
+// An expressionParser turns expressions into instructions.
 type expressionParser struct {
 	*scanner
-	params map[string]int // the names in scope
-	code   []instruction
-	depth  int
+	variables map[string]*variable
+	params    map[string]int // of the gate that is being defined
+	code      []instruction
+	depth     int
+	whole     bool // an index or a bound is being read, so division rounds
 }
 
-// list reads an optional parameter list into p.code and returns its length.
+func (p *expressionParser) emit(in instruction) { p.code = append(p.code, in) }
+
+// list appends an optional parameter list to p.code and returns its length.
 func (p *expressionParser) list() (n int) {
-	p.code = p.code[:0]
-	if !p.accept('(') || p.accept(')') {
+	if !p.accept('(') {
 		return 0
 	}
-	for ok := true; ok; ok = p.accept(',') {
+	for ok := true; ok && p.text != ")"; ok = p.accept(',') {
 		p.sum()
 		n++
 	}
@@ -52,122 +55,164 @@ func (p *expressionParser) list() (n int) {
 	return n
 }
 
-func (p *expressionParser) sum() {
-	for p.product(); p.text == "+" || p.text == "-"; {
+func (p *expressionParser) sum() numeric {
+	typ := p.product()
+	for p.text == "+" || p.text == "-" {
 		op := p.text[0]
 		p.next()
-		p.product()
-		p.code = append(p.code, instruction{op: op})
+		typ = max(typ, p.product())
+		p.emit(instruction{op: op})
 	}
+	return typ
 }
 
-func (p *expressionParser) product() {
-	for p.signed(); p.text == "*" || p.text == "/"; {
+func (p *expressionParser) product() numeric {
+	typ := p.signed()
+	for p.text == "*" || p.text == "/" || p.text == "%" {
 		op := p.text[0]
 		p.next()
-		p.signed()
-		p.code = append(p.code, instruction{op: op})
+		typ = max(typ, p.signed())
+		switch {
+		case op != '/' || typ == floating:
+		case p.whole:
+			op = divideDown
+		case typ == integer:
+			op = divideEvenly
+		default:
+			typ = floating
+		}
+		p.emit(instruction{op: op})
 	}
+	return typ
 }
 
 // signed reads a power with any signs before it: -a^b is -(a^b), and a^b^c is a^(b^c).
-func (p *expressionParser) signed() {
+func (p *expressionParser) signed() (typ numeric) {
 	p.depth++
 	switch {
 	case p.depth > MaxNesting:
 		p.fail("the expression is nested more than %d deep", MaxNesting)
 	case p.accept('+'):
-		p.signed()
+		typ = p.signed()
 	case p.accept('-'):
-		p.signed()
-		p.code = append(p.code, instruction{op: callFunction, function: negate})
+		typ = p.signed()
+		p.emit(instruction{op: callFunction, function: &negate})
 	default:
-		if p.operand(); p.accept('^') {
-			p.signed()
-			p.code = append(p.code, instruction{op: '^'})
+		typ = p.operand()
+		if p.text == "^" && p.version == 3 {
+			p.fail("in OpenQASM 3, ^ is exclusive or, which is not supported; a power is written **")
+		}
+		if p.text == "^" || p.text == "**" {
+			p.next()
+			typ = max(typ, p.signed())
+			p.emit(instruction{op: '^'})
 		}
 	}
 	p.depth--
+	return typ
 }
 
-func (p *expressionParser) operand() {
+func (p *expressionParser) operand() numeric {
 	if p.accept('(') {
-		p.sum()
+		typ := p.sum()
 		p.expect(')')
-		return
+		return typ
 	}
 	if p.kind == number {
-		value, err := strconv.ParseFloat(p.text, 64)
-		if err != nil {
-			p.fail("the number %.40s is out of range", p.text)
-		}
-		p.next()
-		p.code = append(p.code, instruction{op: pushValue, value: value})
-		return
+		return p.literal()
 	}
 	word := p.take(name, "a number, a parameter or \"(\"")
 	if param, ok := p.params[word]; ok {
-		p.code = append(p.code, instruction{op: pushParam, param: param})
-	} else if word == "pi" {
-		p.code = append(p.code, instruction{op: pushValue, value: math.Pi})
-	} else if function, ok := functions[word]; ok {
-		p.expect('(')
-		p.sum()
-		p.expect(')')
-		p.code = append(p.code, instruction{op: callFunction, function: function})
-	} else {
-		p.failAt(p.lastLine, "unknown name %.40q in an expression", word)
+		p.emit(instruction{op: pushParam, param: param})
+		return floating
 	}
-}
-
-// evaluate appends the values of a list of expressions to stack.
-func evaluate(stack []float64, code []instruction, params []float64) []float64 {
-	for _, in := range code {
-		top := len(stack) - 1
-		switch in.op {
-		case pushValue:
-			stack = append(stack, in.value)
-		case pushParam:
-			stack = append(stack, params[in.param])
-		case callFunction:
-			stack[top] = in.function(stack[top])
-		default:
-			stack[top-1] = binary(in.op, stack[top-1], stack[top])
-			stack = stack[:top]
+	if v, ok := p.variables[word]; ok {
+		if v.unknown != "" {
+			p.failAt(p.lastLine, "%s", v.unknown)
 		}
+		p.emit(instruction{op: pushValue, value: v.value})
+		return v.typ
 	}
-	return stack
+	if value, ok := constants[word]; ok {
+		p.emit(instruction{op: pushValue, value: angle{Value: value}})
+		return floating
+	}
+	return p.call(word)
 }
 
-func binary(op byte, a, b float64) float64 {
-	switch op {
-	case '+':
-		return a + b
-	case '-':
-		return a - b
-	case '*':
-		return a * b
-	case '/':
-		return a / b
+func (p *expressionParser) literal() numeric {
+	token := p.text
+	value, err := strconv.ParseFloat(token, 64)
+	if err != nil {
+		p.fail("the number %.40s is out of range", token)
 	}
-	return math.Pow(a, b)
-}
-
-// Evaluate returns the value of a constant expression, such as "7*pi/32".
-func Evaluate(expression string) (float64, error) {
-	p := expressionParser{scanner: &scanner{rest: text.Decode([]byte(expression))}}
 	p.next()
-	if p.sum(); p.more() {
-		p.fail("unexpected %s", p.found())
+	p.emit(instruction{op: pushValue, value: angle{Value: value}})
+	if strings.ContainsAny(token, ".eE") {
+		return floating
 	}
-	if p.err != nil {
-		return 0, fmt.Errorf("in %.40q: %s", expression, p.err.Cause)
-	}
-	value := evaluate(nil, p.code, nil)[0]
-	if !finite(value) {
-		return 0, fmt.Errorf("%.40q is not a finite number", expression)
-	}
-	return value, nil
+	return wholeLiteral
 }
 
-func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+// call reads the arguments of a function or a cast.
+func (p *expressionParser) call(word string) numeric {
+	f, unary := functions[word]
+	op, binary := map[string]byte{"pow": '^', "mod": '%'}[word]
+	if !unary && !binary {
+		p.failAt(p.lastLine, "unknown name %.40q in an expression", word)
+		return floating
+	}
+	if (word == "float" || word == "int") && p.accept('[') {
+		p.skipTo("[", "]")
+	}
+	p.expect('(')
+	typ := p.sum()
+	if binary {
+		p.expect(',')
+		typ = max(typ, p.sum())
+		p.emit(instruction{op: op})
+	} else {
+		typ = floating
+		p.emit(instruction{op: callFunction, function: f})
+	}
+	p.expect(')')
+	if word == "int" {
+		return integer
+	}
+	return typ
+}
+
+// constant reads an expression and returns its value. If whole is set, a
+// division of integers rounds towards zero.
+func (p *expressionParser) constant(whole bool) angle {
+	start, params, outer, line := len(p.code), p.params, p.whole, p.line
+	p.params, p.whole = nil, whole
+	p.sum()
+	p.params, p.whole = params, outer
+	code := p.code[start:]
+	p.code = p.code[:start]
+	if p.err != nil {
+		return angle{}
+	}
+	var room [4]angle
+	values, err := evaluate(room[:0], code, nil)
+	if err != nil {
+		p.failAt(line, "%v", err)
+		return angle{}
+	}
+	return values[0]
+}
+
+// maxInteger keeps integers exact as float64, and their differences within int.
+const maxInteger = 1 << 53
+
+// integer reads an index, a size or a bound.
+func (p *expressionParser) integer() int {
+	line := p.line
+	value := p.constant(true).Value
+	if value != math.Trunc(value) || math.Abs(value) > maxInteger {
+		p.failAt(line, "%v is not a whole number of at most 53 bits", value)
+		return 0
+	}
+	return int(value)
+}

@@ -1,25 +1,32 @@
-// Package qasm reads unitary circuits written in OpenQASM 2.0.
+// Package qasm reads circuits in OpenQASM 2 and 3, as Qiskit, Cirq and Amazon
+// Braket write them.
 //
-// It knows the gates of Qiskit's qelib1.inc, gate definitions, several registers
-// (numbered in order of declaration), broadcast over registers and expressions.
-// Barriers are ignored, and so is a measurement that no gate on its qubit
-// follows. What is not unitary (reset, if, a gate after a measurement) is refused.
+// Everything classical must be known while the file is read: constants, inputs
+// and the bounds of loops are, and the outcome of a measurement is not. So
+// statements such as if and while are refused. A reset is a channel, and so is a
+// measurement that a gate on its qubit follows. Other measurements are ignored.
 package qasm
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/rankwire/rankwire/examples/pauli/circuit"
 	"github.com/rankwire/rankwire/examples/pauli/internal/text"
 )
 
-// Limits on what Parse accepts. A statement that passes one is refused before
-// any of it is expanded.
+// Limits on what Parse accepts.
 const (
 	MaxQubits  = 1 << 20    // in all quantum registers together
-	MaxNesting = 256        // of gate definitions, and of one expression
-	MaxSteps   = 20_000_000 // about one per rotation, and per use of a defined gate
+	MaxNesting = 256        // of gate definitions, of blocks, and of one expression
+	MaxSteps   = 20_000_000 // about one per rotation, use of a defined gate and pass of a loop
+
+	// A circuit's Size is at most MaxSize, and SizePerByte for each byte of its
+	// file, so that a small file cannot fill the memory.
+	MaxSize     = 4_000_000
+	SizePerByte = 4
 )
 
 // An Error is a fault in a circuit file.
@@ -33,36 +40,88 @@ type Error struct {
 func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Cause) }
 
 // Options adjust Parse.
+//
+// By default a use of a defined gate on up to three qubits is one gate of the
+// circuit. A wider one is replaced by the gates of its body.
 type Options struct {
-	// Flatten makes each standard gate within a defined gate a gate of the
-	// circuit. Otherwise each use of a defined gate is one gate.
+	// Flatten replaces every defined gate by the gates of its body.
 	Flatten bool
+
+	// Noisy prepares for a noise model. It replaces every defined gate but those
+	// of Qiskit's library, such as ecr, and adds the markers that rules can name.
+	Noisy bool
+
+	// Whole makes each use of a defined gate one gate, exactly as it is written.
+	// Checkpoints of format 1 hold runs of circuits that were read so.
+	Whole bool
+
+	// Inputs gives a value to each input that the file declares, and to no other.
+	Inputs map[string]float64
+
+	// Differentiate chooses the circuit's Params.
+	Differentiate Parameters
+
+	// Only, unless nil, limits InputParameters to the inputs that it names.
+	Only []string
+}
+
+// Parameters says what the parameters of a circuit are.
+type Parameters uint8
+
+const (
+	// NoParameters makes every angle a constant.
+	NoParameters Parameters = iota
+
+	// InputParameters are the file's real inputs, in order of declaration.
+	InputParameters
+
+	// AngleParameters are the arguments of each gate that is applied outside a
+	// definition. "line7.2" is the third of them on line 7.
+	AngleParameters
+)
+
+// A File is a circuit and what else its file says.
+type File struct {
+	*circuit.Circuit
+
+	// Physical lists the qubits that the file names as $0, $1 and so on, in
+	// ascending order. It does not say how many more the device has.
+	Physical []int
+
+	// MeasuredAt is the line of a measurement that was ignored, or 0.
+	MeasuredAt int
 }
 
 // Parse reads a circuit. The file's name is used only in errors, which have type *Error.
 func Parse(file string, data []byte, opts Options) (*circuit.Circuit, error) {
+	f, err := Read(file, data, opts)
+	return f.Circuit, err
+}
+
+// Read is Parse for a caller that wants the whole File.
+func Read(file string, data []byte, opts Options) (File, error) {
 	p := &parser{
 		scanner: scanner{file: file, rest: text.Decode(data), line: 1}, Options: opts,
 		circuit: circuit.New(0), gates: map[string]*definition{}, registers: map[string]register{},
+		physical: map[int]bool{}, unbound: maps.Clone(opts.Inputs), anglesOnLine: map[int]int{},
+		maxSize: MaxSize + SizePerByte*len(data),
 	}
-	p.expressions.scanner = &p.scanner
-	if p.next(); p.text == "OPENQASM" {
-		p.next()
-		if version := p.take(number, "a version"); version != "2.0" && version != "2" {
-			p.failAt(p.lastLine, "this is OpenQASM %.40s; only 2.0 is read", version)
-		}
-		p.expect(';')
-	}
+	p.expressions = expressionParser{scanner: &p.scanner, variables: map[string]*variable{}}
+	p.next()
+	p.header()
 	for p.more() {
 		p.statement()
 	}
 	if p.circuit.Qubits() == 0 {
 		p.fail("the file declares no qubits")
 	}
-	if p.err != nil {
-		return nil, p.err
+	if len(p.unbound) > 0 {
+		p.failAt(1, "a value is given for %.40q, but the file declares no such input", slices.Min(slices.Collect(maps.Keys(p.unbound))))
 	}
-	return p.circuit, nil
+	if p.err != nil {
+		return File{}, p.err
+	}
+	return File{p.circuit, slices.Sorted(maps.Keys(p.physical)), slices.Max(p.measured)}, nil
 }
 
 type parser struct {
@@ -72,35 +131,37 @@ type parser struct {
 	circuit     *circuit.Circuit
 	gates       map[string]*definition
 	registers   map[string]register
-	measured    []int // by qubit: the line of its measurement, or 0
-	steps       int
+	physical    map[int]bool
+	measured    []int              // by qubit: the line of a measurement that no gate has followed, or 0
+	unbound     map[string]float64 // the inputs that no declaration has asked for
+	declared    []string           // the names of registers and variables, so that a block can end its own
+
+	anglesOnLine   map[int]int
+	steps, maxSize int
+	blocks         int // how many enclose the current statement
 
 	operands []operand
-	values   []float64 // a stack of parameter lists
-	wires    []int     // a stack of qubit lists
+	expander
 }
 
-type register struct {
-	quantum     bool
-	first, size int
-}
-
-// An operand is a whole register or one element of it.
-type operand struct {
-	register
-	name  string
-	index int // -1 for the whole register
-}
-
-// at returns the element that repetition i of a broadcast uses.
-func (o operand) at(i int) int {
-	if o.index >= 0 {
-		return o.index
+func (p *parser) header() {
+	if !p.acceptText("OPENQASM") {
+		return
 	}
-	return i
+	switch version := p.take(number, "a version"); version {
+	case "2", "2.0":
+		p.version = 2
+	case "3", "3.0", "3.1":
+		p.version = 3
+	default:
+		p.failAt(p.lastLine, "this is OpenQASM %.40s; versions 2.0, 3.0 and 3.1 are read", version)
+	}
+	p.expect(';')
 }
 
-func isKeyword(word string) bool {
+// isReserved reports whether a word is a keyword of both versions. A file of
+// version 2 may name its gates after the keywords of version 3.
+func isReserved(word string) bool {
 	switch word {
 	case "OPENQASM", "include", "qreg", "creg", "gate", "opaque", "measure", "reset", "barrier", "if":
 		return true
@@ -110,160 +171,105 @@ func isKeyword(word string) bool {
 
 func (p *parser) statement() {
 	line, word := p.line, p.text
-	if p.accept(';') {
-		return
-	}
-	if !isKeyword(word) {
+	switch {
+	case p.gates[word] != nil && (word != "delay" || p.version != 3):
 		p.application()
-		return
+	case p.accept(';'):
+	case p.kind == pragma || word == "pragma":
+		p.pragma(line, p.restOfLine())
+	case word == "@":
+		p.restOfLine() // an annotation has no meaning of its own
+	case word == "{":
+		p.block(p.statement)
+	default:
+		p.keywordStatement(line, word)
 	}
-	switch p.next(); word {
+}
+
+func (p *parser) keywordStatement(line int, word string) {
+	switch word {
 	case "include":
-		if file := p.take(quoted, "a file name in quotes"); file != "" && file[1:len(file)-1] != "qelib1.inc" {
-			p.failAt(line, "cannot include %.80s: only qelib1.inc is known, so paste other definitions into the file", file)
-		}
-		p.expect(';')
-	case "qreg", "creg":
-		p.declare(word == "qreg")
+		p.include()
+	case "qreg", "creg", "qubit", "bit":
+		p.declareRegister()
+	case "input", "output", "const", "int", "uint", "float", "angle", "bool", "complex", "duration", "stretch":
+		p.declareVariable()
+	case "let":
+		p.alias()
 	case "gate", "opaque":
-		p.define(word == "opaque")
+		p.define()
+	case "for":
+		p.loop(p.statement)
+	case "box":
+		p.box()
 	case "barrier":
-		p.qubitOperands()
+		p.barrier()
+	case "delay":
+		p.delay()
+	case "reset":
+		p.reset()
 	case "measure":
-		p.measure(line)
+		p.measure(nil)
 	case "OPENQASM":
 		p.failAt(line, "OPENQASM must be the first statement")
+	case "if", "else", "while", "switch", "break", "continue", "end":
+		p.failAt(line, "%q is classical control, which cannot be simulated", word)
+	case "def", "extern", "return", "array":
+		p.failAt(line, "%q is not supported: write a subroutine as a gate, and an array as single values", word)
+	case "cal", "defcal", "defcalgrammar":
+		p.failAt(line, "%q describes pulses, which cannot be simulated", word)
 	default:
-		p.failAt(line, "%q is not unitary, so this circuit cannot be simulated", word)
+		p.namedStatement(word)
 	}
 }
 
-func (p *parser) declare(quantum bool) {
+// namedStatement reads an assignment or the use of a gate.
+func (p *parser) namedStatement(word string) {
+	_, isGate := circuit.Standard(word)
+	if isGate && !strings.ContainsAny(p.peek(), "=[") {
+		p.application()
+	} else if v, ok := p.expressions.variables[word]; ok {
+		p.assign(v)
+	} else if r, ok := p.registers[word]; ok && !r.quantum {
+		p.assignBits()
+	} else {
+		p.application()
+	}
+}
+
+// peek returns the token after the current one.
+func (p *parser) peek() string {
+	ahead := p.scanner
+	ahead.next()
+	return ahead.text
+}
+
+func (p *parser) include() {
 	line := p.line
-	word := p.take(name, "a register's name")
-	p.expect('[')
-	r := register{quantum: quantum, first: p.circuit.Qubits(), size: p.index()}
-	p.expect(';')
-	if _, ok := p.registers[word]; ok {
-		p.failAt(line, "register %.40q is declared twice", word)
-	} else if quantum && r.first+r.size > MaxQubits {
-		p.failAt(line, "the circuit has %d qubits; the limit is %d", r.first+r.size, MaxQubits)
-	} else if quantum {
-		p.circuit.AddQubits(r.size)
-		p.measured = append(p.measured, make([]int, r.size)...)
-	}
-	p.registers[word] = r
-}
-
-func (p *parser) operand(quantum bool) operand {
-	o := operand{name: p.take(name, "a register's name"), index: -1}
-	line := p.lastLine
-	var declared bool
-	if o.register, declared = p.registers[o.name]; !declared {
-		p.failAt(line, "register %.40q is not declared", o.name)
-	} else if quantum && !o.quantum {
-		p.failAt(line, "%.40q is a classical register, where qubits are needed", o.name)
-	} else if !quantum && o.quantum {
-		p.failAt(line, "%.40q is a quantum register, where classical bits are needed", o.name)
-	}
-	if p.accept('[') {
-		if o.index = p.index(); o.index >= o.size {
-			p.failAt(line, "index %d is outside %.40s[%d]", o.index, o.name, o.size)
-		}
-	}
-	return o
-}
-
-func (p *parser) qubitOperands() {
-	p.operands = p.operands[:0]
-	for ok := true; ok; ok = p.accept(',') {
-		p.operands = append(p.operands, p.operand(true))
+	p.next()
+	file := p.take(quoted, "a file name in quotes")
+	if file != "" && !slices.Contains([]string{"qelib1.inc", "stdgates.inc", "braket_gates.inc"}, file[1:len(file)-1]) {
+		p.failAt(line, "cannot include %.80s: only qelib1.inc, stdgates.inc and braket_gates.inc are known, so paste other definitions into the file", file)
 	}
 	p.expect(';')
 }
 
-// repetitions returns how often a statement that takes the given number of steps
-// is broadcast over its operands, or 0 after an error.
-func (p *parser) repetitions(line, steps int) int {
-	n := -1
-	for _, o := range p.operands {
-		if o.index < 0 {
-			if n >= 0 && n != o.size {
-				p.failAt(line, "registers of %d and %d elements cannot be broadcast together", n, o.size)
-			}
-			n = o.size
-		}
-	}
-	if n < 0 {
-		n = 1
-	}
-	if p.steps += n * steps; p.steps > MaxSteps {
+// spend counts work against MaxSteps, and reports whether the file is still sound.
+func (p *parser) spend(line int, steps float64) bool {
+	if total := float64(p.steps) + steps; total <= MaxSteps {
+		p.steps = int(total)
+	} else {
 		p.failAt(line, "the circuit expands to more than the limit of %d steps", MaxSteps)
 	}
-	if p.err != nil {
-		return 0
+	if p.circuit.Size() > p.maxSize && !p.Whole {
+		p.failAt(line, "the circuit expands to more than the limit of %d gates and rotations for a file of its size", p.maxSize)
 	}
-	return n
+	return p.err == nil
 }
 
-func (p *parser) measure(line int) {
-	from := p.operand(true)
-	if p.text != "->" {
-		p.fail("expected \"->\", found %s", p.found())
+// check blames an error on a line.
+func (p *parser) check(line int, err error) {
+	if err != nil {
+		p.failAt(line, "%v", err)
 	}
-	p.next()
-	to := p.operand(false)
-	p.expect(';')
-	if (from.index < 0) != (to.index < 0) && (from.index < 0 && from.size != 1 || to.index < 0 && to.size != 1) {
-		p.failAt(line, "measure takes two whole registers or two single elements")
-	}
-	p.operands = append(p.operands[:0], from, to)
-	for i := range p.repetitions(line, 1) {
-		p.measured[from.first+from.at(i)] = line
-	}
-}
-
-func (p *parser) application() {
-	line := p.line
-	def := p.lookup()
-	params := p.expressions.list()
-	p.qubitOperands()
-	p.checkArity(line, def, params, len(p.operands))
-	if def.opaque {
-		p.failAt(line, "gate %.40s is or uses an opaque gate, whose action is unknown", def.name)
-	}
-	n := p.repetitions(line, def.cost+len(p.operands)/4)
-	if n == 0 {
-		return
-	}
-	p.values = evaluate(p.values[:0], p.expressions.code, nil)
-	if slices.ContainsFunc(p.values, func(v float64) bool { return !finite(v) }) {
-		p.failAt(line, "a parameter of gate %.40s is not a finite number", def.name)
-	}
-	for i := 0; i < n && p.err == nil; i++ {
-		p.wires = p.wires[:0]
-		for _, o := range p.operands {
-			qubit := o.first + o.at(i)
-			if at := p.measured[qubit]; at != 0 {
-				p.failAt(line, "gate %.40s acts on %.40s[%d], which was measured on line %d", def.name, o.name, o.at(i), at)
-			}
-			p.wires = append(p.wires, qubit)
-		}
-		if err := p.add(def, p.values, p.wires); err != nil {
-			p.failAt(line, "%v", err)
-		}
-	}
-}
-
-func (p *parser) add(def *definition, params []float64, qubits []int) error {
-	if def.standard {
-		return p.circuit.Append(def.name, qubits, params...)
-	}
-	if !p.Flatten {
-		return p.circuit.Group(def.name, qubits, func() error { return p.expand(def, params, qubits) })
-	}
-	if len(slices.Compact(slices.Sorted(slices.Values(qubits)))) < len(qubits) {
-		return fmt.Errorf("gate %.40s uses a qubit twice", def.name)
-	}
-	return p.expand(def, params, qubits)
 }

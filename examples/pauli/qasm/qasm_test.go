@@ -95,7 +95,7 @@ func TestEvaluate(t *testing.T) {
 			t.Errorf("%s = %v, %v; want %v", text, got, err, want)
 		}
 	}
-	for _, text := range []string{"", "1 2", "1/0", "1); x q[0]; rx(1", "tau"} {
+	for _, text := range []string{"", "1 2", "1/0", "1); x q[0]; rx(1", "theta"} {
 		if got, err := qasm.Evaluate(text); err == nil {
 			t.Errorf("%q = %v", text, got)
 		}
@@ -114,9 +114,7 @@ func chain(n, uses int) string {
 func TestRefusals(t *testing.T) {
 	// Each fault is on the text's last line.
 	for text, want := range map[string]string{
-		"reset q[0];":                            "not unitary",
-		"if (c == 1) x q[0];":                    "not unitary",
-		"measure q -> c;\nh q[1];":               "q[1], which was measured on line 2",
+		"if (c == 1) x q[0];":                    `"if" is classical control`,
 		"measure r[0] -> c[0];":                  `"r" is not declared`,
 		"measure q[0] -> c;":                     "two whole registers",
 		"measure q -> q;":                        "quantum register",
@@ -130,19 +128,19 @@ func TestRefusals(t *testing.T) {
 		"gate g a, b { }\ng q[0], q[0];":         "twice",
 		"qreg r[3]; cx q, r;":                    "broadcast",
 		"qreg q[1];":                             "declared twice",
-		"h q[-1];":                               "whole number",
+		"h q[-3];":                               "outside q[2]",
 		"h q[99999999999999999999];":             "whole number",
 		"h q[0]":                                 `expected ";"`,
 		"rx(1/0) q[0];":                          "finite",
 		"gate g(t) a { rx(1/t) a; }\ng(0) q;":    "usable angle",
 		"rx(0,5) q[0];":                          "takes 1 parameters",
 		"rx(theta) q[0];":                        `unknown name "theta"`,
-		"rx(π) q[0];":                            "unexpected character 'π'",
+		"rx(√2) q[0];":                           "unexpected character '√'",
 		"gate g a { g a; }":                      "uses itself",
 		"gate g a { h b; }":                      "not a qubit of gate",
 		"gate g a, a { }":                        "already in use",
 		"gate g a { }\ngate g a { }":             "already in use",
-		"gate g a { reset a; }":                  "not allowed",
+		"gate g a { measure a; }":                "not allowed",
 		"gate g a { h a;":                        `expected "}"`,
 		"opaque o a; gate g a { o a; }\ng q[0];": "opaque",
 		`include "mine.inc";`:                    "only qelib1.inc",
@@ -161,7 +159,7 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("%.60q: got %v, want %s%s", text, err, where, want)
 		}
 	}
-	for text, want := range map[string]string{"": "f:1: the file declares no qubits", "\nOPENQASM 3.0;": "f:2: this is OpenQASM 3.0; only 2.0 is read"} {
+	for text, want := range map[string]string{"": "f:1: the file declares no qubits", "\nOPENQASM 4.0;": "f:2: this is OpenQASM 4.0; versions 2.0, 3.0 and 3.1 are read"} {
 		if _, err := qasm.Parse("f", []byte(text), qasm.Options{}); err == nil || err.Error() != want {
 			t.Errorf("%q: got %v", text, err)
 		}

@@ -2,8 +2,8 @@ package qasm
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/rankwire/rankwire/examples/pauli/internal/text"
@@ -17,6 +17,8 @@ const (
 	number
 	quoted
 	symbol
+	physical // a qubit such as $3
+	pragma   // #pragma
 )
 
 // A scanner holds the current token. The first error sticks and ends the input,
@@ -28,6 +30,7 @@ type scanner struct {
 	text     string
 	line     int // of the current token
 	lastLine int // of the one before
+	version  int // 2 or 3, or 0 if the file does not say
 	err      *Error
 }
 
@@ -42,7 +45,23 @@ func (s *scanner) fail(format string, args ...any) { s.failAt(s.line, format, ar
 
 func (s *scanner) more() bool { return s.kind != endOfFile }
 
-func isLetter(c byte) bool { return (c|0x20)-'a' < 26 || c == '_' }
+// nameLength returns the length of the identifier that starts s, or 0.
+func nameLength(s string) (n int) {
+	for n < len(s) {
+		if c := s[n]; (c|0x20)-'a' < 26 || c == '_' || n > 0 && c-'0' < 10 {
+			n++
+			continue
+		} else if c < utf8.RuneSelf {
+			break
+		}
+		r, size := utf8.DecodeRuneInString(s[n:])
+		if !unicode.IsLetter(r) && !unicode.Is(unicode.Nl, r) {
+			break
+		}
+		n += size
+	}
+	return n
+}
 
 func (s *scanner) next() {
 	s.lastLine = s.line
@@ -53,12 +72,18 @@ func (s *scanner) next() {
 	}
 	n := 1
 	switch c := s.rest[0]; c {
-	case '-':
-		if s.kind = symbol; strings.HasPrefix(s.rest, "->") {
-			n = 2
-		}
-	case ';', ',', '(', ')', '[', ']', '{', '}', '+', '*', '/', '^', '=':
+	case '-', '+', '*', '/', '=':
+		s.kind, n = symbol, s.operatorLength()
+	case ';', ',', '(', ')', '[', ']', '{', '}', '^', '%', ':', '@', '<', '>', '!', '&', '|', '~':
 		s.kind = symbol
+	case '$':
+		s.kind, n = physical, len(s.rest)-len(strings.TrimLeft(s.rest[1:], "0123456789"))
+	case '#':
+		if !strings.HasPrefix(s.rest, "#pragma") {
+			s.fail("unexpected character '#': a comment starts with //")
+			return
+		}
+		s.kind, n = pragma, len("#pragma")
 	case '"', '\'':
 		s.kind, n = quoted, strings.IndexAny(s.rest[1:], s.rest[:1]+"\n")+2
 		if n == 1 || s.rest[n-1] != c {
@@ -66,11 +91,11 @@ func (s *scanner) next() {
 			return
 		}
 	default:
-		if isLetter(c) {
-			for s.kind = name; n < len(s.rest) && (isLetter(s.rest[n]) || s.rest[n]-'0' < 10); {
-				n++
-			}
-		} else if s.kind, n = number, text.NumberLength(s.rest); n == 0 {
+		s.kind, n = name, nameLength(s.rest)
+		if n == 0 {
+			s.kind, n = number, text.NumberLength(s.rest)
+		}
+		if n == 0 {
 			r, _ := utf8.DecodeRuneInString(s.rest)
 			s.fail("unexpected character %q", r)
 			return
@@ -79,21 +104,77 @@ func (s *scanner) next() {
 	s.text, s.rest = s.rest[:n], s.rest[n:]
 }
 
+func (s *scanner) operatorLength() int {
+	switch s.rest[:min(2, len(s.rest))] {
+	case "->", "**", "+=", "-=", "*=", "/=", "==":
+		return 2
+	case "++":
+		if s.version == 3 {
+			return 2
+		}
+	}
+	return 1
+}
+
 func (s *scanner) skipSpace() {
 	for s.rest != "" {
 		switch c := s.rest[0]; {
 		case c == '\n':
 			s.line++
-			fallthrough
+			s.rest = s.rest[1:]
 		case c == ' ' || c == '\t' || c == '\f' || c == '\v':
 			s.rest = s.rest[1:]
+		case c != '/':
+			return
 		case strings.HasPrefix(s.rest, "//"):
 			_, s.rest, _ = strings.Cut(s.rest, "\n")
 			s.line++
+		case strings.HasPrefix(s.rest, "/*"):
+			comment, rest, closed := strings.Cut(s.rest[2:], "*/")
+			if !closed {
+				s.fail("the comment has no closing */")
+				return
+			}
+			s.line += strings.Count(comment, "\n")
+			s.rest = rest
 		default:
 			return
 		}
 	}
+}
+
+// restOfLine consumes the current token and returns what follows it on its line.
+func (s *scanner) restOfLine() string {
+	line, _, _ := strings.Cut(s.rest, "\n")
+	s.rest = s.rest[len(line):]
+	s.next()
+	return line
+}
+
+// skipTo consumes tokens up to and including the bracket that closes an open one.
+func (s *scanner) skipTo(opening, closing string) {
+	for depth := 0; s.more() && (depth > 0 || s.text != closing); {
+		switch {
+		case s.kind == pragma:
+			s.restOfLine()
+			continue
+		case s.text == opening:
+			depth++
+		case s.text == closing:
+			depth--
+		}
+		s.next()
+	}
+	s.expect(closing[0])
+}
+
+// acceptText consumes the current token if it is the given word or operator.
+func (s *scanner) acceptText(token string) bool {
+	if s.text != token {
+		return false
+	}
+	s.next()
+	return true
 }
 
 // accept consumes the current token if it is the given symbol.
@@ -127,15 +208,4 @@ func (s *scanner) take(kind tokenKind, what string) string {
 	token := s.text
 	s.next()
 	return token
-}
-
-// index reads "N]", which follows a register's name and "[".
-func (s *scanner) index() int {
-	token := s.take(number, "a whole number")
-	n, err := strconv.ParseUint(token, 10, 31)
-	if err != nil {
-		s.failAt(s.lastLine, "%.40q is not a whole number below 2^31", token)
-	}
-	s.expect(']')
-	return int(n)
 }

@@ -100,6 +100,7 @@ func (p *problem) addGates(n, maxWidth int) *problem {
 
 func (p *problem) compile(opts program.Options) *program.Program {
 	p.t.Helper()
+	opts.AllowUnusedNoise = true // a random circuit need not have every gate of the model
 	compiled, err := program.Compile(p.circuit, p.observable, opts)
 	p.check(err)
 	return compiled
