@@ -52,7 +52,7 @@ type Options = jobenv.Options
 
 func (c Config) resolve() (jobenv.Rank, error) {
 	r := jobenv.Rank{Rank: c.Rank, Size: c.Size, Job: c.Job, Secret: c.Secret, Host: c.Host, Options: c.Options}
-	if err := r.Fill(os.Getenv); err != nil {
+	if err := r.Load(); err != nil {
 		return r, err
 	}
 	if r.Host == "" {

@@ -85,7 +85,7 @@ type process struct {
 func command(t testing.TB, args ...string) *process {
 	testdeps.Module(t) // the programs were built by a subprocess
 	env := slices.DeleteFunc(jobenv.Scrub(os.Environ()), func(entry string) bool {
-		return strings.HasPrefix(entry, "SLURM_") || strings.HasPrefix(entry, "GOMAXPROCS=")
+		return strings.HasPrefix(entry, "SLURM_") || strings.HasPrefix(entry, "PBS_") || strings.HasPrefix(entry, "GOMAXPROCS=")
 	})
 	for strings.Contains(args[0], "=") {
 		env, args = append(env, args[0]), args[1:]

@@ -83,6 +83,11 @@ func TestRanksShareTheCores(t *testing.T) {
 	start(t, append([]string{rankwire, "run", "-n", "1"}, show...)...).exits(0).prints(allowed.FindString(procFile(os.Getpid(), "status")))
 	bound := []string{rankwire, "run", "-n", "1", "--bind-to", "hwthread"}
 	start(t, append(bound, show...)...).exits(0).prints(fmt.Sprint("Cpus_allowed_list:\t", here.CPUs[0]))
+	// A rank that the file does not pin must not keep the binding of the rank before it.
+	ranks := writeFile(t, filepath.Join(t.TempDir(), "ranks"), "rank 0=localhost slot=0\nrank 1=localhost\n")
+	p := start(t, append([]string{rankwire, "run", "--rankfile", ranks, "--report-bindings", "--tag-output"}, show...)...)
+	p.exits(0, fmt.Sprint("rankwire: rank 0 on localhost: CPUs ", here.CPUs[0]), "rankwire: rank 1 on localhost: not bound")
+	p.await(&p.stdout, 1, regexp.QuoteMeta("[1] "+allowed.FindString(procFile(os.Getpid(), "status"))+"\n"))
 	if len(machine.GPUs()) == 0 { // a launcher that may use one core starts one rank
 		start(t, append(bound, rankwire, "run", scenario, "procs")...).exits(0).prints("1")
 	}
@@ -286,12 +291,6 @@ func TestDoctorUsesTheServerInTheEnvironment(t *testing.T) {
 	p.await(&p.stdout, 1, `ok +launch`)
 	p = start(t, meeting[0], "RANKWIRE_SECRET=wrong", rankwire, "doctor").exits(1)
 	p.await(&p.stdout, 1, `fail +launch .*does not have this job's secret`)
-}
-
-func TestTwoProgramsAreRefused(t *testing.T) {
-	t.Parallel()
-	start(t, rankwire, "run", "-n", "1", "true", ":", "-n", "1", "false").exits(2, "all ranks run one program")
-	start(t, rankwire, "run", "-n", "1", "--", "echo", ":", "-n").exits(0).prints(": -n")
 }
 
 func TestOneLetterSpellings(t *testing.T) {

@@ -1,40 +1,74 @@
 package launcher
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/rankwire/rankwire/internal/jobenv"
 	"github.com/rankwire/rankwire/internal/rendezvous"
-	"github.com/rankwire/rankwire/internal/runclock"
-	"github.com/rankwire/rankwire/launcher/internal/agent"
 	"github.com/rankwire/rankwire/launcher/internal/procs"
 )
 
-// maxConnecting is how many hosts are prepared at once.
-const maxConnecting = 32
-
-// A host runs some of the ranks: a [procs.Group] here, an [agent.Session] elsewhere.
-type host interface {
+// A runner runs some of the ranks: a [procs.Group] here, an agent's session elsewhere.
+type runner interface {
 	Signal(sig syscall.Signal, ranks ...int)
 }
 
-// attempt runs the job once.
-func (j *job) attempt(ctx context.Context, restarts int) (*Result, error) {
+// An attempt is one run of a job, from its start to its end or its restart.
+type attempt struct {
+	*job
+	restarts int
+	meeting  *meeting
+	sites    map[*node]*site
+}
+
+// runAttempt runs the job once.
+func (j *job) runAttempt(ctx context.Context, restarts int) (*Result, error) {
 	m, err := openMeeting(ctx, j.cfg, j.spansHosts())
 	if err != nil {
 		return nil, err
 	}
 	defer m.close()
+	a := &attempt{job: j, restarts: restarts, meeting: m, sites: map[*node]*site{}}
+
+	// The sessions outlive ctx, which only starts the job's orderly end.
+	life, end := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer end(nil)
+	defer a.disconnect()
+	stopWatching := func() {} // a local node is ready at once, and the supervisor then sees any signal
+	if j.usesAgents() {
+		stopWatching = j.cfg.watch(ctx, end)
+	}
+	err = a.prepareSites(life, end)
+	stopWatching()
+	if err == nil {
+		err = context.Cause(life)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if j.cfg.ReportBindings && restarts == 0 {
+		a.reportBindings()
+	}
+	return a.run(ctx)
+}
+
+func (a *attempt) reportBindings() {
+	lines := make([]string, len(a.ranks))
+	for rank := range lines {
+		lines[rank] = a.describe(rank)
+	}
+	a.out.notice("%s", strings.Join(lines, "\nrankwire: "))
+}
+
+// run starts the ranks on their prepared sites, and supervises them.
+func (a *attempt) run(ctx context.Context) (*Result, error) {
+	j, m := a.job, a.meeting
 	coordinator, err := rendezvous.NewCoordinator(m.conn, rendezvous.CoordinatorConfig{
 		Job: m.job, Size: len(j.hosts), Policy: jobenv.Policy(j.cfg.Options), Hosts: j.hosts,
 		OnStall: func(r *rendezvous.Report) { j.out.notice("the job is stalled, or slow:\n%v", r) },
@@ -49,97 +83,63 @@ func (j *job) attempt(ctx context.Context, restarts int) (*Result, error) {
 	}
 	j.status.show(coordinator)
 
-	sessions, disconnect, err := j.connect(ctx, m)
-	if err != nil {
-		return nil, err
-	}
-	defer disconnect()
-	s := newSupervisor(j, coordinator)
-	local := "" // ranks here use an address that another host has proved, which they then advertise
-	if i := slices.IndexFunc(sessions, func(s *agent.Session) bool { return s != nil }); i >= 0 {
-		local = sessions[i].Server
-	} else if m.broker != nil {
-		local = m.urls[0]
-	}
-	for i, n := range j.nodes {
-		var stdin io.Reader
-		if i == 0 {
-			stdin = j.input.reader()
-		}
-		if session := sessions[i]; session != nil {
-			spec := j.spec(n, m, session.Ready, restarts)
-			s.runners = append(s.runners, session)
-			go func() {
-				if err := session.Run(spec, stdin, s); err != nil {
-					s.events <- event{lost: &lostHost{n, err}}
-				}
-			}()
-			continue
-		}
+	stdin := j.input.reader()
+	var stdinFile *os.File
+	if j.ranks[j.reader()].node.local {
 		file, release, err := asFile(stdin)
 		if err != nil {
-			return nil, err // on the first node, before any rank has started
+			return nil, err
 		}
 		defer release()
-		ready := agent.Ready{Path: j.program.Path, Dir: j.cfg.Dir, Server: local}
-		s.runners = append(s.runners, procs.Start(j.spec(n, m, ready, restarts), file, s))
+		stdinFile = file
+	}
+	s := newSupervisor(j, coordinator)
+	for _, n := range j.nodes {
+		s.runners = append(s.runners, a.start(n, s, stdin, stdinFile))
 	}
 	result := s.supervise(ctx)
-	result.Restarts = restarts
+	result.Restarts = a.restarts
 	return result, nil
 }
 
-// connect prepares every other host, so that no rank starts unless all can.
-func (j *job) connect(ctx context.Context, m *meeting) (sessions []*agent.Session, disconnect func(), err error) {
-	sessions = make([]*agent.Session, len(j.nodes))
-	if !j.spansHosts() {
-		return sessions, func() {}, nil
+// start starts a node's ranks. Only the node that has the reader uses the input.
+func (a *attempt) start(n *node, s *supervisor, stdin io.Reader, stdinFile *os.File) runner {
+	spec, session := a.spec(n), a.sites[n].session
+	if session == nil {
+		return procs.Start(spec, stdinFile, s)
 	}
-	// The sessions outlive ctx, which only starts the job's orderly end.
-	life, end := context.WithCancelCause(context.WithoutCancel(ctx))
-	disconnect = func() {
-		var closing errgroup.Group
-		for _, s := range sessions {
-			if s != nil {
-				closing.Go(func() error { s.Close(); return nil })
-			}
+	go func() {
+		err := session.Run(spec, stdin, s, func(sig syscall.Signal) { s.hear(sig, n) })
+		if err != nil {
+			s.events <- event{lost: &lostHost{n, err}}
 		}
-		_ = closing.Wait() // no errors
-		end(nil)
+	}()
+	return session
+}
+
+func (a *attempt) spec(n *node) procs.Spec {
+	spec := procs.Spec{Reader: a.reader(), Grace: a.cfg.Grace, Slurm: n.slurm != nil || n.local && a.cfg.Srun, SignalGrace: a.signalGrace}
+	programs := a.programsOn(n)
+	for _, i := range programs {
+		ready, program := a.sites[n].ready[i], a.programs[i]
+		args := append([]string{program.Program}, program.Args...)
+		spec.Commands = append(spec.Commands, procs.Command{Path: ready.Path, Args: args, Dir: ready.Dir, Env: a.commandEnv(n, i)})
 	}
-	cwd, _ := os.Getwd() // without one, ranks start in their home
-	preparation := agent.Preparation{
-		Program: j.program, Dir: cmp.Or(j.cfg.Dir, cwd), DirRequired: j.cfg.Dir != "",
-		Servers: m.urls, Secret: m.job.Secret,
-	}
-	stopWatching := j.cfg.watch(ctx, end)
-	slow := jobenv.Policy(j.cfg.Options).StallWarning
-	var connecting errgroup.Group
-	connecting.SetLimit(maxConnecting)
-	for i, n := range j.nodes {
-		if !n.local && life.Err() == nil {
-			connecting.Go(func() (err error) {
-				if slow > 0 {
-					defer runclock.AfterFunc(slow, func() {
-						j.out.notice("host %s is not ready after %v: its login hangs, or files are slow to ship", n.Name, slow)
-					}).Stop()
-				}
-				if sessions[i], err = agent.Connect(life, j.cfg.shell(n.Host), j.binary, preparation); err != nil {
-					end(fmt.Errorf("host %s: %w", n.Name, err))
-				} else if sessions[i].Differs {
-					j.out.notice("%s on %s differs from the one here", j.program.Name, n.Name)
-				}
-				return nil
-			})
+	for localRank, rank := range n.ranks {
+		r := a.ranks[rank]
+		ready, command := a.sites[n].ready[r.program], slices.Index(programs, r.program)
+		if d := a.cfg.Debug; d != nil && d.Rank == rank {
+			c := spec.Commands[command]
+			c.Path, c.Args = ready.Debugger, debuggerArgs(d.debuggerFor(a.executables[r.program].Path), c.Path, c.Args[1:])
+			command = len(spec.Commands)
+			spec.Commands = append(spec.Commands, c)
 		}
+		spec.Ranks = append(spec.Ranks, procs.Rank{
+			Rank: rank, Command: command, CPUs: r.slot.CPUs, NUMA: r.slot.NUMA,
+			Env: a.rankEnv(rank, localRank, ready.Dir), Defaults: a.rankDefaults(rank),
+		})
 	}
-	_ = connecting.Wait() // errors are in life
-	stopWatching()
-	if err := context.Cause(life); err != nil {
-		disconnect()
-		return nil, nil, err
-	}
-	return sessions, disconnect, nil
+	return spec
 }
 
 // watch calls cancel if ctx ends or a signal asks to stop, while there are no
@@ -163,40 +163,4 @@ func (c *Config) watch(ctx context.Context, cancel context.CancelCauseFunc) (sto
 		}
 	}()
 	return func() { stopping <- struct{}{} }
-}
-
-// shell returns the command that reaches a host.
-func (c *Config) shell(h Host) []string {
-	switch {
-	case c.Srun:
-		return agent.Srun(h.Name)
-	case h.User != "":
-		return agent.SSH(c.SSH, h.User+"@"+h.Name)
-	}
-	return agent.SSH(c.SSH, h.Name)
-}
-
-func (j *job) spec(n node, m *meeting, ready agent.Ready, restarts int) procs.Spec {
-	options := j.cfg.Options
-	options.NATS = cmp.Or(options.NATS, ready.Server)
-	launcher := jobenv.Launcher{Present: true, Embedded: m.broker != nil, Terminal: j.out.terminal, Trace: j.cfg.Trace != nil, Stats: j.cfg.Stats}
-	var forwarded []string
-	if !n.local {
-		forwarded = slices.DeleteFunc(os.Environ(), func(entry string) bool {
-			// NCCL's settings must agree on all hosts, except the one that names a host.
-			return !strings.HasPrefix(entry, "GOMAXPROCS=") && (!strings.HasPrefix(entry, "NCCL_") || strings.HasPrefix(entry, "NCCL_HOSTID="))
-		})
-	}
-	return procs.Spec{
-		Path: ready.Path, Args: append([]string{j.cfg.Program}, j.cfg.Args...), Dir: ready.Dir,
-		Ranks: n.ranks, BindTo: j.cfg.BindTo, IsolateGPUs: j.cfg.IsolateGPUs, Grace: j.cfg.Grace,
-		Env: slices.Concat(forwarded, j.cfg.Env, jobenv.Environ(options), []string{
-			jobenv.SizeVar + "=" + strconv.Itoa(len(j.hosts)),
-			jobenv.HostVar + "=" + n.Name,
-			jobenv.JobVar + "=" + m.job.ID,
-			jobenv.SecretVar + "=" + m.job.Secret,
-			jobenv.RestartsVar + "=" + strconv.Itoa(restarts),
-			jobenv.LauncherVar + "=" + launcher.String(),
-		}),
-	}
 }

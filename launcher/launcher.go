@@ -11,102 +11,35 @@
 //		Stderr:  os.Stderr,
 //	})
 //
-// Other hosts are reached through ssh, and need nothing installed. No rank
+// Other hosts are reached through ssh or srun, and need nothing installed. No rank
 // outlives the launching process, however that ends. The package installs no
 // signal handlers; to forward signals, pass them in [Config.Signals].
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/rankwire/rankwire/internal/jobenv"
-	"github.com/rankwire/rankwire/internal/machine"
 	"github.com/rankwire/rankwire/internal/runclock"
 	"github.com/rankwire/rankwire/launcher/internal/agent"
 )
 
-// Options are the settings that the launcher passes on to the ranks. They are
-// described at the same type in package rankwire. With NATS set, the job meets
-// at that server and the launcher runs none.
-type Options = jobenv.Options
-
-// DefaultGrace is the default of [Config.Grace].
-const DefaultGrace = 10 * time.Second
-
-// Config describes a job. Only Program is required.
-type Config struct {
-	// Program is an executable, found as a shell would, or a Go package, which
-	// is built once.
-	Program string
-	Args    []string
-	Env     []string // NAME=value, added to the environment that each host provides
-	Dir     string   // the ranks' working directory; by default this one, where it exists
-
-	// Ranks is the size of the job. Zero fills the Hosts' slots; without Hosts,
-	// it starts one rank per visible GPU, or else per core.
-	Ranks   int
-	Hosts   []Host // by default this host
-	PerHost int    // replaces each host's slots
-
-	BindTo      string // "hwthread", "core", "numa" or "socket"; by default ranks are not bound
-	IsolateGPUs bool   // each rank sees only its own GPU
-
-	Options
-
-	// Secret is for an external server that `rankwire serve` runs. By default
-	// each job draws its own.
-	Secret string
-
-	Timeout     time.Duration // of the whole job, restarts included and stopped time not; zero is none
-	Grace       time.Duration // from asking ranks to stop to killing them; negative is none
-	MaxRestarts int           // how often a failed job starts again
-
-	Stdin          io.Reader // for rank 0; each restart reads it from the start
-	Stdout, Stderr io.Writer // nil discards; the launcher's own notices go to Stderr
-	TagOutput      bool      // start each line with its rank
-	OutputDir      string    // also keep each rank's output in files here
-	Trace          io.Writer // receives a timeline of all ranks for Perfetto
-	Stats          bool      // measure time in calls, for [Result.Stats]
-
-	// Signals are forwarded to every rank. SIGINT, SIGTERM, SIGHUP and SIGQUIT
-	// also end the job, after Grace or at the second one.
-	Signals <-chan os.Signal
-
-	// SSH is the command that reaches other hosts, to which a host and a remote
-	// command are appended. Srun reaches them within a Slurm allocation instead.
-	SSH  []string
-	Srun bool
-
-	// AgentBinary is a rankwire binary on this host, shipped to those that lack
-	// it. Without it, or on another platform, they run Agent: a path there, by
-	// default "rankwire" in their PATH.
-	AgentBinary string
-	Agent       string
-
-	// Listen is the address at which other hosts reach this one. By default the
-	// launcher listens on all, and each host finds one that works.
-	Listen string
-}
-
 // A job is what all attempts at a Config share.
 type job struct {
-	cfg     Config
-	nodes   []node
-	hosts   []string // by rank
-	program agent.Program
-	binary  agent.Binary
-	input   *input
-	out     *output
-	trace   *trace
-	status  *statusServer
+	*layout
+	cfg         Config
+	hosts       []string        // by rank, once the ranks are placed
+	executables []agent.Program // by program
+	binary      agent.Binary
+	signalGrace time.Duration // replaces cfg.Grace after a signal
+	input       *input
+	out         *output
+	trace       *trace
+	status      *statusServer
 }
 
 // Run runs a job to its end, which comes early if ctx ends. If ranks were
@@ -129,7 +62,8 @@ func Run(ctx context.Context, cfg Config) (*Result, error) {
 	var result *Result
 	defer j.input.close()
 	for restarts := 0; ; restarts++ {
-		if result, err = j.attempt(ctx, restarts); err != nil || restarts == cfg.MaxRestarts || !result.retry {
+		result, err = j.runAttempt(ctx, restarts)
+		if err != nil || restarts == cfg.MaxRestarts || !result.retry {
 			break
 		}
 		if cause := j.input.rewind(); cause != nil {
@@ -167,72 +101,62 @@ func newJob(ctx context.Context, cfg Config) (j *job, err error) {
 		return nil, usage(err)
 	}
 	j = &job{cfg: cfg, input: newInput(cfg.Stdin, cfg.MaxRestarts > 0), trace: &trace{}}
-	if j.nodes, err = place(cfg, func() int { return defaultSize(machine.Probe(), machine.GPUs(cfg.Env...)) }); err != nil {
-		return nil, usage(err)
-	}
-	for _, n := range j.nodes {
-		j.hosts = append(j.hosts, slices.Repeat([]string{n.Name}, len(n.ranks))...)
-	}
-	if j.program, err = findProgram(ctx, &j.cfg, slices.ContainsFunc(j.nodes, func(n node) bool { return n.local })); err != nil {
+	if j.layout, err = newLayout(ctx, &cfg); err != nil {
 		return nil, err
 	}
-	if j.spansHosts() {
-		if j.binary, err = cfg.agentBinary(); err == nil && j.program.Path != "" {
-			j.program.Digest, err = agent.Digest(j.program.Path)
+	j.cfg.Grace = cmp.Or(cfg.Grace, DefaultGrace)
+	j.signalGrace = j.cfg.Grace
+	if allocation := j.cluster.allocation; allocation != nil && cfg.Grace == 0 { // Slurm's users count on its grace
+		j.signalGrace = max(DefaultGrace, allocation.KillWait)
+	}
+	for i := range j.programs {
+		executable, err := cfg.findExecutable(ctx, &j.programs[i])
+		if err == nil && j.spansHosts() && executable.Path != "" {
+			executable.Digest, err = agent.Digest(executable.Path)
 		}
 		if err != nil {
 			return nil, err
 		}
+		j.executables = append(j.executables, executable)
 	}
-	if j.out, err = newOutput(cfg, len(j.hosts)); err != nil {
+	if j.usesAgents() {
+		if j.binary, err = cfg.agentBinary(); err != nil {
+			return nil, err
+		}
+	}
+	if j.out, err = newOutput(cfg); err != nil {
 		return nil, err
 	}
 	j.status = serveStatus(append([]string{cfg.Program}, cfg.Args...))
 	return j, nil
 }
 
+// placeRanks fixes the size of the job, once the hosts have said what they have.
+func (j *job) placeRanks() error {
+	if err := j.place(); err != nil {
+		return err
+	}
+	if d := j.cfg.Debug; d != nil && (d.Rank < 0 || d.Rank >= len(j.ranks)) {
+		return usagef("cannot debug rank %d in a job of %d ranks", d.Rank, len(j.ranks))
+	}
+	for _, r := range j.ranks {
+		j.hosts = append(j.hosts, r.node.name)
+	}
+	return j.out.open(len(j.ranks))
+}
+
+// reader returns the rank that gets the job's standard input.
+func (j *job) reader() int {
+	if j.cfg.Debug != nil {
+		return j.cfg.Debug.Rank
+	}
+	return 0
+}
+
 func (j *job) spansHosts() bool {
-	return slices.ContainsFunc(j.nodes, func(n node) bool { return !n.local })
+	return slices.ContainsFunc(j.nodes, func(n *node) bool { return !n.here })
 }
 
-func (c *Config) normalize() (err error) {
-	if c.BindTo = strings.ToLower(c.BindTo); c.BindTo == "none" {
-		c.BindTo = ""
-	}
-	switch {
-	case c.BindTo != "" && !slices.Contains(machine.Levels, c.BindTo):
-		return fmt.Errorf("bind-to %q: want none, %s", c.BindTo, strings.Join(machine.Levels, ", "))
-	case c.MaxRestarts < 0:
-		return fmt.Errorf("max-restarts %d: want 0 or more", c.MaxRestarts)
-	case c.NATS != "" && strings.Contains(c.Secret, "\x00"): // it travels in the ranks' environment
-		return errors.New("the job's secret is binary or UTF-16; save it as plain text, such as base64")
-	case c.Grace == 0:
-		c.Grace = DefaultGrace
-	}
-	for _, entry := range c.Env {
-		if strings.IndexByte(entry, '=') < 1 {
-			return fmt.Errorf("environment entry %q: want NAME=value", entry)
-		}
-	}
-	for _, path := range []*string{&c.Dir, &c.NATSCredentials, &c.NATSCA, &c.NATSCert, &c.NATSKey} {
-		if *path != "" { // ranks may run elsewhere
-			if *path, err = filepath.Abs(*path); err != nil {
-				return err
-			}
-		}
-	}
-	return jobenv.Normalize(&c.Options)
-}
-
-func (c *Config) agentBinary() (b agent.Binary, err error) {
-	if b.Installed = c.Agent; b.Installed == "" {
-		b.Installed, b.Path = "rankwire", c.AgentBinary
-	}
-	if strings.ContainsAny(b.Installed, "\n\r") {
-		return b, fmt.Errorf("agent path %q has a line break", b.Installed)
-	}
-	if b.Path != "" {
-		b.Digest, err = agent.Digest(b.Path)
-	}
-	return b, err
+func (j *job) usesAgents() bool {
+	return slices.ContainsFunc(j.nodes, func(n *node) bool { return !n.local })
 }

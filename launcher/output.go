@@ -26,6 +26,10 @@ const (
 // output carries what the ranks and the launcher print. It holds at most a line
 // per stream, so a reader that stalls slows the ranks that print, and nothing else.
 type output struct {
+	writers  [2]io.Writer // by procs.Stream
+	consoles [2]*console
+	tag      bool
+	dir      string       // for each rank's own files, or empty
 	streams  [][2]*stream // by rank
 	terminal bool         // standard error is one
 	broken   chan error   // the first failure to write
@@ -78,50 +82,59 @@ func distinct(a, b io.Writer) bool {
 	return (x != nil || y != nil) && !os.SameFile(x, y)
 }
 
-func newOutput(cfg Config, size int) (*output, error) {
+func newOutput(cfg Config) (*output, error) {
 	o := &output{
-		streams: make([][2]*stream, size), terminal: isTerminal(fileOf(cfg.Stderr)),
-		broken: make(chan error, 1), notices: make(chan string, 1024), done: make(chan struct{}),
+		writers: [2]io.Writer{cfg.Stdout, cfg.Stderr}, consoles: [2]*console{{}, {}}, tag: cfg.TagOutput, dir: cfg.OutputDir,
+		terminal: isTerminal(fileOf(cfg.Stderr)),
+		broken:   make(chan error, 1), notices: make(chan string, 1024), done: make(chan struct{}),
 	}
-	writers, consoles := [2]io.Writer{cfg.Stdout, cfg.Stderr}, [2]*console{{}, {}}
 	if !distinct(cfg.Stdout, cfg.Stderr) {
-		consoles[procs.Stderr] = consoles[procs.Stdout]
+		o.consoles[procs.Stderr] = o.consoles[procs.Stdout]
 	}
-	if cfg.OutputDir != "" {
-		if err := os.MkdirAll(cfg.OutputDir, 0o777); err != nil {
-			return nil, usage(err)
-		}
-	}
-	for kind, w := range writers {
+	for kind, w := range o.writers {
 		if w == nil {
-			writers[kind] = io.Discard
+			o.writers[kind] = io.Discard
 		}
-		terminal := isTerminal(fileOf(w))
-		for rank := range o.streams {
-			s := &stream{out: o, console: consoles[kind], w: writers[kind], kind: procs.Stream(kind), terminal: terminal, direct: size == 1 && !cfg.TagOutput}
-			if cfg.TagOutput {
-				s.tag = "[" + strconv.Itoa(rank) + "] "
-			}
-			if cfg.OutputDir != "" {
-				s.log = filepath.Join(cfg.OutputDir, fmt.Sprintf("rank-%d.%s", rank, [2]string{"stdout", "stderr"}[kind]))
-				if err := os.WriteFile(s.log, nil, 0o666); err != nil {
-					return nil, err
-				}
-			}
-			o.streams[rank][kind] = s
+	}
+	if o.dir != "" {
+		if err := os.MkdirAll(o.dir, 0o777); err != nil {
+			return nil, usage(err)
 		}
 	}
 	go func() {
 		defer close(o.done)
-		own := &stream{out: o, console: consoles[procs.Stderr], w: writers[procs.Stderr], kind: procs.Stderr}
+		own := &stream{out: o, console: o.consoles[procs.Stderr], w: o.writers[procs.Stderr], kind: procs.Stderr}
 		for text := range o.notices {
-			if own.endLine(); text == "" { // a summary may follow
+			own.endLine()
+			if text == "" { // a summary may follow
 				return
 			}
 			own.emit([]byte(text))
 		}
 	}()
 	return o, nil
+}
+
+// open makes the streams of a job of this size.
+func (o *output) open(size int) error {
+	o.streams = make([][2]*stream, size)
+	for kind, w := range o.writers {
+		terminal := isTerminal(fileOf(w))
+		for rank := range o.streams {
+			s := &stream{out: o, console: o.consoles[kind], w: w, kind: procs.Stream(kind), terminal: terminal, direct: size == 1 && !o.tag}
+			if o.tag {
+				s.tag = "[" + strconv.Itoa(rank) + "] "
+			}
+			if o.dir != "" {
+				s.log = filepath.Join(o.dir, fmt.Sprintf("rank-%d.%s", rank, [2]string{"stdout", "stderr"}[kind]))
+				if err := os.WriteFile(s.log, nil, 0o666); err != nil {
+					return err
+				}
+			}
+			o.streams[rank][kind] = s
+		}
+	}
+	return nil
 }
 
 // notice prints a message of the launcher's, without waiting for the reader.

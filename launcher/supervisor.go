@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -16,6 +15,7 @@ import (
 	"github.com/rankwire/rankwire/internal/rendezvous"
 	"github.com/rankwire/rankwire/internal/runclock"
 	"github.com/rankwire/rankwire/launcher/internal/procs"
+	"github.com/rankwire/rankwire/launcher/internal/slurm"
 	"github.com/rankwire/rankwire/launcher/internal/tail"
 )
 
@@ -32,8 +32,10 @@ const (
 type supervisor struct {
 	*job
 	coordinator *rendezvous.Coordinator
-	runners     []host
+	runners     []runner
 	events      chan event
+	heard       chan heardSignal
+	filter      slurm.SignalFilter
 	timers      []*runclock.Timer
 
 	ranks     []rankState
@@ -42,6 +44,7 @@ type supervisor struct {
 	handled   int                 // failures acted on
 	ending    bool                // the ranks are being stopped
 	signalled bool                // a signal has asked for that
+	askedHere bool                // and one was sent to the launcher itself
 	external  *rendezvous.Failure // what ended the job from outside, before anything failed
 }
 
@@ -64,7 +67,7 @@ type event struct {
 }
 
 type lostHost struct {
-	node
+	*node
 	cause error
 }
 
@@ -73,6 +76,7 @@ func newSupervisor(j *job, c *rendezvous.Coordinator) *supervisor {
 	return &supervisor{
 		job: j, coordinator: c, undrained: size,
 		ranks: make([]rankState, size), tails: make([]tail.Buffer, size),
+		heard:  make(chan heardSignal, 4*len(j.nodes)),
 		events: make(chan event, 5*size+32), // room for all there can be, so that no sender is ever left blocked
 	}
 }
@@ -105,7 +109,9 @@ func (s *supervisor) supervise(ctx context.Context) *Result {
 		case <-s.coordinator.Changed():
 			s.react()
 		case sig := <-s.cfg.Signals:
-			s.forward(sig)
+			s.ownSignal(sig)
+		case h := <-s.heard:
+			s.slurmSignal(h)
 		case err := <-s.out.broken:
 			s.interrupt(outputFailure(err), syscall.SIGTERM)
 		case <-cancelled:
@@ -120,13 +126,16 @@ func (s *supervisor) supervise(ctx context.Context) *Result {
 			s.interrupt(f, syscall.SIGTERM)
 		}
 	}
-	for _, t := range s.timers {
-		t.Stop()
-	}
 	select {
 	case err := <-s.out.broken: // with the last lines
 		s.interrupt(outputFailure(err), syscall.SIGTERM)
 	default:
+	}
+	for len(s.heard) > 0 { // a job that Slurm has cancelled must not restart
+		s.slurmSignal(<-s.heard)
+	}
+	for _, t := range s.timers {
+		t.Stop()
 	}
 	return s.result()
 }
@@ -254,7 +263,11 @@ func (s *supervisor) stop(sig syscall.Signal) {
 	}
 	s.signal(sig)
 	s.signal(syscall.SIGCONT) // a stopped rank would not see it
-	s.after(s.cfg.Grace, func() { s.kill() })
+	grace := s.cfg.Grace
+	if s.signalled {
+		grace = s.signalGrace
+	}
+	s.after(grace, func() { s.kill() })
 }
 
 // kill kills some ranks, or all. It gives up on any that outlast it: their host
@@ -282,27 +295,14 @@ func (s *supervisor) kill(ranks ...int) {
 	})
 }
 
-func (s *supervisor) forward(sig os.Signal) {
-	switch number, _ := sig.(syscall.Signal); {
-	case !procs.Terminates(number):
-		s.signal(number)
-	case s.signalled:
-		if !slices.ContainsFunc(s.ranks, func(r rankState) bool { return r.killed && r.exit == nil }) {
-			s.kill()
-		}
-	default:
-		s.signalled = true
-		s.interrupt(signalFailure(number), number)
-	}
-}
-
 // interrupt ends the job from outside. The ranks are only signalled, so their
 // communicators work for as long as they all live.
 func (s *supervisor) interrupt(f rendezvous.Failure, sig syscall.Signal) {
 	if s.external != nil {
 		return
 	}
-	if s.react(); !s.ending {
+	s.react()
+	if !s.ending {
 		s.external = &f
 	} else if !s.signalled {
 		return

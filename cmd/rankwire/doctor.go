@@ -56,22 +56,25 @@ if a check fails. A note marks what is only slower or absent.`,
   rankwire doctor --hostfile hosts --ports 20000-20100`,
 		Args: cobra.NoArgs,
 	}
-	var hosts hostFlags
+	var hosts hostListFlags
+	var access accessFlags
 	var cfg launcher.Config
-	hosts.register(cmd)
 	f := cmd.Flags()
-	for _, name := range []string{"ports", "nats", "nats-creds", "nats-ca", "nats-cert", "nats-key"} {
+	hosts.register(f)
+	access.register(f)
+	for _, name := range []string{"ports", "network", "nats", "nats-creds", "nats-ca", "nats-cert", "nats-key"} {
 		f.AddGoFlag(jobenv.Flags(&cfg.Options).Lookup(name))
 	}
 	asJSON := f.Bool("json", false, "print JSON")
 	role := f.String("as-rank", "", "")
 	f.Lookup("as-rank").Hidden = true
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if *role != "" {
 			rankwire.Main(func(ctx context.Context, r *rankwire.Rank) error { return examineAsRank(ctx, r, *role) })
 			return nil
 		}
-		if err := cmp.Or(fillFromEnvironment(cmd, &cfg), hosts.apply(cmd, &cfg)); err != nil {
+		cfg.Hosts, err = hosts.read()
+		if err := cmp.Or(err, fillFromEnvironment(cmd, &cfg), access.apply(&cfg)); err != nil {
 			return usage(err)
 		}
 		if _, err := launcher.Plan(cfg); err != nil {
@@ -95,7 +98,11 @@ if a check fails. A note marks what is only slower or absent.`,
 func examine(ctx context.Context, cfg launcher.Config) []finding {
 	cfg.Program, cfg.Timeout, cfg.Grace = cfg.AgentBinary, time.Minute, time.Second
 	cfg.JoinTimeout, cfg.Transport, cfg.OnFailure = 30*time.Second, "auto", "abort"
+	cfg.ConnectTimeout = cmp.Or(cfg.ConnectTimeout, 5*time.Second) // someone is waiting for the answer
 	hosts := cfg.Hosts
+	if hosts == nil && cfg.Srun {
+		hosts, _ = launcher.SlurmHosts(os.Getenv) // they were read to set Srun
+	}
 	if hosts == nil {
 		name, _ := os.Hostname()
 		hosts = []launcher.Host{{Name: name}}
@@ -112,7 +119,8 @@ func examine(ctx context.Context, cfg launcher.Config) []finding {
 			if err == nil {
 				err = json.Unmarshal(out.Bytes(), &each[i])
 			}
-			if reached[i] = err == nil; err != nil {
+			reached[i] = err == nil
+			if err != nil {
 				each[i] = []finding{failed("launch", err.Error(), launchFix(h, err))}
 			}
 			for k := range each[i] {

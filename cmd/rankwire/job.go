@@ -14,31 +14,32 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rankwire/rankwire/internal/jobenv"
-	"github.com/rankwire/rankwire/internal/machine"
 	"github.com/rankwire/rankwire/launcher"
 )
 
 // jobFlags are the flags of every command that launches ranks.
 type jobFlags struct {
-	cfg     launcher.Config
-	hosts   hostFlags
-	env     []string
-	noStdin bool
-	trace   string
-	summary string
+	cfg      launcher.Config
+	first    programFlags
+	access   accessFlags
+	rankfile string
+	noStdin  bool
+	trace    string
+	summary  string
 }
 
 func addJobFlags(cmd *cobra.Command) *jobFlags {
 	j := &jobFlags{}
 	f := cmd.Flags()
 	f.SortFlags = false
-	f.IntVarP(&j.cfg.Ranks, "ranks", "n", 0, "`number` of ranks (default: the hosts' slots, or one per GPU, or one per core)")
-	j.hosts.register(cmd)
-	f.IntVarP(&j.cfg.PerHost, "npernode", "N", 0, "`number` of ranks on each host")
-	f.StringVar(&j.cfg.BindTo, "bind-to", "", "bind each rank to a `part`: none, hwthread, core, numa or socket (default none)")
+	j.first.register(f)
+	j.access.register(f)
+	f.StringVar(&j.cfg.MapBy, "map-by", "", "deal the ranks out by `part`: slot, node, numa or socket (default slot)")
+	f.StringVar(&j.cfg.BindTo, "bind-to", "", "bind each rank to a `part` near its GPU: none, hwthread, core, numa or socket (default none)")
+	f.IntVar(&j.cfg.CPUsPerRank, "cpus-per-rank", 0, "bind each rank to this `number` of cores of its own")
+	f.StringVar(&j.rankfile, "rankfile", "", "`file` that gives each rank its host, cores and GPU")
+	f.BoolVar(&j.cfg.ReportBindings, "report-bindings", false, "print each rank's host, CPUs, memory and GPU")
 	f.BoolVar(&j.cfg.IsolateGPUs, "isolate-gpus", false, "let each rank see only its own GPU")
-	f.StringArrayVarP(&j.env, "env", "x", nil, "give the ranks a variable: `NAME[=value]`")
-	f.StringVar(&j.cfg.Dir, "wdir", "", "working `directory` of the ranks")
 	f.BoolVar(&j.noStdin, "no-stdin", false, "do not give standard input to rank 0")
 	f.BoolVar(&j.cfg.TagOutput, "tag-output", false, "start each line of output with its rank")
 	f.StringVar(&j.cfg.OutputDir, "output-dir", "", "also keep each rank's output in this `directory`")
@@ -54,7 +55,8 @@ func addJobFlags(cmd *cobra.Command) *jobFlags {
 		f.Lookup(name).Hidden = true
 	}
 	for name, values := range map[string][]string{
-		"transport": jobenv.Transports, "on-failure": {"abort", "continue"}, "bind-to": append([]string{"none"}, machine.Levels...),
+		"transport": jobenv.Transports, "on-failure": {"abort", "continue"},
+		"bind-to": {"none", "hwthread", "core", "numa", "socket"}, "map-by": {"slot", "node", "numa", "socket"},
 	} {
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 	}
@@ -64,22 +66,20 @@ func addJobFlags(cmd *cobra.Command) *jobFlags {
 // config returns the job that the flags and the environment describe.
 func (j *jobFlags) config(cmd *cobra.Command) (cfg launcher.Config, err error) {
 	cfg = j.cfg
-	for name, n := range map[string]int{"ranks": cfg.Ranks, "npernode": cfg.PerHost} {
-		if cmd.Flags().Changed(name) && (n < 1 || n > jobenv.MaxSize) {
-			return cfg, exitError{fmt.Errorf("--%s %d: want 1 to %d ranks", name, n, jobenv.MaxSize), 2}
+	first, err := j.first.program()
+	if err != nil {
+		return cfg, usage(err)
+	}
+	cfg.Ranks, cfg.Hosts, cfg.PerHost, cfg.Env, cfg.Dir = first.Ranks, first.Hosts, first.PerHost, first.Env, first.Dir
+	if cmd.Flags().Changed("rankfile") {
+		if cfg.Assignments, err = parseFile(j.rankfile, launcher.ParseRankfile); err != nil {
+			return cfg, usagef("--rankfile: %w", err)
 		}
 	}
-	for _, entry := range j.env {
-		if !strings.Contains(entry, "=") {
-			value, set := os.LookupEnv(entry)
-			if !set {
-				return cfg, usagef("-x %s: that variable is not set", entry)
-			}
-			entry += "=" + value
-		}
-		cfg.Env = append(cfg.Env, entry)
+	if cmd.Flags().Changed("cpus-per-rank") && cfg.CPUsPerRank < 1 {
+		return cfg, usagef("--cpus-per-rank %d: want 1 or more", cfg.CPUsPerRank)
 	}
-	err = cmp.Or(fillFromEnvironment(cmd, &cfg), j.hosts.apply(cmd, &cfg))
+	err = cmp.Or(fillFromEnvironment(cmd, &cfg), j.access.apply(&cfg))
 	return cfg, usage(err)
 }
 

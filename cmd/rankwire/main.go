@@ -5,19 +5,22 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 )
 
-func main() {
-	if err := execute(command(os.Args[1:])); err != nil {
-		if text := err.Error(); text != "" {
-			fmt.Fprintln(os.Stderr, "rankwire:", text)
-		}
-		os.Exit(exitCode(err))
+func main() { reapingOrphans(func() { os.Exit(run(os.Args[1:])) }) }
+
+// run returns the exit code of a command line.
+func run(args []string) int {
+	err := execute(command(args))
+	if err == nil {
+		return 0
 	}
+	if text := err.Error(); text != "" {
+		fmt.Fprintln(os.Stderr, "rankwire:", text)
+	}
+	return exitCode(err)
 }
 
 func command(args []string) *cobra.Command {
@@ -90,25 +93,11 @@ func exitCode(err error) int {
 	return 1
 }
 
-// translateMpirunFlags lets a job's long flags have one dash, as in mpirun's -np
-// and -hostfile. It stops at the program, whose arguments are its own.
+// translateMpirunFlags lets the long flags of a command that takes hosts have one dash.
 func translateMpirunFlags(root *cobra.Command, args []string) []string {
 	cmd, _, err := root.Find(args[:min(1, len(args))])
 	if err != nil || cmd.Flags().Lookup("hostfile") == nil {
 		return args
 	}
-	args = slices.Clone(args)
-	for i := 1; i < len(args) && strings.HasPrefix(args[i], "-") && args[i] != "--"; i++ {
-		name, _, attached := strings.Cut(strings.TrimLeft(args[i], "-"), "=")
-		flag := cmd.Flags().Lookup(name)
-		if len(name) == 1 {
-			flag = cmd.Flags().ShorthandLookup(name)
-		} else if flag != nil && !strings.HasPrefix(args[i], "--") {
-			args[i] = "-" + args[i]
-		}
-		if flag != nil && flag.NoOptDefVal == "" && !attached {
-			i++ // its value
-		}
-	}
-	return args
+	return append([]string{args[0]}, withTwoDashes(cmd.Flags(), args[1:])...)
 }

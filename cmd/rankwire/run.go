@@ -2,9 +2,10 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
+	"slices"
+	"strconv"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -15,15 +16,20 @@ import (
 
 func newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "run [flags] [--] PROGRAM [ARGS...]",
+		Use:   "run [flags] [--] PROGRAM [ARGS...] [: FLAGS PROGRAM [ARGS...]]...",
 		Short: "Run a program as the ranks of a job",
 		Long: `Run a program as the ranks of a job.
 
 PROGRAM is an executable, or a Go package, which is built once. Output arrives in
 whole lines and standard input goes to rank 0. The first failure ends the job and
-sets the exit code, and no rank outlives the launcher.`,
+sets the exit code, and no rank outlives the launcher.
+
+A colon followed by -n, -N, -H, --hostfile, -x or --wdir starts another program of
+the same job.`,
 		Example: `  rankwire run -n 4 ./examples/hello
   rankwire run -H a:4,b:4 -x OMP_NUM_THREADS=2 ./solver input.dat
+  rankwire run -H a -n 4 ./prefill : -H b -n 8 ./decode
+  rankwire run -H a,b --bind-to numa python train.py
   rankwire run -n 8 --on-failure continue ./examples/resilient
   rankwire run -n 4 --trace job.json --stats ./solver
   rankwire run --hostfile hosts --dry-run`,
@@ -33,48 +39,71 @@ sets the exit code, and no rank outlives the launcher.`,
 	f.SetInterspersed(false)
 	dryRun := f.Bool("dry-run", false, "show where each rank would run, and start nothing")
 	asJSON := f.Bool("json", false, "with --dry-run, print JSON")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	debug := f.String("debug", "", "start this `rank` under Delve or gdb; dlv:RANK and gdb:RANK choose")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if cmd.ArgsLenAtDash() != 0 {
+			if args, job.cfg.More, err = splitPrograms(f, args); err != nil {
+				return err
+			}
+		}
+		if f.Changed("debug") {
+			if job.cfg.Debug, err = parseDebug(*debug); err != nil {
+				return err
+			}
+		}
 		switch {
 		case *dryRun:
-			cfg, err := job.config(cmd)
-			if err != nil {
-				return err
-			}
-			plan, err := launcher.Plan(cfg)
-			if err != nil {
-				return err
-			}
-			if *asJSON {
-				return writeJSON(cmd.OutOrStdout(), plan)
-			}
-			return printPlan(cmd.OutOrStdout(), plan)
+			return showPlan(cmd, job, *asJSON)
 		case *asJSON:
-			return exitError{errors.New("--json needs --dry-run; for how a job ended, use --summary-json FILE"), 2}
+			return usagef("--json needs --dry-run; for how a job ended, use --summary-json FILE")
 		case len(args) == 0:
-			return exitError{errors.New("no program to run\nsee 'rankwire run --help'"), 2}
-		case cmd.ArgsLenAtDash() != 0 && namesAnotherProgram(args):
-			return exitError{errors.New("all ranks run one program, which can branch on RANKWIRE_RANK; to pass it \": -n\", put -- before it"), 2}
+			return usagef("no program to run\nsee 'rankwire run --help'")
 		}
 		return job.launch(cmd, args[0], args[1:])
 	}
 	return cmd
 }
 
-// namesAnotherProgram recognises mpirun's "-n 1 a : -n 4 b", of which only a would run.
-func namesAnotherProgram(args []string) bool {
-	for i := 1; i < len(args); i++ {
-		if args[i-1] == ":" && (args[i] == "-n" || args[i] == "-np") {
-			return true
-		}
+func parseDebug(text string) (*launcher.Debug, error) {
+	debugger, number, chosen := strings.Cut(strings.ToLower(text), ":")
+	if !chosen {
+		debugger, number = "", text
 	}
-	return false
+	rank, err := strconv.Atoi(number)
+	if err != nil {
+		return nil, usagef("--debug %q: want RANK, dlv:RANK or gdb:RANK", text)
+	}
+	return &launcher.Debug{Rank: rank, Debugger: debugger}, nil
 }
 
-func printPlan(out io.Writer, plan []launcher.Placement) error {
-	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "rank\thost\tGOMAXPROCS\tbound to\tGPU")
-	for _, p := range plan {
-		fmt.Fprintf(w, "%d\t%s\t%s\t%s\t%s\n", p.Rank, p.Host, cmp.Or(p.GOMAXPROCS, "-"), cmp.Or(rankset.Ranges(p.CPUs), "-"), cmp.Or(p.GPU, "-"))
+func showPlan(cmd *cobra.Command, job *jobFlags, asJSON bool) error {
+	cfg, err := job.config(cmd)
+	if err != nil {
+		return err
 	}
-	return w.Flush()
+	plan, err := launcher.Plan(cfg)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return writeJSON(cmd.OutOrStdout(), plan)
+	}
+	w := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+	header := "rank\thost\tGOMAXPROCS\tbound to\tGPU"
+	if len(cfg.More) > 0 {
+		header += "\tprogram"
+	}
+	fmt.Fprintln(w, header)
+	for _, p := range plan {
+		fmt.Fprintf(w, "%d\t%s\t%s\t%s\t%s", p.Rank, p.Host, cmp.Or(p.GOMAXPROCS, "-"), cmp.Or(rankset.Ranges(p.CPUs), "-"), cmp.Or(p.GPU, "-"))
+		if len(cfg.More) > 0 {
+			fmt.Fprintf(w, "\t%d", p.Program)
+		}
+		fmt.Fprintln(w)
+	}
+	err = w.Flush()
+	if slices.ContainsFunc(plan, func(p launcher.Placement) bool { return p.Assumed }) {
+		fmt.Fprintln(cmd.ErrOrStderr(), "rankwire: a host with no count is shown with one slot; in a real run it has one for each GPU")
+	}
+	return err
 }

@@ -21,10 +21,15 @@ func usage(err error) error {
 func usagef(format string, args ...any) error { return usage(fmt.Errorf(format, args...)) }
 
 func flagError(cmd *cobra.Command, err error) error {
+	return usagef("%w\nsee '%s --help'", plainNumberError(err), cmd.CommandPath())
+}
+
+// plainNumberError replaces strconv's wording in the error of a flag.
+func plainNumberError(err error) error {
 	if number, ok := errors.AsType[*strconv.NumError](err); ok && number.Func == "ParseInt" {
-		err = errors.New(strings.Replace(err.Error(), number.Error(), "want a whole number", 1))
+		return errors.New(strings.Replace(err.Error(), number.Error(), "want a whole number", 1))
 	}
-	return usagef("%w\nsee '%s --help'", err, cmd.CommandPath())
+	return err
 }
 
 // execute runs the command line. Whatever fails before a command starts, such as

@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"runtime"
 	"strconv"
@@ -40,6 +41,11 @@ var scenarios = map[string]body{
 		c := r.World
 		fmt.Printf("%d of %d on %s, local %d of %d, %s\n", c.Rank(), c.Size(), r.Host, r.LocalRank, r.LocalSize, r.Route((c.Rank()+1)%c.Size()))
 		return step(ctx, c, 0)
+	},
+	"spawn": func(ctx context.Context, _ *rankwire.Rank) error {
+		child := exec.CommandContext(ctx, flag.Arg(0), flag.Args()[1:]...)
+		child.Stdout, child.Stderr = os.Stdout, os.Stderr
+		return child.Run()
 	},
 	"procs": func(context.Context, *rankwire.Rank) error {
 		fmt.Println(runtime.GOMAXPROCS(0))

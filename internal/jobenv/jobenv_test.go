@@ -35,11 +35,11 @@ func TestSchedulers(t *testing.T) {
 		{"SLURM_PROCID=0 SLURM_NTASKS=8 SLURM_JOB_ID=77 SLURM_STEP_ID=4294967290", 0, 1, "default"},
 		{"OMPI_COMM_WORLD_RANK=5 OMPI_COMM_WORLD_SIZE=6 PMIX_NAMESPACE=prte@1 " + srun + meeting, 5, 6, "prte@1"},
 		{"PMI_RANK=0 PMI_SIZE=2" + meeting, 0, 2, "default"},
-		{"RANK=1 WORLD_SIZE=2 TORCHELASTIC_RUN_ID=r TORCHELASTIC_RESTART_COUNT=3 " + srun + meeting, 1, 2, "r-restart3"},
+		{"RANK=1 WORLD_SIZE=2 TORCHELASTIC_RUN_ID=r TORCHELASTIC_RESTART_COUNT=3 " + srun + meeting, 1, 2, "r"},
 		{"JOB_COMPLETION_INDEX=3 RANKWIRE_SIZE=4 RANKWIRE_JOB=uid" + meeting, 3, 4, "uid"},
 	} {
 		var r Rank
-		if err := r.Fill(environment(strings.Fields(c.env)...)); err != nil || r.Rank != c.rank || r.Size != c.size || r.Job != c.job {
+		if err := r.Fill(Process{Getenv: environment(strings.Fields(c.env)...)}); err != nil || r.Rank != c.rank || r.Size != c.size || r.Job != c.job {
 			t.Errorf("%s: rank %d of %d in job %q, %v; want %d of %d in %q", c.env, r.Rank, r.Size, r.Job, err, c.rank, c.size, c.job)
 		}
 	}
@@ -60,7 +60,7 @@ func TestBadEnvironments(t *testing.T) {
 		"RANKWIRE_PORTS=9-1":                "want MIN-MAX",
 		"RANKWIRE_SECRET_FILE=/no/such":     "/no/such",
 	} {
-		if err := new(Rank).Fill(environment(strings.Fields(env)...)); err == nil || !strings.Contains(err.Error(), want) {
+		if err := new(Rank).Fill(Process{Getenv: environment(strings.Fields(env)...)}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", env, err, want)
 		}
 	}

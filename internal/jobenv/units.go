@@ -2,11 +2,21 @@ package jobenv
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
 	"time"
 )
+
+// ParseCount reads a number of ranks or hosts.
+func ParseCount(text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 || n > MaxSize {
+		return 0, fmt.Errorf("count %q: want a number from 1 to %d", text, MaxSize)
+	}
+	return n, nil
+}
 
 // Limit is a duration as people type it: "90s", "1h30m", or bare seconds as
 // mpirun takes them. "0" and "never" become a negative value, because zero
@@ -29,6 +39,9 @@ func (l *Limit) Set(text string) error {
 	}
 	return nil
 }
+
+// Duration returns the limit as the options hold it.
+func (l *Limit) Duration() time.Duration { return time.Duration(*l) }
 
 func (l *Limit) String() string {
 	switch {

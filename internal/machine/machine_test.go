@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"reflect"
 	"slices"
 	"testing"
 	"testing/fstest"
@@ -89,22 +88,6 @@ func TestVisibleGPUs(t *testing.T) {
 	} {
 		if got := visibleGPUs(8, list, true); !slices.Equal(got, want) {
 			t.Errorf("%q: got %q, want %q", list, got, want)
-		}
-	}
-}
-
-func TestDomains(t *testing.T) {
-	files := map[string]string{}
-	for cpu, place := range map[string][2]string{"0": {"0,2", "0"}, "1": {"1,3", "1"}, "2": {"0,2", "0"}, "3": {"1,3", "1"}, "4": {"4", "0"}} {
-		dir := "sys/devices/system/cpu/cpu" + cpu
-		files[dir+"/topology/thread_siblings_list"], files[dir+"/topology/physical_package_id"] = place[0], "0"
-		files[dir+"/node"+place[1]] = ""
-	}
-	for level, want := range map[string][][]int{
-		"hwthread": {{0}, {1}, {2}, {4}}, "core": {{0, 2}, {1}, {4}}, "numa": {{0, 2, 4}, {1}}, "socket": {{0, 1, 2, 4}},
-	} {
-		if got := Domains(tree(files), []int{0, 1, 2, 4}, level); !reflect.DeepEqual(got, want) {
-			t.Errorf("%s: got %v, want %v", level, got, want)
 		}
 	}
 }

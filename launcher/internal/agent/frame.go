@@ -27,21 +27,23 @@ const (
 // A frame sets one of its parts.
 type frame struct {
 	// To the agent.
+	Survey  *Survey      `msgpack:"survey,omitempty"`
 	Prepare *Preparation `msgpack:"prepare,omitempty"`
-	Chunk   []byte       `msgpack:"chunk,omitempty"` // of the program, or later of rank 0's input
+	Chunk   []byte       `msgpack:"chunk,omitempty"` // of the program, or later of the job's input
 	EOF     bool         `msgpack:"eof,omitempty"`   // ends either
 	Start   *procs.Spec  `msgpack:"start,omitempty"`
-	Signal  string       `msgpack:"signal,omitempty"` // by name, since numbers differ between systems
+	Signal  string       `msgpack:"signal,omitempty"` // by name, since numbers differ between systems; also from an agent that Slurm signalled
 	Ranks   []int        `msgpack:"ranks,omitempty"`
 
 	// From the agent.
-	Need    bool        `msgpack:"need,omitempty"` // send the program, or more input
-	Ready   *Ready      `msgpack:"ready,omitempty"`
-	Error   string      `msgpack:"error,omitempty"`
-	Output  *output     `msgpack:"output,omitempty"`
-	Exit    *procs.Exit `msgpack:"exit,omitempty"`
-	Drained *int        `msgpack:"drained,omitempty"`
-	Killed  []string    `msgpack:"killed,omitempty"` // with Drained
+	Need      bool        `msgpack:"need,omitempty"` // send the program, or more input
+	Inventory *Inventory  `msgpack:"inventory,omitempty"`
+	Ready     *Ready      `msgpack:"ready,omitempty"`
+	Error     string      `msgpack:"error,omitempty"`
+	Output    *output     `msgpack:"output,omitempty"`
+	Exit      *procs.Exit `msgpack:"exit,omitempty"`
+	Drained   *int        `msgpack:"drained,omitempty"`
+	Killed    []string    `msgpack:"killed,omitempty"` // with Drained
 }
 
 type output struct {
@@ -58,22 +60,22 @@ type Program struct {
 	Built  bool   `msgpack:"built"`  // only that copy will do
 }
 
-// Preparation is what a host must find before any rank starts.
+// Preparation is what a host must find for one program before any rank starts.
 type Preparation struct {
 	Program     Program  `msgpack:"program"`
+	Env         []string `msgpack:"env"`      // may set the PATH to look in
+	Debugger    string   `msgpack:"debugger"` // to find as well, or empty
 	Platform    string   `msgpack:"platform"` // the launcher's
 	Dir         string   `msgpack:"dir"`
 	DirRequired bool     `msgpack:"dirRequired"` // otherwise the home directory stands in
-	Servers     []string `msgpack:"servers"`     // URLs by which the launcher may be reached
-	Secret      string   `msgpack:"secret"`
 }
 
 // Ready is what the host found.
 type Ready struct {
-	Path    string `msgpack:"path"`
-	Dir     string `msgpack:"dir"`
-	Server  string `msgpack:"server"`
-	Differs bool   `msgpack:"differs"` // the host's own program is not the launcher's
+	Path     string `msgpack:"path"`
+	Dir      string `msgpack:"dir"`
+	Debugger string `msgpack:"debugger"` // its path, or empty if it is missing
+	Differs  bool   `msgpack:"differs"`  // the host's own program is not the launcher's
 }
 
 // A link exchanges frames. Each ends in a newline, because srun holds back

@@ -1,25 +1,19 @@
 package agent
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/renameio/v2"
 
-	"github.com/rankwire/rankwire/internal/rendezvous"
-	"github.com/rankwire/rankwire/internal/runclock"
+	"github.com/rankwire/rankwire/launcher/internal/procs"
 )
 
 // Platform names the systems that can run this binary.
@@ -44,20 +38,18 @@ func Digest(path string) (string, error) {
 
 func prepare(l *link, p *Preparation) (*Ready, error) {
 	ready := &Ready{}
-	if err := os.Chdir(p.Dir); err == nil {
+	if err := CheckDir(p.Dir); err == nil {
 		ready.Dir = p.Dir
 	} else if p.DirRequired {
-		return nil, fmt.Errorf("working directory: %w", err)
+		return nil, err
 	}
-	var err error
-	if len(p.Servers) > 0 {
-		if ready.Server, err = reach(p.Servers, p.Secret); err != nil {
-			return nil, err
-		}
+	if p.Debugger != "" {
+		ready.Debugger = procs.LookPath(p.Debugger, p.Env)
 	}
 	program := p.Program
-	if own, err := exec.LookPath(program.Name); err == nil && !program.Built {
-		if ready.Path = own; filepath.IsAbs(program.Name) && program.Path != "" && p.Platform == Platform {
+	if own := procs.LookPath(program.Name, p.Env); own != "" && !program.Built {
+		ready.Path = own
+		if program.Path != "" && p.Platform == Platform {
 			digest, _ := Digest(own) // one that cannot be read can still be run
 			ready.Differs = digest != "" && digest != program.Digest
 		}
@@ -69,8 +61,20 @@ func prepare(l *link, p *Preparation) (*Ready, error) {
 	case p.Platform != Platform:
 		return nil, fmt.Errorf("%s is missing, and the launcher's copy is for %s, not %s; build and install it there", program.Name, p.Platform, Platform)
 	}
-	ready.Path, err = fetch(l, program)
+	path, err := fetch(l, program)
+	ready.Path = path
 	return ready, err
+}
+
+// CheckDir says why dir cannot be a working directory on this host.
+func CheckDir(dir string) error {
+	if dir == "" {
+		return errors.New("no working directory")
+	}
+	if _, err := os.Stat(dir + "/."); err != nil {
+		return fmt.Errorf("working directory %s: %w", dir, errors.Unwrap(err))
+	}
+	return nil
 }
 
 // fetch returns the path of the launcher's program in this host's cache.
@@ -127,47 +131,4 @@ func prune(shipped string) {
 			os.RemoveAll(filepath.Join(shipped, entry.Name()))
 		}
 	}
-}
-
-// reach returns the first of the launcher's URLs at which a server proves the
-// secret. The address that ssh came from is tried first, and each next one a
-// moment later, so a silent one costs little.
-func reach(servers []string, secret string) (string, error) {
-	client, _, _ := strings.Cut(os.Getenv("SSH_CONNECTION"), " ")
-	if i := slices.IndexFunc(servers, func(server string) bool {
-		u, err := url.Parse(server)
-		return err == nil && u.Hostname() == client
-	}); i > 0 {
-		servers[0], servers[i] = servers[i], servers[0]
-	}
-	ctx, cancel := runclock.WithTimeout(context.Background(), 10*time.Second)
-	defer cancel()
-	type try struct {
-		server string
-		err    error
-	}
-	tries := make(chan try, len(servers))
-	causes := []error{errors.New("cannot reach the launcher; open a range with --ports, or choose its address with --listen")}
-	for started := 0; len(causes) <= len(servers); {
-		var next <-chan time.Time
-		if started < len(servers) {
-			go func(server string) {
-				conn, err := rendezvous.Server{URL: server, Embedded: true}.Dial(ctx, secret)
-				if err == nil {
-					conn.Close()
-				}
-				tries <- try{server, err}
-			}(servers[started])
-			started, next = started+1, time.After(250*time.Millisecond)
-		}
-		select {
-		case t := <-tries:
-			if t.err == nil {
-				return t.server, nil
-			}
-			causes = append(causes, t.err)
-		case <-next:
-		}
-	}
-	return "", errors.Join(causes...)
 }

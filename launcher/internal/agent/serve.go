@@ -6,14 +6,16 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
+	"os/signal"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/rankwire/rankwire/internal/rendezvous"
 	"github.com/rankwire/rankwire/internal/version"
 	"github.com/rankwire/rankwire/launcher/internal/procs"
+	"github.com/rankwire/rankwire/launcher/internal/slurm"
 )
 
 // Serve is the agent. It returns once its ranks have ended, and kills them if in ends first.
@@ -21,49 +23,96 @@ func Serve(in io.Reader, out io.Writer) error {
 	fmt.Fprintln(out, greeting, rendezvous.Protocol, version.String())
 	l := &link{in: bufio.NewReader(in), out: out}
 	f, err := l.receive()
-	if err != nil || f.Prepare == nil {
+	if err != nil || f.Survey == nil {
 		return errors.Join(errors.New("the agent takes its orders from `rankwire run`"), err)
 	}
-	ready, err := prepare(l, f.Prepare)
-	if err != nil {
-		return l.send(&frame{Error: err.Error()})
-	}
-	if err := l.send(&frame{Ready: ready}); err != nil {
-		return err
-	}
-	if f, err = l.receive(); err != nil || f.Start == nil {
-		return nil // another host was not ready
-	}
-
-	var stdin *os.File
-	input := make(chan []byte, 1)
-	if slices.Contains(f.Start.Ranks, 0) {
-		var feed *os.File
-		if stdin, feed, err = os.Pipe(); err != nil {
+	inventory, err := Take(*f.Survey)
+	answer := &frame{Inventory: &inventory}
+	for err == nil {
+		if err := l.send(answer); err != nil {
 			return err
 		}
-		defer stdin.Close()
+		f, err = l.receive()
+		switch {
+		case err == nil && f.Start != nil:
+			return runRanks(l, *f.Start)
+		case err != nil || f.Prepare == nil:
+			return nil // another host was not ready
+		}
+		answer = &frame{}
+		answer.Ready, err = prepare(l, f.Prepare)
+	}
+	return l.send(&frame{Error: err.Error()})
+}
+
+func runRanks(l *link, spec procs.Spec) error {
+	var stdin *os.File
+	input := make(chan []byte, 1)
+	if spec.Reads() {
+		reader, feed, err := os.Pipe()
+		if err != nil {
+			return err
+		}
+		defer reader.Close()
+		stdin = reader
 		go feedInput(l, feed, input)
 	}
-	group := procs.Start(*f.Start, stdin, relay{l})
+	caught := make(chan os.Signal, 16)
+	if spec.Slurm {
+		for _, sig := range slurm.Signals {
+			signal.Notify(caught, sig)
+		}
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the ranks may outlive the launcher by their grace
+	}
+	group := procs.Start(spec, stdin, relay{l, spec.Slurm})
+	terminated := make(chan struct{}, 1)
+	go relaySlurmSignals(l, group, caught, terminated)
 	go func() {
-		defer group.Signal(syscall.SIGKILL)
-		for {
-			switch f, err := l.receive(); {
-			case err != nil:
-				return
-			case f.Signal != "":
-				group.Signal(unix.SignalNum(f.Signal), f.Ranks...)
-			case f.EOF || len(f.Chunk) > 0: // and not a signal that has no name
-				input <- f.Chunk
+		obey(l, group, input)
+		if spec.Slurm {
+			// When Slurm ends a job, it kills the launcher as soon as the batch
+			// script has died, which may be just before this node hears of it.
+			select {
+			case <-terminated:
+				time.Sleep(spec.SignalGrace)
+			case <-time.After(time.Second):
 			}
 		}
+		group.Signal(syscall.SIGKILL)
 	}()
 	group.Wait()
 	return nil
 }
 
-// feedInput asks for rank 0's input one chunk at a time, so that a rank that
+// obey carries out the launcher's orders until it is gone.
+func obey(l *link, group *procs.Group, input chan<- []byte) {
+	for {
+		f, err := l.receive()
+		switch {
+		case err != nil:
+			return
+		case f.Signal != "":
+			group.Signal(unix.SignalNum(f.Signal), f.Ranks...)
+		case f.EOF || len(f.Chunk) > 0: // and not a signal that has no name
+			input <- f.Chunk
+		}
+	}
+}
+
+// relaySlurmSignals passes Slurm's signals to the ranks, and to the launcher,
+// which Slurm does not always signal.
+func relaySlurmSignals(l *link, group *procs.Group, caught <-chan os.Signal, terminated chan<- struct{}) {
+	for s := range caught {
+		sig := s.(syscall.Signal)
+		group.SignalFromSlurm(sig)
+		go l.send(&frame{Signal: unix.SignalName(sig)}) //nolint:errcheck // obey notices a lost launcher
+		if procs.Terminates(sig) && len(terminated) == 0 {
+			terminated <- struct{}{}
+		}
+	}
+}
+
+// feedInput asks for the job's input one chunk at a time, so that a rank that
 // does not read never holds up a signal.
 func feedInput(l *link, feed *os.File, input <-chan []byte) {
 	defer feed.Close()
@@ -76,12 +125,22 @@ func feedInput(l *link, feed *os.File, input <-chan []byte) {
 }
 
 // A relay passes the ranks' events to the launcher. If it is gone, the agent's input ends too.
-type relay struct{ *link }
+type relay struct {
+	*link
+	slurm bool
+}
 
 func (r relay) Output(rank int, stream procs.Stream, data []byte) {
 	_ = r.send(&frame{Output: &output{rank, stream, data}})
 }
-func (r relay) Exited(exit procs.Exit) { _ = r.send(&frame{Exit: &exit}) }
+
+func (r relay) Exited(exit procs.Exit) {
+	if r.slurm && exit.Signal != "" { // if Slurm sent it, the launcher should hear that first
+		time.Sleep(procs.SlurmSweep)
+	}
+	_ = r.send(&frame{Exit: &exit})
+}
+
 func (r relay) Drained(rank int, killed []string) {
 	_ = r.send(&frame{Drained: &rank, Killed: killed})
 }

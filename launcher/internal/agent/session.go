@@ -17,30 +17,30 @@ import (
 	"github.com/rankwire/rankwire/launcher/internal/procs"
 )
 
-// Session is the launcher's end of an agent that is ready to start ranks.
+// Session is the launcher's end of an agent.
 type Session struct {
-	Ready
+	Inventory Inventory
 
 	shell   *shell
 	link    *link
 	signals chan *frame
 }
 
-// Connect starts an agent on the host that command reaches, and has it prepare.
-// When ctx ends, so does the session.
-func Connect(ctx context.Context, command []string, binary Binary, p Preparation) (*Session, error) {
-	sh, err := openShell(ctx, command, binary)
+// Connect starts an agent on the host that route reaches, and has it answer the
+// survey. When ctx ends, so does the session.
+func Connect(ctx context.Context, route Route, binary Binary, survey Survey) (*Session, error) {
+	sh, err := dial(ctx, route, binary)
 	if err != nil {
 		return nil, err
 	}
 	s := &Session{shell: sh, link: &link{in: sh.out, out: sh.in}, signals: make(chan *frame, 1024)}
-	if err := s.prepare(p); err != nil {
+	if err := s.survey(survey); err != nil {
 		return nil, sh.explain(err)
 	}
 	return s, nil
 }
 
-func (s *Session) prepare(p Preparation) error {
+func (s *Session) survey(survey Survey) error {
 	line, err := s.shell.expect(greeting + " ")
 	if err != nil {
 		return err
@@ -48,19 +48,38 @@ func (s *Session) prepare(p Preparation) error {
 	if protocol, theirs, _ := strings.Cut(line, " "); protocol != strconv.Itoa(rendezvous.Protocol) {
 		return fmt.Errorf("its rankwire is %s (protocol %s), and this one is %s (protocol %d)", theirs, protocol, version.String(), rendezvous.Protocol)
 	}
+	if err := s.link.send(&frame{Survey: &survey}); err != nil {
+		return err
+	}
+	f, err := s.link.receive()
+	if err != nil {
+		return err
+	}
+	if f.Inventory == nil {
+		return errors.New(f.Error)
+	}
+	s.Inventory = *f.Inventory
+	return nil
+}
+
+// Prepare has the host find a program, and ships it if need be. An error ends the session.
+func (s *Session) Prepare(p Preparation) (Ready, error) {
 	p.Platform = Platform
-	for err = s.link.send(&frame{Prepare: &p}); err == nil; err = s.ship(p.Program.Path) {
-		switch f, err := s.link.receive(); {
+	err := s.link.send(&frame{Prepare: &p})
+	for err == nil {
+		var f frame
+		f, err = s.link.receive()
+		switch {
 		case err != nil:
-			return err
 		case f.Ready != nil:
-			s.Ready = *f.Ready
-			return nil
-		case !f.Need:
-			return errors.New(f.Error)
+			return *f.Ready, nil
+		case f.Need:
+			err = s.ship(p.Program.Path)
+		default:
+			err = errors.New(f.Error)
 		}
 	}
-	return err
+	return Ready{}, s.shell.explain(err)
 }
 
 func (s *Session) ship(path string) error {
@@ -85,8 +104,9 @@ func (s *Session) sendChunk(r io.Reader, buf []byte) (more bool, err error) {
 }
 
 // Run starts the ranks and passes their events to sink until all are drained.
+// signalled hears of the signals that Slurm sends to the agent.
 // An error means that the host is lost, with the ranks not yet drained.
-func (s *Session) Run(spec procs.Spec, stdin io.Reader, sink procs.Sink) error {
+func (s *Session) Run(spec procs.Spec, stdin io.Reader, sink procs.Sink, signalled func(syscall.Signal)) error {
 	if err := s.link.send(&frame{Start: &spec}); err != nil {
 		return s.shell.explain(err)
 	}
@@ -104,12 +124,15 @@ func (s *Session) Run(spec procs.Spec, stdin io.Reader, sink procs.Sink) error {
 	}()
 	running := map[int]bool{}
 	for _, rank := range spec.Ranks {
-		running[rank] = true
+		running[rank.Rank] = true
 	}
 	for len(running) > 0 {
-		switch f, err := s.link.receive(); {
+		f, err := s.link.receive()
+		switch {
 		case err != nil:
 			return s.shell.explain(err)
+		case f.Signal != "":
+			signalled(unix.SignalNum(f.Signal))
 		case f.Need:
 			go s.sendChunk(stdin, make([]byte, 64<<10)) //nolint:errcheck // as for signals
 		case f.Output != nil && running[f.Output.Rank]:

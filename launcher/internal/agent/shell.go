@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -30,21 +29,6 @@ const bootstrap = `tool() { (PATH=$PATH:/usr/bin:/bin; exec "$@"); }; ` +
 	`tool head -c "$size" > "$t" && [ $(tool wc -c < "$t") -eq "$size" ] && tool chmod 700 "$t" && tool mv -f "$t" "$p" || { tool rm -f "$t"; exit 1; }; fi; fi; ` +
 	`exec "$p" agent`
 
-// SSH returns the command that reaches host through ssh, or through a stand-in
-// that takes the same two arguments.
-func SSH(command []string, host string) []string {
-	if len(command) == 0 {
-		command = []string{"ssh", "-T", "-x", "-o", "BatchMode=yes", "-o", "ConnectTimeout=30", "-o", "ServerAliveInterval=15"}
-	}
-	return append(slices.Clone(command), host, "/bin/sh -c '"+bootstrap+"'")
-}
-
-// Srun returns the command that reaches a node of the current Slurm allocation.
-func Srun(host string) []string {
-	return []string{"srun", "--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--overlap", "--whole", "--cpu-bind=none", "--mpi=none", "--quiet",
-		"--nodelist=" + host, "/bin/sh", "-c", bootstrap}
-}
-
 // Binary says how a host gets its rankwire.
 type Binary struct {
 	Installed string // its path or name there, used when there is no Path or the platforms differ
@@ -57,6 +41,7 @@ type shell struct {
 	in  io.WriteCloser
 	out *bufio.Reader
 
+	route  Route
 	cmd    *exec.Cmd
 	stdout *os.File
 	stderr tail.Buffer
@@ -64,13 +49,16 @@ type shell struct {
 	close  sync.Once
 }
 
-// openShell runs the agent on the host that command reaches. When ctx ends, so does the shell.
-func openShell(ctx context.Context, command []string, binary Binary) (*shell, error) {
-	s := &shell{cmd: exec.CommandContext(ctx, command[0], command[1:]...), exited: make(chan struct{})}
+// openShell runs the agent on the host that route reaches. When ctx ends, so does the shell.
+func openShell(ctx context.Context, route Route, binary Binary) (*shell, error) {
+	s := &shell{route: route, cmd: exec.Command(route.command[0], route.command[1:]...), exited: make(chan struct{})}
+	s.cmd.WaitDelay = time.Second // ssh may leave a connection master that holds its stderr
+	if route.detached {           // Wait then returns when the command closes its stderr
+		s.cmd = exec.Command("/bin/sh", append([]string{"-c", `exec 3<&0; "$@" <&3 3<&- &`, "sh"}, route.command...)...)
+	}
 	// A session of its own keeps Ctrl-C from it, and it from asking for a password.
 	s.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	s.cmd.Cancel = func() error { return errors.Join(s.in.Close(), s.stdout.Close()) }
-	s.cmd.Stderr, s.cmd.WaitDelay = &s.stderr, time.Second
+	s.cmd.Env, s.cmd.Stderr = route.env, &s.stderr
 	stdout, theirs, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -79,25 +67,31 @@ func openShell(ctx context.Context, command []string, binary Binary) (*shell, er
 	if s.in, err = s.cmd.StdinPipe(); err == nil {
 		err = s.cmd.Start()
 	}
-	if theirs.Close(); err != nil {
+	theirs.Close()
+	if err != nil {
 		stdout.Close()
 		return nil, err
 	}
+	stopWatching := context.AfterFunc(ctx, func() {
+		s.stdout.Close()
+		s.Close()
+	})
 	go func() {
 		_ = s.cmd.Wait() // explain reports how it ended
+		stopWatching()
 		close(s.exited)
 	}()
-	if err := s.boot(binary); err != nil {
+	system, err := s.expect("rankwire-host ")
+	if err != nil {
+		return nil, loginError{s.explain(err)}
+	}
+	if err := s.boot(system, binary); err != nil {
 		return nil, s.explain(err)
 	}
 	return s, nil
 }
 
-func (s *shell) boot(binary Binary) error {
-	system, err := s.expect("rankwire-host ")
-	if err != nil {
-		return err
-	}
+func (s *shell) boot(system string, binary Binary) error {
 	if binary.Path == "" || !runsHere(system) {
 		_, err := fmt.Fprintln(s.in, 0, binary.Installed)
 		return err
@@ -146,7 +140,11 @@ func (s *shell) expect(prefix string) (string, error) {
 func (s *shell) Close() {
 	s.close.Do(func() {
 		s.in.Close()
-		patience := runclock.NewTimer(time.Second)
+		wait := time.Second
+		if s.route.detached { // an srun that is killed leaves its step behind
+			wait = 5 * time.Second
+		}
+		patience := runclock.NewTimer(wait)
 		defer patience.Stop()
 		select {
 		case <-s.exited:
@@ -162,7 +160,10 @@ func (s *shell) Close() {
 func (s *shell) explain(err error) error {
 	s.Close()
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.EPIPE) || errors.Is(err, os.ErrClosed) {
-		err = fmt.Errorf("%s ended (%v)", s.cmd.Args[0], s.cmd.ProcessState)
+		err = fmt.Errorf("%s ended", s.route.command[0])
+		if !s.route.detached {
+			err = fmt.Errorf("%w (%v)", err, s.cmd.ProcessState)
+		}
 	}
 	if lines := s.stderr.Lines(); len(lines) > 0 {
 		err = fmt.Errorf("%w: %s", err, strings.Join(lines, "\n"))

@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -20,20 +19,6 @@ import (
 	"github.com/rankwire/rankwire/internal/machine"
 	"github.com/rankwire/rankwire/internal/runclock"
 )
-
-// Spec describes the ranks to run.
-type Spec struct {
-	Path  string   `msgpack:"path"`
-	Args  []string `msgpack:"args"` // starting with the program's name
-	Env   []string `msgpack:"env"`  // added to this process's own
-	Dir   string   `msgpack:"dir"`
-	Ranks []int    `msgpack:"ranks"`
-
-	BindTo      string `msgpack:"bindTo"` // a level of [machine.Levels], or empty
-	IsolateGPUs bool   `msgpack:"isolateGPUs"`
-
-	Grace time.Duration `msgpack:"grace"` // for what a successful rank leaves running
-}
 
 // Stream is a rank's standard output or error.
 type Stream int
@@ -72,6 +57,7 @@ type Group struct {
 
 	grace time.Duration
 
+	once      *signalOnce // set in a Slurm step
 	suspended atomic.Bool // by SIGSTOP
 
 	mu       sync.Mutex
@@ -79,7 +65,7 @@ type Group struct {
 	stopping bool
 }
 
-// Start runs the ranks in the background. stdin is for rank 0, and may be nil.
+// Start runs the ranks in the background. stdin is for spec.Reader, and may be nil.
 // The caller may close it once that rank has exited.
 func Start(spec Spec, stdin *os.File, sink Sink) *Group {
 	return start(spec, stdin, sink, func() int { return machine.OOMKills(os.DirFS("/")) })
@@ -88,24 +74,31 @@ func Start(spec Spec, stdin *os.File, sink Sink) *Group {
 func start(spec Spec, stdin *os.File, sink Sink, oomKills func() int) *Group {
 	before := oomKills()
 	g := &Group{sink: sink, grace: spec.Grace, live: map[int]*process{}, ooms: func() int { return oomKills() - before }}
+	if spec.Slurm {
+		g.once = &signalOnce{}
+		g.once.witness.Start()
+	}
 	g.running.Add(len(spec.Ranks))
 	go func() {
 		// Children inherit this thread's affinity, and the kernel kills them
 		// when it ends. So it is theirs alone, and ends after them.
 		runtime.LockOSThread()
-		slots := Plan(spec, os.Environ(), machine.Probe(), machine.GPUs(spec.Env...))
-		for i, rank := range spec.Ranks {
+		b := &binder{}
+		for _, rank := range spec.Ranks {
 			in := stdin
-			if rank != 0 {
+			if rank.Rank != spec.Reader {
 				in = nil
 			}
-			if exit := g.spawn(spec, rank, slots[i], in); exit != nil {
+			if exit := g.spawn(spec.Commands[rank.Command], rank, b, in); exit != nil {
 				sink.Exited(*exit)
-				sink.Drained(rank, nil)
+				sink.Drained(rank.Rank, nil)
 				g.running.Done()
 			}
 		}
 		g.running.Wait()
+		if g.once != nil {
+			g.once.close()
+		}
 	}()
 	return g
 }
@@ -113,48 +106,24 @@ func start(spec Spec, stdin *os.File, sink Sink, oomKills func() int) *Group {
 // Wait returns once every rank has been drained.
 func (g *Group) Wait() { g.running.Wait() }
 
-// Signal sends sig to the process groups of some ranks, or of all if none is
-// named. A signal that ends all of them also cancels those not yet started.
-func (g *Group) Signal(sig syscall.Signal, ranks ...int) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.stopping = g.stopping || len(ranks) == 0 && Terminates(sig)
-	if sig == syscall.SIGSTOP || sig == syscall.SIGCONT {
-		g.suspended.Store(sig == syscall.SIGSTOP)
-	}
-	for rank, p := range g.live {
-		switch {
-		case len(ranks) > 0 && !slices.Contains(ranks, rank):
-		case sig == syscall.SIGKILL && p.exited.Load(): // attend notes the names of its leftovers first
-			select {
-			case p.kill <- struct{}{}:
-			default:
-			}
-		default:
-			_ = syscall.Kill(-p.pid, sig) // it may have just ended
-		}
-	}
-}
-
-// Terminates reports whether sig is a request to end.
-func Terminates(sig syscall.Signal) bool {
-	return slices.Contains([]syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGKILL}, sig)
-}
-
 // spawn starts a rank, or returns how it ended without starting.
-func (g *Group) spawn(spec Spec, rank int, slot Slot, stdin *os.File) *Exit {
+func (g *Group) spawn(c Command, rank Rank, b *binder, stdin *os.File) *Exit {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.stopping {
-		return &Exit{Rank: rank, Skipped: true}
+		return &Exit{Rank: rank.Rank, Skipped: true}
 	}
-	p, err := fork(spec, slot, stdin)
+	if err := b.bind(rank.CPUs, rank.NUMA); err != nil {
+		g.stopping = true
+		return &Exit{Rank: rank.Rank, Code: 126, Error: "cannot bind it: " + err.Error()}
+	}
+	p, err := fork(c, environ(os.Environ(), c, rank), stdin)
 	if err != nil {
 		g.stopping = true
-		return &Exit{Rank: rank, Code: 126, Error: explain(spec.Path, err)}
+		return &Exit{Rank: rank.Rank, Code: 126, Error: explain(c.Path, err)}
 	}
-	g.live[rank] = p
-	go g.attend(rank, p)
+	g.live[rank.Rank] = p
+	go g.attend(rank.Rank, p)
 	return nil
 }
 
@@ -183,7 +152,7 @@ type process struct {
 	kill     chan struct{} // ends the wait for those
 }
 
-func fork(spec Spec, slot Slot, stdin *os.File) (_ *process, err error) {
+func fork(c Command, env []string, stdin *os.File) (_ *process, err error) {
 	var ours, theirs []*os.File
 	defer func() {
 		if err != nil {
@@ -210,10 +179,7 @@ func fork(spec Spec, slot Slot, stdin *os.File) (_ *process, err error) {
 		}
 		ours, theirs, fds = append(ours, mine), append(theirs, its), append(fds, its.Fd())
 	}
-	if err := bindThread(slot.CPUs); err != nil {
-		return nil, err
-	}
-	pid, err := syscall.ForkExec(spec.Path, spec.Args, &syscall.ProcAttr{Dir: spec.Dir, Env: slot.Env, Files: fds, Sys: groupAttributes()})
+	pid, err := syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{Dir: c.Dir, Env: env, Files: fds, Sys: groupAttributes()})
 	if err != nil {
 		return nil, err
 	}

@@ -42,14 +42,34 @@ func groupMembers(group int) (names []string) {
 	return names
 }
 
-// bindThread sets the affinity that the calling thread's next child inherits.
-func bindThread(cpus []int) error {
-	if cpus == nil {
-		return nil
+// A binder sets the affinity and the memory policy of the calling thread, which
+// its next child inherits.
+type binder struct {
+	original *unix.CPUSet // set once the thread has been bound
+}
+
+// bind takes nil for a child that is not to be bound.
+func (b *binder) bind(cpus []int, numa int) error {
+	if b.original == nil {
+		if cpus == nil {
+			return nil
+		}
+		b.original = new(unix.CPUSet)
+		if err := unix.SchedGetaffinity(0, b.original); err != nil {
+			return os.NewSyscallError("sched_getaffinity", err)
+		}
 	}
-	var set unix.CPUSet
-	for _, id := range cpus {
-		set.Set(id)
+	set, mode, nodes := *b.original, unix.MPOL_DEFAULT, unix.CPUSet{}
+	if cpus != nil {
+		set.Zero()
+		for _, id := range cpus {
+			set.Set(id)
+		}
+		if numa >= 0 { // preferred, so that a full node spills and kills nothing
+			mode = unix.MPOL_PREFERRED
+			nodes.Set(numa)
+		}
 	}
+	_ = unix.SetMemPolicy(mode, &nodes) // containers forbid it, and memory then follows the CPU that touches it first
 	return os.NewSyscallError("sched_setaffinity", unix.SchedSetaffinity(0, &set))
 }

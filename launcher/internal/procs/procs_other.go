@@ -15,7 +15,9 @@ func armLifeline(uintptr, int) {}
 // groupMembers cannot list the processes of a group here. It is called only for one that has some.
 func groupMembers(int) []string { return []string{"a process"} }
 
-func bindThread(cpus []int) error {
+type binder struct{}
+
+func (*binder) bind(cpus []int, _ int) error {
 	if cpus != nil {
 		return errors.New("binding ranks to CPUs needs Linux")
 	}

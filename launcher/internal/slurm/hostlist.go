@@ -1,4 +1,4 @@
-package launcher
+package slurm
 
 import (
 	"cmp"
@@ -9,34 +9,6 @@ import (
 
 	"github.com/rankwire/rankwire/internal/jobenv"
 )
-
-// SlurmHosts returns the nodes of the Slurm allocation that the environment
-// describes, with their task counts as slots, or nil outside one.
-func SlurmHosts(getenv func(string) string) ([]Host, error) {
-	nodes := cmp.Or(getenv("SLURM_JOB_NODELIST"), getenv("SLURM_NODELIST"))
-	if nodes == "" {
-		return nil, nil
-	}
-	names, err := expandNodes(nodes)
-	if err != nil {
-		return nil, fmt.Errorf("the Slurm node list %q: %w", nodes, err)
-	}
-	tasks := cmp.Or(getenv("SLURM_TASKS_PER_NODE"), getenv("SLURM_JOB_CPUS_PER_NODE"), fmt.Sprintf("1(x%d)", len(names)))
-	counts, err := expandCounts(tasks)
-	if err == nil && len(counts) != len(names) {
-		err = fmt.Errorf("%d counts for %d nodes", len(counts), len(names))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the Slurm task counts %q: %w", tasks, err)
-	}
-	var list hostList
-	for i, name := range names {
-		if err := list.add(Host{Name: name, Slots: counts[i]}); err != nil {
-			return nil, fmt.Errorf("the Slurm node list %q: %w", nodes, err)
-		}
-	}
-	return list.hosts, nil
-}
 
 var errTooManyNodes = fmt.Errorf("more than %d nodes", jobenv.MaxSize)
 
@@ -112,8 +84,8 @@ func expandCounts(list string) ([]int, error) {
 		} else if !closed {
 			return nil, fmt.Errorf("%q: want N or N(xM)", item)
 		}
-		count, err1 := parseCount(text)
-		repeat, err2 := parseCount(times)
+		count, err1 := jobenv.ParseCount(text)
+		repeat, err2 := jobenv.ParseCount(times)
 		if err := cmp.Or(err1, err2); err != nil {
 			return nil, err
 		}
