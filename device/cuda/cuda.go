@@ -99,16 +99,21 @@ func (d *Device) Info() device.Info { return d.info }
 // Context returns the CUcontext, for other libraries.
 func (d *Device) Context() uintptr { return d.context }
 
+// makeCurrent binds the context to the calling thread, which is locked.
+func (d *Device) makeCurrent() error {
+	if d.closed.Load() {
+		return device.ErrClosed
+	}
+	return d.note(cuCtxSetCurrent.check(cuCtxSetCurrent.invoke(d.context)))
+}
+
 // invoke calls f with the context current. It follows function.invoke's rule
 // for arguments.
 func (d *Device) invoke(f *function, args ...uintptr) (result, error) {
-	if d.closed.Load() {
-		return 0, device.ErrClosed
-	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	if r := cuCtxSetCurrent.invoke(d.context); r != success {
-		return r, d.note(cuCtxSetCurrent.check(r))
+	if err := d.makeCurrent(); err != nil {
+		return 0, err
 	}
 	r := f.invoke(args...)
 	if r == notReady {
@@ -154,7 +159,7 @@ func (d *Device) release(f *function, args ...uintptr) error {
 func (d *Device) Do(f func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	if err := d.queue(cuCtxSetCurrent, d.context); err != nil {
+	if err := cmp.Or(d.Err(), d.makeCurrent()); err != nil {
 		return err
 	}
 	return f()

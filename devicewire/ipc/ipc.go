@@ -225,6 +225,11 @@ func (w *wire) Deregister(ctx context.Context, b device.Buffer) error {
 
 func (w *wire) Err() error { return nil }
 
+func (w *wire) peersAreDead() bool {
+	dead := w.link.Failed()
+	return len(dead) == len(w.peers)-1 && !slices.Contains(dead, w.link.Rank())
+}
+
 // Close unmaps, meets the live ranks, and only then frees.
 func (w *wire) Close(ctx context.Context) error {
 	var errs []error
@@ -238,7 +243,8 @@ func (w *wire) Close(ctx context.Context) error {
 			errs = append(errs, w.unmap(&p.mapped[i]))
 		}
 	}
-	if _, err := w.link.Meet(ctx, []byte{1}); err != nil {
+	// A meeting between two jobs can fail with the peer, which then maps nothing either.
+	if _, err := w.link.Meet(ctx, []byte{1}); err != nil && !w.peersAreDead() {
 		return errors.Join(append(errs, err)...)
 	}
 	for rank := range w.peers {
