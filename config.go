@@ -1,10 +1,12 @@
 package rankwire
 
 import (
+	"context"
 	"io"
 	"os"
 
 	"github.com/rankwire/rankwire/internal/jobenv"
+	"github.com/rankwire/rankwire/transport"
 )
 
 // Config says which job to join. With Size zero, whatever is left unset comes
@@ -26,6 +28,27 @@ type Config struct {
 	// Log receives notices, such as stall reports in a job with no launcher.
 	// Nil discards them.
 	Log io.Writer
+
+	// OpenTransport, if set, opens a transport of the program's own, which carries
+	// the job's data in place of Options.Transport. All ranks call it at once, and
+	// can exchange addresses through the meeting. Close closes the transport.
+	OpenTransport func(ctx context.Context, m transport.Meeting) (transport.Transport, error)
+	// KeepSharedMemory leaves to that transport only the ranks that share no memory.
+	KeepSharedMemory bool
+
+	// Hooks is for package ranktest.
+	Hooks jobenv.Hooks
+}
+
+// transportName is the choice of transport, as the ranks compare it.
+func (c *Config) transportName(options Options) string {
+	switch {
+	case c.OpenTransport == nil:
+		return options.Transport
+	case c.KeepSharedMemory:
+		return "shm+own"
+	}
+	return "own"
 }
 
 // Options are the settings of a whole job. Each has a flag of `rankwire run` and
@@ -50,7 +73,10 @@ type Config struct {
 // job with no launcher.
 type Options = jobenv.Options
 
-func (c Config) resolve() (jobenv.Rank, error) {
+func (c *Config) resolve() (jobenv.Rank, error) {
+	if c.Hooks.Rank != nil {
+		return *c.Hooks.Rank, nil
+	}
 	r := jobenv.Rank{Rank: c.Rank, Size: c.Size, Job: c.Job, Secret: c.Secret, Host: c.Host, Options: c.Options}
 	if err := r.Load(); err != nil {
 		return r, err

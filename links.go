@@ -2,6 +2,7 @@ package rankwire
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -16,8 +17,8 @@ import (
 )
 
 // link opens the transports, and fills in the route to each rank.
-func (r *Rank) link(ctx context.Context, cfg *collective.Config, roster *rendezvous.Roster, harness jobenv.Harness) error {
-	self, size, choice := r.env.Rank, r.env.Size, r.env.Options.Transport
+func (r *Rank) link(ctx context.Context, cfg *collective.Config, roster *rendezvous.Roster, given *Config) error {
+	self, size, choice := r.env.Rank, r.env.Size, given.transportName(r.env.Options)
 	cfg.Routes, r.routes = make([]transport.Transport, size), make([]string, size)
 	r.routes[self] = "self"
 	if size == 1 {
@@ -25,31 +26,37 @@ func (r *Rank) link(ctx context.Context, cfg *collective.Config, roster *rendezv
 	}
 	cfg.Control = r.member
 
-	var near *shm.Transport // reaches the ranks that share this one's memory
-	far := harness.Links    // reaches the rest
+	var near *shm.Transport     // reaches the ranks that share this one's memory
+	var far transport.Transport // reaches the rest
 	var err error
-	if far == nil && (choice == "auto" || choice == "shm") {
+	if choice == "auto" || choice == "shm" || choice == "shm+own" {
 		if near, err = shm.Open(ctx, r.member, shm.Config{Host: r.Host}); err != nil {
 			return err
 		}
 		cfg.Nodes = near.Nodes()
 	}
-	if far == nil && (near == nil || slices.Min(cfg.Nodes) != slices.Max(cfg.Nodes)) {
-		if far, err = r.openFar(ctx, roster, near); err != nil {
+	if near == nil || slices.Min(cfg.Nodes) != slices.Max(cfg.Nodes) {
+		if given.OpenTransport != nil {
+			far, err = given.OpenTransport(ctx, r.member)
+		} else if far, err = r.openFar(ctx, roster, near); err == nil && given.Hooks.Wrap != nil {
+			far = given.Hooks.Wrap(far)
+		}
+		if err == nil && far == nil {
+			err = errors.New("OpenTransport returned neither a transport nor an error")
+		}
+		if err != nil {
 			if near != nil {
 				near.Close()
 			}
 			return err
-		}
-		if harness.Wrap != nil {
-			far = harness.Wrap(far)
 		}
 	}
 	for peer := range size {
 		if peer == self {
 			continue
 		}
-		if cfg.Routes[peer] = far; near != nil && cfg.Nodes[peer] == cfg.Nodes[self] {
+		cfg.Routes[peer] = far
+		if near != nil && cfg.Nodes[peer] == cfg.Nodes[self] {
 			cfg.Routes[peer] = near
 		}
 		r.routes[peer] = cfg.Routes[peer].Name()

@@ -66,18 +66,15 @@ type Rank struct {
 // collective: it returns once every rank has called it. ctx bounds only the
 // joining. After an error nothing is left open.
 func Join(ctx context.Context, cfg Config) (*Rank, error) {
-	ctx, harness := jobenv.TakeHarness(ctx)
 	r := &Rank{log: cmp.Or(cfg.Log, io.Discard)}
 	var err error
-	if harness.Rank != nil {
-		r.env = *harness.Rank
-	} else if r.env, err = cfg.resolve(); err != nil {
+	if r.env, err = cfg.resolve(); err != nil {
 		return nil, fmt.Errorf("rankwire: %w", err)
 	}
 	r.over, r.end = context.WithCancelCause(context.Background())
 	r.Host, r.Restarts = r.env.Host, r.env.Restarts
 	r.Terminal = r.env.Launcher.Terminal || term.IsTerminal(int(os.Stderr.Fd()))
-	if err := r.join(ctx, harness); err != nil {
+	if err := r.join(ctx, &cfg); err != nil {
 		err = r.failWithin(ctx, rendezvous.Startup, 1, fmt.Errorf("join the job: %w", err))
 		r.disconnect(ctx)
 		return nil, err
@@ -85,7 +82,7 @@ func Join(ctx context.Context, cfg Config) (*Rank, error) {
 	return r, nil
 }
 
-func (r *Rank) join(ctx context.Context, harness jobenv.Harness) (err error) {
+func (r *Rank) join(ctx context.Context, given *Config) (err error) {
 	env, options := r.env, r.env.Options
 	cfg := collective.Config{
 		Rank: env.Rank, Hosts: []string{env.Host},
@@ -94,7 +91,7 @@ func (r *Rank) join(ctx context.Context, harness jobenv.Harness) (err error) {
 	}
 	var roster *rendezvous.Roster
 	if env.Size > 1 || env.Launcher.Present {
-		if roster, err = r.meet(ctx, harness); err != nil {
+		if roster, err = r.meet(ctx, given); err != nil {
 			return err
 		}
 		cfg.Hosts, cfg.Crowded, r.cores = roster.Hosts, roster.Crowded, roster.Cores[env.Rank]
@@ -108,7 +105,7 @@ func (r *Rank) join(ctx context.Context, harness jobenv.Harness) (err error) {
 		}
 	}
 	r.Device = machine.RankGPU(r.LocalRank, len(machine.GPUs()))
-	if err := r.link(ctx, &cfg, roster, harness); err != nil {
+	if err := r.link(ctx, &cfg, roster, given); err != nil {
 		return err
 	}
 	if r.endpoint, err = collective.NewEndpoint(cfg); err != nil {
@@ -129,10 +126,10 @@ func (r *Rank) join(ctx context.Context, harness jobenv.Harness) (err error) {
 func (r *Rank) job() rendezvous.Job { return rendezvous.Job{ID: r.env.Job, Secret: r.env.Secret} }
 
 // meet connects to NATS and waits for all the other ranks.
-func (r *Rank) meet(ctx context.Context, harness jobenv.Harness) (_ *rendezvous.Roster, err error) {
+func (r *Rank) meet(ctx context.Context, given *Config) (_ *rendezvous.Roster, err error) {
 	env, options, policy := r.env, r.env.Options, jobenv.Policy(r.env.Options)
 	server := jobenv.Server(options)
-	server.Embedded, server.Options = env.Launcher.Embedded, harness.NATS
+	server.Embedded, server.Options = env.Launcher.Embedded, given.Hooks.NATS
 	dialing := ctx
 	if policy.JoinTimeout > 0 {
 		var cancel context.CancelFunc
@@ -148,7 +145,7 @@ func (r *Rank) meet(ctx context.Context, harness jobenv.Harness) (_ *rendezvous.
 		Identity: rendezvous.Identity{
 			Rank: env.Rank, Size: env.Size, Host: env.Host, PID: os.Getpid(), Machine: machine.Probe(),
 			Settings: fmt.Sprintf("transport=%s strict=%t buffer-bytes=%d plaintext=%t",
-				options.Transport, options.Strict, options.BufferBytes, options.Plaintext),
+				given.transportName(options), options.Strict, options.BufferBytes, options.Plaintext),
 		},
 		Supervised: env.Launcher.Present,
 		Policy:     policy,
@@ -174,8 +171,8 @@ func (r *Rank) watchSolo() {
 	}
 }
 
-// Route names the transport to a world rank: "shm", "tcp", "nats", "inproc", or
-// "self" for this rank.
+// Route names the transport to a world rank: "shm", "tcp", "nats", "inproc", the Name
+// of the program's own, or "self" for this rank.
 func (r *Rank) Route(peer int) string { return r.routes[peer] }
 
 // Stats returns this rank's counters so far. Time in calls is measured only
@@ -189,7 +186,8 @@ func (r *Rank) Span(name string) collective.Span { return r.World.Span(name) }
 
 // Close leaves the job. It is collective: it returns once every live rank has
 // called it and all that was sent has arrived. It reports a failure of the job,
-// and mismatches that no earlier call could. Whatever it returns, everything is
+// and what no earlier call could: a mismatch, a request that was never waited for,
+// or a message of this rank that was never received. Whatever it returns, everything is
 // released, and later calls on the rank's communicators fail. A process that
 // exits without Close has failed.
 func (r *Rank) Close(ctx context.Context) error {

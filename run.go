@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rankwire/rankwire/internal/jobenv"
 	"github.com/rankwire/rankwire/internal/rendezvous"
 )
 
@@ -78,7 +77,6 @@ func Run(ctx context.Context, cfg Config, body func(ctx context.Context, r *Rank
 	if err != nil {
 		return err
 	}
-	ctx, _ = jobenv.TakeHarness(ctx)
 	bodyCtx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(r.over, func() { cancel(context.Cause(r.over)) })()

@@ -31,6 +31,8 @@ type gated struct {
 	mutes  atomic.Int32 // likewise: frames to it are held back
 }
 
+func (g *gated) Traits() transport.Traits { return transport.TraitsOf(g.Transport) }
+
 func (g *gated) Poll(sink transport.Sink) bool {
 	if peer := g.breaks.Swap(0); peer > 0 {
 		sink.Broken(int(peer-1), errors.New("cut by the test"))
@@ -215,6 +217,7 @@ func TestCloseEndsACallThatBeganAfterIt(t *testing.T) {
 	go whenBlocked(e, func() { closed <- e.Close(ctx) })
 	_, first := collective.Recv(ctx, e.World(), []int{0}, collective.AnySource, 0)
 	go whenBlocked(e, func() {
+		w.Endpoints[1].World().Free()
 		door.shut.Store(false)
 		closed <- w.Endpoints[1].Close(ctx)
 	})
@@ -259,7 +262,6 @@ func (t torn) Return(from int) error {
 	return errors.Join(t.Transport.Return(from), transport.ErrTorn)
 }
 
-// A failure on one Comm recalls every loan to a peer, those of healthy Comms too.
 func TestATornReadIsMadeAgain(t *testing.T) {
 	newWorld(t, "shm", 2, func(cfg *collective.Config) {
 		cfg.Routes[1-cfg.Rank] = torn{cfg.Routes[1-cfg.Rank].(*shm.Transport)}

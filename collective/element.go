@@ -5,7 +5,9 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/rankwire/rankwire/internal/engine"
+	"github.com/rankwire/rankwire/internal/call"
+	"github.com/rankwire/rankwire/internal/engine/datatype"
+	"github.com/rankwire/rankwire/internal/gotype"
 	"github.com/rankwire/rankwire/internal/reduce"
 )
 
@@ -50,35 +52,35 @@ var scalars = [reflect.Complex128 + 1]reduce.Type{
 // compounds remembers the types that had to be inspected.
 var compounds sync.Map
 
-// typeOf describes T, or is zero if T cannot travel as bytes.
-func typeOf[T any]() engine.Type {
+// typeOf describes T, with no size if T cannot travel as bytes.
+func typeOf[T any]() datatype.Type {
 	switch any((*T)(nil)).(type) { // the commonest, without reflection
 	case *float64:
-		return engine.ScalarType(8, reduce.Float64)
+		return datatype.Scalar(8, reduce.Float64)
 	case *float32:
-		return engine.ScalarType(4, reduce.Float32)
+		return datatype.Scalar(4, reduce.Float32)
 	case *int, *int64:
-		return engine.ScalarType(8, reduce.Int64)
+		return datatype.Scalar(8, reduce.Int64)
 	case *byte:
-		return engine.Bytes
+		return datatype.Bytes
 	}
 	return describe(reflect.TypeFor[T](), unsafe.Sizeof(*new(T)))
 }
 
-func describe(t reflect.Type, size uintptr) engine.Type {
+func describe(t reflect.Type, size uintptr) datatype.Type {
 	if scalar := scalarOf(t); scalar != reduce.Invalid {
-		return engine.ScalarType(int(size), scalar)
+		return datatype.Scalar(int(size), scalar)
 	}
 	if known, ok := compounds.Load(t); ok {
-		return known.(engine.Type)
+		return known.(datatype.Type)
 	}
-	var described engine.Type
-	if size > 0 && size < 1<<32 && pointerFree(t) {
+	described := datatype.Compound(0, reduce.Invalid, t.String())
+	if size > 0 && size < 1<<32 && gotype.PointerFree(t) {
 		scalar := reduce.Invalid
 		if t.Implements(reflect.TypeFor[interface{ located() }]()) && t.PkgPath() == reflect.TypeFor[Comm]().PkgPath() {
 			scalar = scalarOf(t.Field(0).Type)
 		}
-		described = engine.CompoundType(int(size), scalar, t.String())
+		described = datatype.Compound(int(size), scalar, t.String())
 	}
 	compounds.Store(t, described)
 	return described
@@ -98,21 +100,6 @@ func scalarOf(t reflect.Type) reduce.Type {
 	return scalars[kind]
 }
 
-func pointerFree(t reflect.Type) bool {
-	switch t.Kind() {
-	case reflect.Array:
-		return pointerFree(t.Elem())
-	case reflect.Struct:
-		for field := range t.Fields() {
-			if !pointerFree(field.Type) {
-				return false
-			}
-		}
-		return true
-	}
-	return t.Kind() <= reflect.Complex128
-}
-
 func bytesOf[T any](s []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(*new(T))))
 }
@@ -122,4 +109,8 @@ func elementsOf[T any](b []byte) []T {
 		return nil
 	}
 	return unsafe.Slice((*T)(unsafe.Pointer(&b[0])), len(b)/int(unsafe.Sizeof(*new(T))))
+}
+
+func bufferOf[T any](s []T) call.Buffer {
+	return call.Buffer{Data: unsafe.Pointer(unsafe.SliceData(s)), Len: len(s)}
 }

@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rankwire/rankwire/internal/call"
 	"github.com/rankwire/rankwire/internal/engine"
+	"github.com/rankwire/rankwire/internal/engine/fault"
+	"github.com/rankwire/rankwire/internal/engine/frame"
 	"github.com/rankwire/rankwire/transport"
 	"github.com/rankwire/rankwire/transport/inproc"
 )
@@ -73,16 +76,16 @@ func NewEndpoint(cfg Config) (*Endpoint, error) {
 	}
 	size := len(cfg.Routes)
 	switch {
-	case cfg.Rank < 0 || cfg.Rank >= size || size > engine.MaxRanks:
-		return nil, engine.Argumentf("rank %d of %d", cfg.Rank, size)
+	case cfg.Rank < 0 || cfg.Rank >= size || size > frame.MaxRanks:
+		return nil, fault.Argumentf("rank %d of %d", cfg.Rank, size)
 	case len(cfg.Hosts) != size || cfg.Nodes != nil && len(cfg.Nodes) != size:
-		return nil, engine.Argumentf("%d routes, %d hosts and %d nodes", size, len(cfg.Hosts), len(cfg.Nodes))
+		return nil, fault.Argumentf("%d routes, %d hosts and %d nodes", size, len(cfg.Hosts), len(cfg.Nodes))
 	case cfg.Control == nil && size > 1:
-		return nil, engine.Argumentf("%d ranks need a Control", size)
+		return nil, fault.Argumentf("%d ranks need a Control", size)
 	}
 	for rank, route := range cfg.Routes {
 		if route == nil && rank != cfg.Rank {
-			return nil, engine.Argumentf("no route to rank %d", rank)
+			return nil, fault.Argumentf("no route to rank %d", rank)
 		}
 	}
 	e := &Endpoint{control: cfg.Control, engine: engine.New(engine.Config{
@@ -95,8 +98,8 @@ func NewEndpoint(cfg Config) (*Endpoint, error) {
 	return e, nil
 }
 
-func (e *Endpoint) comm(g *engine.Group) *Comm {
-	return &Comm{group: g, endpoint: e, rank: g.Rank(), size: len(g.Members())}
+func (e *Endpoint) comm(core *engine.Comm) *Comm {
+	return &Comm{core: core, endpoint: e, at: call.Place{Rank: core.Rank(), Size: len(core.Members())}}
 }
 
 // World returns the Comm of all ranks.
@@ -111,8 +114,8 @@ func (e *Endpoint) Abort(cause error) { e.engine.Abort(cause) }
 
 // Close is collective over the live ranks, unless the Endpoint was aborted. It
 // delivers what was sent, ends calls in progress and closes the transports. It
-// reports sends and collectives left unfinished, and any mismatch or misuse of a
-// request that no call has returned.
+// reports requests that were never waited for, messages of this rank that were
+// never received, and any mismatch that no call has returned.
 func (e *Endpoint) Close(ctx context.Context) error {
 	return e.engine.Close(ctx, func(ctx context.Context) error {
 		if e.control == nil {

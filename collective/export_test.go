@@ -3,6 +3,7 @@ package collective
 import (
 	"context"
 
+	"github.com/rankwire/rankwire/internal/call"
 	"github.com/rankwire/rankwire/internal/engine"
 	"github.com/rankwire/rankwire/internal/schedule"
 )
@@ -10,37 +11,38 @@ import (
 // EachAlgorithm runs a collective in every way that the selection table offers,
 // calling reset before and check after each.
 func EachAlgorithm[T any](ctx context.Context, c *Comm, kind string, dst, src []T, op Op, root int, reset func(), check func(name string) error) error {
-	var call engine.Call
+	var k engine.Collective
+	t, to, from := typeOf[T](), bufferOf(dst), bufferOf(src)
 	switch kind {
 	case "Barrier":
-		barrier(&call, barrierLabel)
+		call.Barrier(&k)
 	case "Bcast":
-		bcast(&call, bcastLabel, c, dst, root)
+		call.Bcast(&k, c.at, t, to, root)
 	case "Reduce":
-		reduceTo(&call, c, dst, src, op, root)
+		call.Reduce(&k, c.at, t, to, from, op.op, root)
 	case "Allreduce":
-		elementwise(&call, allreduceLabel, schedule.Allreduce, dst, src, op)
+		call.Elementwise(&k, schedule.Allreduce, t, to, from, op.op)
 	case "Scan":
-		elementwise(&call, scanLabel, schedule.Scan, dst, src, op)
+		call.Elementwise(&k, schedule.Scan, t, to, from, op.op)
 	case "Exscan":
-		elementwise(&call, exscanLabel, schedule.Exscan, dst, src, op)
+		call.Elementwise(&k, schedule.Exscan, t, to, from, op.op)
 	case "ReduceScatter":
-		reduceScatter(&call, reduceScatterLabel, c, dst, src, op)
+		call.ReduceScatter(&k, c.at, t, to, from, op.op)
 	case "Allgather":
-		allgather(&call, allgatherLabel, c, dst, src)
+		call.Allgather(&k, c.at, t, to, from)
 	case "Alltoall":
-		alltoall(&call, alltoallLabel, c, dst, src)
+		call.Alltoall(&k, c.at, t, to, from)
 	case "Gather":
-		gather(&call, gatherLabel, c, dst, src, root)
+		call.Gather(&k, c.at, t, to, from, root)
 	case "Scatter":
-		scatter(&call, scatterLabel, c, dst, src, root)
+		call.Scatter(&k, c.at, t, to, from, root)
 	}
-	for _, call.Choice = range schedule.Choices(c.group.Topology(), &call.Problem) {
+	for _, k.Choice = range schedule.Choices(c.core.Topology(), &k.Problem) {
 		reset()
-		if err := c.group.Do(ctx, &call); err != nil {
+		if err := c.core.Do(ctx, &k); err != nil {
 			return err
 		}
-		if err := check(call.Choice.Algorithm.Name); err != nil {
+		if err := check(k.Choice.Algorithm.Name); err != nil {
 			return err
 		}
 	}

@@ -4,8 +4,10 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rankwire/rankwire/internal/call"
 	"github.com/rankwire/rankwire/internal/engine"
-	"github.com/rankwire/rankwire/internal/schedule"
+	"github.com/rankwire/rankwire/internal/engine/fault"
+	"github.com/rankwire/rankwire/internal/engine/mismatch"
 )
 
 // Grid is a Comm whose ranks lie on a Cartesian grid, with the last coordinate
@@ -19,32 +21,27 @@ type Grid struct {
 	*Comm
 	dims     []int
 	periodic []bool
-	faces    []int // the rank behind each, or NoRank
-	// in and out hold a call's edges until it has started. Starts are never concurrent.
-	in, out [2 * maxDims]schedule.Edge
+	faces    call.Faces
 }
 
-var gridLabel = engine.NewLabel("NewGrid")
-
-const maxDims = 16
+var gridLabel = mismatch.NewLabel("NewGrid")
 
 // NewGrid is collective, and lays the ranks of a new Comm out on a grid of up to
 // 16 dimensions. Those given as 0 are chosen to be as equal as possible. Periodic
 // says which wrap around; nil means none.
 func NewGrid(ctx context.Context, c *Comm, dims []int, periodic []bool) (*Grid, error) {
-	g := &Grid{dims: fillDims(c.size, dims), periodic: make([]bool, len(dims))}
-	var call engine.Call
+	g := &Grid{dims: fillDims(c.at.Size, dims), periodic: make([]bool, len(dims))}
+	var k engine.Collective
 	switch {
-	case len(dims) > maxDims:
-		refuse(&call, "a grid has at most %d dimensions, not %d", maxDims, len(dims))
+	case len(dims) > call.MaxDims:
+		call.Refuse(&k, "a grid has at most %d dimensions, not %d", call.MaxDims, len(dims))
 	case periodic != nil && len(periodic) != len(dims):
-		refuse(&call, "periodic has %d entries for %d dimensions", len(periodic), len(dims))
+		call.Refuse(&k, "periodic has %d entries for %d dimensions", len(periodic), len(dims))
 	case g.dims == nil:
-		refuse(&call, "%d ranks do not make a grid of %v; a dimension given as 0 is chosen to fit", c.size, dims)
+		call.Refuse(&k, "%d ranks do not make a grid of %v; a dimension given as 0 is chosen to fit", c.at.Size, dims)
 	}
-	if call.Err != nil {
-		barrier(&call, gridLabel)
-		return nil, c.group.Do(ctx, &call)
+	if k.Err != nil {
+		return nil, c.refuse(ctx, gridLabel, k.Err)
 	}
 	copy(g.periodic, periodic)
 	shape := slices.Clone(g.dims)
@@ -59,7 +56,7 @@ func NewGrid(ctx context.Context, c *Comm, dims []int, periodic []bool) (*Grid, 
 	}
 	for d := range dims {
 		lower, higher := g.Shift(d, 1)
-		g.faces = append(g.faces, lower, higher)
+		g.faces.Ranks = append(g.faces.Ranks, lower, higher)
 	}
 	return g, nil
 }
@@ -137,7 +134,7 @@ func (g *Grid) RankAt(coords []int) (rank int) {
 // Shift returns the ranks that this one receives from and sends to when data moves
 // some steps along a dimension. Either may be [NoRank].
 func (g *Grid) Shift(dim, steps int) (from, to int) {
-	coords := g.Coords(g.rank)
+	coords := g.Coords(g.at.Rank)
 	coords[dim] -= steps
 	from = g.RankAt(coords)
 	coords[dim] += 2 * steps
@@ -147,7 +144,7 @@ func (g *Grid) Shift(dim, steps int) (from, to int) {
 // Sub is collective. It returns the grid of the ranks that differ from this one only
 // in the given dimensions, such as its row.
 func (g *Grid) Sub(ctx context.Context, keep ...int) (*Grid, error) {
-	corner := g.Coords(g.rank)
+	corner := g.Coords(g.at.Rank)
 	dims, periodic := []int{}, []bool{}
 	for d := range corner {
 		if slices.Contains(keep, d) {
@@ -155,7 +152,7 @@ func (g *Grid) Sub(ctx context.Context, keep ...int) (*Grid, error) {
 		}
 	}
 	if len(dims) != len(keep) {
-		g.Revoke(engine.Argumentf("in Sub: %v are not distinct dimensions of a grid of %v", keep, g.dims))
+		g.Revoke(fault.Argumentf("in Sub: %v are not distinct dimensions of a grid of %v", keep, g.dims))
 	}
 	part, err := g.Split(ctx, g.RankAt(corner), 0)
 	if err != nil {

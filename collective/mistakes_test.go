@@ -31,9 +31,10 @@ func TestMistakesAreExplained(t *testing.T) {
 		"argument": {func(ctx context.Context, c comm) error {
 			return collective.Allreduce(ctx, c, nil, five, collective.Sum)
 		}, []string{"in Allreduce" + site}},
-		"forgotten bad send": {func(_ context.Context, c comm) error {
+		"forgotten bad send": {func(ctx context.Context, c comm) error {
 			collective.Isend(c, five, 7, 0)
-			return nil
+			_, err := collective.Recv(ctx, c, make([]float64, 5), 1, 5)
+			return err
 		}, []string{"never waited for", "rank 7 is not"}},
 		"forgotten short receive": {func(ctx context.Context, c comm) error {
 			_, err := c.Probe(ctx, 1, 5)

@@ -1,27 +1,19 @@
 package collective
 
 import (
-	"reflect"
 	"unsafe"
 
-	"github.com/rankwire/rankwire/internal/engine"
+	"github.com/rankwire/rankwire/internal/call"
+	"github.com/rankwire/rankwire/internal/engine/mismatch"
+	"github.com/rankwire/rankwire/internal/memory"
 	"github.com/rankwire/rankwire/internal/reduce"
 )
 
 // Op is the operator of a reduction.
-type Op struct{ *operator }
-
-type operator struct {
-	label   *engine.Label
-	code    reduce.Op
-	kernel  reduce.Kernel // of a Func
-	elem    engine.Type
-	operand reflect.Type // elem, for errors
-	ordered bool
-}
+type Op struct{ op *call.Op }
 
 func builtin(code reduce.Op) Op {
-	return Op{&operator{label: engine.NewLabel(code.String()), code: code}}
+	return Op{&call.Op{Label: mismatch.NewLabel(code.String()), Builtin: code}}
 }
 
 // The built-in operators.
@@ -50,8 +42,8 @@ func Func[T any](name string, commutative bool, f func(a, b T) T) Op {
 		name += " in rank order"
 	}
 	size := int(unsafe.Sizeof(*new(T)))
-	return Op{&operator{label: engine.NewLabel(name), elem: typeOf[T](), operand: reflect.TypeFor[T](), ordered: !commutative, kernel: func(dst, a, b []byte) {
-		if (address(dst)|address(a)|address(b))%unsafe.Alignof(*new(T)) == 0 {
+	return Op{&call.Op{Label: mismatch.NewLabel(name), Type: typeOf[T](), Ordered: !commutative, Kernel: func(dst, a, b []byte) {
+		if (memory.Address(dst)|memory.Address(a)|memory.Address(b))%unsafe.Alignof(*new(T)) == 0 {
 			out, x, y := elementsOf[T](dst), elementsOf[T](a), elementsOf[T](b)
 			for i := range out {
 				out[i] = f(x[i], y[i])
@@ -69,19 +61,19 @@ func Func[T any](name string, commutative bool, f func(a, b T) T) Op {
 }
 
 func (op Op) String() string {
-	if op.operator == nil {
+	if op.op == nil {
 		return "no operator"
 	}
-	return op.label.Text
+	return op.op.Label.Text
 }
 
 // Builtin identifies a built-in operator to the packages that run it on devices.
 // It is zero for a [Func].
 func (op Op) Builtin() reduce.Op {
-	if op.operator == nil {
+	if op.op == nil {
 		return 0
 	}
-	return op.code
+	return op.op.Builtin
 }
 
 // Scalar identifies T to the same packages: the number or bool that it is, or that
@@ -89,36 +81,4 @@ func (op Op) Builtin() reduce.Op {
 func Scalar[T any]() (scalar reduce.Type, size int) {
 	t := typeOf[T]()
 	return t.Scalar(), t.Size()
-}
-
-// apply gives a call the operator's kernel for its type.
-func apply[T any](call *engine.Call, op Op) {
-	t := call.Signature.Type
-	switch {
-	case op.operator == nil:
-	case op.kernel == nil && t.Plain() == (op.code < reduce.MinLoc):
-		call.Kernel = reduce.Lookup(t.Scalar(), op.code)
-	case op.kernel != nil && op.elem == t:
-		call.Kernel, call.Foreign, call.Ordered = op.kernel, true, op.ordered
-	}
-	if call.Kernel == nil {
-		refuse(call, "%v is not defined on %v%s", op, reflect.TypeFor[T](), op.advice(t))
-		return
-	}
-	call.Signature.Op = op.label
-}
-
-// advice says what to do about elements that the operator does not take.
-func (op Op) advice(t engine.Type) string {
-	switch {
-	case op.operator == nil:
-		return ""
-	case op.kernel != nil:
-		return "; its function takes " + op.operand.String()
-	case op.code >= reduce.MinLoc:
-		return "; it takes collective.Located elements"
-	case !t.Plain():
-		return "; make an operator for it with collective.Func"
-	}
-	return ""
 }

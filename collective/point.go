@@ -1,11 +1,11 @@
 package collective
 
 import (
-	"bytes"
 	"context"
 	"unsafe"
 
 	"github.com/rankwire/rankwire/internal/engine"
+	"github.com/rankwire/rankwire/internal/engine/datatype"
 )
 
 // Wildcards for receives and probes. Other tags are 0 to 2^31-1.
@@ -18,24 +18,17 @@ const (
 // from it ends at once, and moves nothing.
 const NoRank = engine.NoRank
 
-type (
-	// Status describes a message: its Source, its Tag, and its length as a Count of
-	// elements and in Bytes.
-	Status = engine.Status
+// Status describes a message.
+type Status struct {
+	Source int // the sender's rank in the Comm
+	Tag    int
+	Count  int // its length in elements
+	Bytes  int
+}
 
-	// Request is a non-blocking call in progress, which owns its buffers. Finish
-	// each once, with one of
-	//
-	//	func (r Request) Wait(ctx context.Context) (Status, error)
-	//	func (r Request) Test() (s Status, done bool, err error)
-	//
-	// or with [WaitAll] or [WaitAny]. If Wait's context ends, a receive that has
-	// matched no message is withdrawn, and anything else revokes the Comm. The
-	// zero Request is finished.
-	Request = engine.Request
-)
+func status(s engine.Status, err error) (Status, error) { return Status(s), err }
 
-func route(elements engine.Type, peer, tag int) engine.Route {
+func route(elements datatype.Type, peer, tag int) engine.Route {
 	return engine.Route{Type: elements, Peer: peer, Tag: tag}
 }
 
@@ -43,19 +36,21 @@ func route(elements engine.Type, peer, tag int) engine.Route {
 // again, which may be before the message is received. If ctx ends while it waits,
 // the Comm is revoked.
 func Send[T any](ctx context.Context, c *Comm, buf []T, to, tag int) error {
-	return c.group.Send(ctx, bytesOf(buf), route(typeOf[T](), to, tag))
+	return c.core.Send(ctx, bytesOf(buf), route(typeOf[T](), to, tag))
 }
 
 // Recv receives a message of up to len(buf) elements. If ctx ends before one is
-// matched, the Comm stays usable; if it ends during the transfer, it is revoked.
+// matched, the call has had no effect. A message that has matched is received in
+// spite of ctx, unless its sender moves nothing for half a second; the Comm is then revoked.
 func Recv[T any](ctx context.Context, c *Comm, buf []T, from, tag int) (Status, error) {
-	return c.group.Recv(ctx, bytesOf(buf), route(typeOf[T](), from, tag), nil)
+	s, err := c.core.Recv(ctx, bytesOf(buf), route(typeOf[T](), from, tag), nil)
+	return Status(s), err
 }
 
 // RecvSlice is a [Recv] into a new slice of the message's length.
 func RecvSlice[T any](ctx context.Context, c *Comm, from, tag int) ([]T, Status, error) {
 	var buf []T
-	s, err := c.group.Recv(ctx, bytesOf(buf), route(typeOf[T](), from, tag), allocInto(&buf))
+	s, err := status(c.core.Recv(ctx, bytesOf(buf), route(typeOf[T](), from, tag), allocInto(&buf)))
 	if err != nil {
 		return nil, s, err
 	}
@@ -65,7 +60,7 @@ func RecvSlice[T any](ctx context.Context, c *Comm, from, tag int) ([]T, Status,
 // IrecvSlice starts a [RecvSlice], whose result goes to *dst.
 func IrecvSlice[T any](c *Comm, dst *[]T, from, tag int) Request {
 	*dst = nil
-	return c.group.Irecv(bytesOf(*dst), route(typeOf[T](), from, tag), allocInto(dst))
+	return Request{c.core.Irecv(bytesOf(*dst), route(typeOf[T](), from, tag), allocInto(dst))}
 }
 
 func allocInto[T any](dst *[]T) func(bytes int) []byte {
@@ -76,45 +71,33 @@ func allocInto[T any](dst *[]T) func(bytes int) []byte {
 }
 
 // Sendrecv is a [Send] of src and a [Recv] into dst at once, so it cannot deadlock
-// with its like. The buffers may overlap.
+// with its like. The buffers may overlap. If ctx ends while it waits, the Comm is
+// revoked, because the send cannot be taken back.
 func Sendrecv[T any](ctx context.Context, c *Comm, dst []T, from, recvTag int, src []T, to, sendTag int) (Status, error) {
-	in, out, t := bytesOf(dst), bytesOf(src), typeOf[T]()
-	if overlap(in, out) {
-		out = bytes.Clone(out)
-	}
-	return c.group.Sendrecv(ctx, out, route(t, to, sendTag), in, route(t, from, recvTag))
+	t := typeOf[T]()
+	return status(c.core.Sendrecv(ctx, bytesOf(src), route(t, to, sendTag), bytesOf(dst), route(t, from, recvTag)))
 }
 
 // Isend starts a [Send].
 func Isend[T any](c *Comm, buf []T, to, tag int) Request {
-	return c.group.Isend(bytesOf(buf), route(typeOf[T](), to, tag))
+	return Request{c.core.Isend(bytesOf(buf), route(typeOf[T](), to, tag))}
 }
 
 // Irecv starts a [Recv].
 func Irecv[T any](c *Comm, buf []T, from, tag int) Request {
-	return c.group.Irecv(bytesOf(buf), route(typeOf[T](), from, tag), nil)
+	return Request{c.core.Irecv(bytesOf(buf), route(typeOf[T](), from, tag), nil)}
 }
 
 // Probe waits for a message and describes it without receiving it. Its Count is in
 // the sender's elements. Another goroutine may receive it first; [RecvSlice] does
 // both in one step.
 func (c *Comm) Probe(ctx context.Context, from, tag int) (Status, error) {
-	s, _, err := c.group.Probe(ctx, from, tag, true)
-	return s, err
+	s, _, err := c.core.Probe(ctx, from, tag, true)
+	return Status(s), err
 }
 
 // Iprobe is a [Comm.Probe] that does not wait, and reports whether it found one.
 func (c *Comm) Iprobe(from, tag int) (Status, bool, error) {
-	return c.group.Probe(context.Background(), from, tag, false)
-}
-
-// WaitAll waits for every request, even after one has failed, and zeroes them. It
-// returns the first error.
-func WaitAll(ctx context.Context, requests []Request) error { return engine.WaitAll(ctx, requests) }
-
-// WaitAny waits for one of the requests that are not zero, zeroes it, and returns
-// its index and outcome. The others stay in progress. The index is -1 if all are
-// zero, and if ctx ends first, which cancels none of them.
-func WaitAny(ctx context.Context, requests []Request) (int, Status, error) {
-	return engine.WaitAny(ctx, requests)
+	s, found, err := c.core.Probe(context.Background(), from, tag, false)
+	return Status(s), found, err
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // Failed lists the ranks that this rank knows to be dead.
-func (c *Comm) Failed() []int { return c.group.Failed() }
+func (c *Comm) Failed() []int { return c.core.Failed() }
 
 // Meet gives every live rank each rank's value, and nil for the dead; all get the
 // same answer. It is collective over the live ranks, and works on a Comm that has
@@ -19,8 +19,7 @@ func (c *Comm) Failed() []int { return c.group.Failed() }
 // If ctx ends first, the call has had no effect and can be repeated. Only when the
 // control plane is too slow to confirm that does the call count, and revoke the Comm.
 func (c *Comm) Meet(ctx context.Context, value []byte) ([][]byte, error) {
-	values, _, err := c.meet(ctx, "Meet", value, nil)
-	return values, err
+	return c.meet(ctx, "Meet", c.nextMeeting(), value, nil)
 }
 
 // An arbiter is a [Control] that can also take a value back, and settle broken links.
@@ -34,13 +33,13 @@ type arbiter interface {
 const closeMark = 1
 
 // meet marks each value with the first letter of the call's name, to catch ranks
-// that make different calls. It also returns the meeting's number on the Comm.
-func (c *Comm) meet(ctx context.Context, name string, value []byte, unreachable []int) (values [][]byte, meeting uint64, err error) {
+// that make different calls.
+func (c *Comm) meet(ctx context.Context, name string, meeting uint64, value []byte, unreachable []int) ([][]byte, error) {
 	defer c.Span(name).End()
-	values, meeting, err = c.gatherOnce(ctx, append([]byte(name[:1]), value...), unreachable)
+	values, err := c.gatherOnce(ctx, meeting, append([]byte(name[:1]), value...), unreachable)
 	for rank := 0; err == nil && rank < len(values); rank++ {
 		switch v := values[rank]; {
-		case v == nil && rank == c.rank:
+		case v == nil && rank == c.at.Rank:
 			err = &RankFailedError{Rank: c.WorldRank(rank), Host: c.Host(rank), Cause: errGivenUp}
 		case v == nil:
 		case v[0] == closeMark:
@@ -52,34 +51,36 @@ func (c *Comm) meet(ctx context.Context, name string, value []byte, unreachable 
 		}
 	}
 	if err != nil {
-		return nil, 0, &OpError{Op: name, Peer: -1, Err: err}
+		return nil, &OpError{Op: name, Peer: -1, Err: err}
 	}
-	return values, meeting, nil
+	return values, nil
 }
 
-// gatherOnce runs the Comm's next meeting. When ctx ends, it either keeps the
+// nextMeeting numbers a meeting. One that was withdrawn does not count.
+func (c *Comm) nextMeeting() uint64 {
+	c.meetings++
+	return c.meetings
+}
+
+// gatherOnce runs a meeting. When ctx ends, it either keeps the
 // meeting's number for the next call, or revokes the Comm.
-func (c *Comm) gatherOnce(ctx context.Context, value []byte, unreachable []int) (values [][]byte, meeting uint64, err error) {
-	meeting, c.withdrawn = c.withdrawn, 0
-	if meeting == 0 {
-		meeting, err = c.group.NextMeeting()
+func (c *Comm) gatherOnce(ctx context.Context, meeting uint64, value []byte, unreachable []int) (values [][]byte, err error) {
+	if err := c.endpoint.engine.Ended(); err != nil || c.at.Size == 1 {
+		return [][]byte{value}, err
 	}
-	if err != nil || c.size == 1 {
-		return [][]byte{value}, meeting, err
-	}
-	key, withdrawn := fmt.Sprintf("comm-%x-%d", c.group.ID(), meeting), false
+	key, withdrawn := fmt.Sprintf("comm-%x-%d", c.core.ID(), meeting), false
 	if a, ok := c.endpoint.control.(arbiter); ok {
-		values, withdrawn, err = a.Meet(ctx, key, c.group.Members(), value, unreachable)
+		values, withdrawn, err = a.Meet(ctx, key, c.core.Members(), value, unreachable)
 	} else {
-		values, err = c.endpoint.control.Gather(ctx, key, c.group.Members(), value)
+		values, err = c.endpoint.control.Gather(ctx, key, c.core.Members(), value)
 	}
 	switch {
 	case withdrawn:
-		c.withdrawn = meeting
+		c.meetings--
 	case err != nil && ctx.Err() != nil:
 		c.Revoke(err)
 	}
-	return values, meeting, err
+	return values, err
 }
 
 var errGivenUp = errors.New("the job has gone on without it")
@@ -91,7 +92,7 @@ func (c *Comm) Agree(ctx context.Context, ok bool) (bool, error) {
 	if ok {
 		vote = []byte{1}
 	}
-	votes, _, err := c.meet(ctx, "Agree", vote, nil)
+	votes, err := c.meet(ctx, "Agree", c.nextMeeting(), vote, nil)
 	return err == nil && !slices.ContainsFunc(votes, func(v []byte) bool { return len(v) == 0 }), err
 }
 
@@ -104,8 +105,11 @@ func (c *Comm) Shrink(ctx context.Context) (*Comm, error) {
 	for _, rank := range c.Failed() {
 		unreachable = append(unreachable, c.WorldRank(rank))
 	}
-	present, meeting, err := c.meet(ctx, "Shrink", nil, unreachable)
+	meeting := c.nextMeeting()
+	survivors := c.core.ReserveSurvivors(meeting)
+	present, err := c.meet(ctx, "Shrink", meeting, nil, unreachable)
 	if err != nil {
+		survivors.Free()
 		return nil, err
 	}
 	var ranks []int
@@ -114,5 +118,6 @@ func (c *Comm) Shrink(ctx context.Context) (*Comm, error) {
 			ranks = append(ranks, rank)
 		}
 	}
-	return c.endpoint.comm(c.group.Survive(meeting, ranks)), nil
+	survivors.Define(c.core, ranks, c.core.Tolerant())
+	return c.endpoint.comm(survivors), nil
 }

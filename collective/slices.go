@@ -5,19 +5,21 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rankwire/rankwire/internal/call"
 	"github.com/rankwire/rankwire/internal/engine"
+	"github.com/rankwire/rankwire/internal/engine/mismatch"
 	"github.com/rankwire/rankwire/internal/schedule"
 )
 
 // The calls here tell receivers the lengths first, and return new slices.
 
 var (
-	bcastSliceLabel      = engine.NewLabel("BcastSlice")
-	gatherSlicesLabel    = engine.NewLabel("GatherSlices")
-	scatterSlicesLabel   = engine.NewLabel("ScatterSlices")
-	allgatherSlicesLabel = engine.NewLabel("AllgatherSlices")
-	alltoallSlicesLabel  = engine.NewLabel("AlltoallSlices")
-	alltoallSparseLabel  = engine.NewLabel("AlltoallSparse")
+	bcastSliceLabel      = mismatch.NewLabel("BcastSlice")
+	gatherSlicesLabel    = mismatch.NewLabel("GatherSlices")
+	scatterSlicesLabel   = mismatch.NewLabel("ScatterSlices")
+	allgatherSlicesLabel = mismatch.NewLabel("AllgatherSlices")
+	alltoallSlicesLabel  = mismatch.NewLabel("AlltoallSlices")
+	alltoallSparseLabel  = mismatch.NewLabel("AlltoallSparse")
 )
 
 // blocks makes one buffer for blocks of some lengths, and cuts it into them.
@@ -59,9 +61,9 @@ func pack[T any](parts [][]T) (whole []T) {
 	return whole
 }
 
-func (c *Comm) wantSlices(call *engine.Call, got int) {
-	if got != c.size {
-		refuse(call, "there are %d slices or values for %d ranks", got, c.size)
+func (c *Comm) wantSlices(k *engine.Collective, got int) {
+	if got != c.at.Size {
+		call.Refuse(k, "there are %d slices or values for %d ranks", got, c.at.Size)
 	}
 }
 
@@ -73,154 +75,154 @@ func result[T any](value T, err error) (none T, _ error) {
 	return value, nil
 }
 
-// signAs has the ranks compare the type of the data, and not that of its lengths.
-func signAs[T any](call *engine.Call) {
-	if call.Signature.Type, call.Signature.Count = typeOf[T](), -1; call.Signature.Type == 0 {
-		call.Err = unfit[T]()
-	}
-}
-
 // BcastSlice is collective, and returns the root's src on every rank: the slice
 // itself on the root, and a new one elsewhere.
 func BcastSlice[T any](ctx context.Context, c *Comm, src []T, root int) (dst []T, err error) {
-	var call engine.Call
-	bcastSlice(&call, c, &dst, src, root)
-	err = c.group.Do(ctx, &call)
+	var k engine.Collective
+	bcastSlice(&k, c, &dst, src, root)
+	err = c.core.Do(ctx, &k)
 	return result(dst, err)
 }
 
 // IbcastSlice starts a [BcastSlice], whose result goes to *dst.
 func IbcastSlice[T any](c *Comm, dst *[]T, src []T, root int) Request {
-	var call engine.Call
-	bcastSlice(&call, c, dst, src, root)
-	return c.group.Start(&call)
+	var k engine.Collective
+	bcastSlice(&k, c, dst, src, root)
+	return c.start(&k)
 }
 
-func bcastSlice[T any](call *engine.Call, c *Comm, dst *[]T, src []T, root int) {
+func bcastSlice[T any](k *engine.Collective, c *Comm, dst *[]T, src []T, root int) {
 	count := []int{len(src)}
-	bcast(call, bcastSliceLabel, c, count, root)
-	signAs[T](call)
-	call.Then = func(next *engine.Call) {
-		if *dst = src; c.rank != root {
+	call.Bcast(k, c.at, typeOf[int](), bufferOf(count), root)
+	call.Rename(k, bcastSliceLabel, typeOf[T]())
+	k.ThenSrc = bytesOf(src)
+	k.Then = func(next *engine.Collective) {
+		*dst = src
+		if c.at.Rank != root {
 			*dst = make([]T, count[0])
 		}
-		bcast(next, bcastSliceLabel, c, *dst, root)
+		call.Bcast(next, c.at, typeOf[T](), bufferOf(*dst), root)
 	}
 }
 
 // GatherSlices is collective. It returns every rank's src on the root, and nil
 // elsewhere.
 func GatherSlices[T any](ctx context.Context, c *Comm, src []T, root int) (dst [][]T, err error) {
-	var call engine.Call
-	gatherSlices(&call, c, &dst, src, root)
-	err = c.group.Do(ctx, &call)
+	var k engine.Collective
+	gatherSlices(&k, c, &dst, src, root)
+	err = c.core.Do(ctx, &k)
 	return result(dst, err)
 }
 
 // IgatherSlices starts a [GatherSlices], whose result goes to *dst.
 func IgatherSlices[T any](c *Comm, dst *[][]T, src []T, root int) Request {
-	var call engine.Call
-	gatherSlices(&call, c, dst, src, root)
-	return c.group.Start(&call)
+	var k engine.Collective
+	gatherSlices(&k, c, dst, src, root)
+	return c.start(&k)
 }
 
-func gatherSlices[T any](call *engine.Call, c *Comm, dst *[][]T, src []T, root int) {
+func gatherSlices[T any](k *engine.Collective, c *Comm, dst *[][]T, src []T, root int) {
 	var counts []int
-	if c.rank == root {
-		counts = make([]int, c.size)
+	if c.at.Rank == root {
+		counts = make([]int, c.at.Size)
 	}
-	gather(call, gatherSlicesLabel, c, counts, []int{len(src)}, root)
-	signAs[T](call)
-	call.Then = func(next *engine.Call) {
+	call.Gather(k, c.at, typeOf[int](), bufferOf(counts), bufferOf([]int{len(src)}), root)
+	call.Rename(k, gatherSlicesLabel, typeOf[T]())
+	k.ThenSrc = bytesOf(src)
+	k.Then = func(next *engine.Collective) {
 		var whole []T
-		if *dst = nil; c.rank == root {
+		*dst = nil
+		if c.at.Rank == root {
 			whole, *dst = blocks[T](counts)
 		}
-		gatherv(next, c, whole, counts, src, root)
+		call.Gatherv(next, c.at, typeOf[T](), bufferOf(whole), counts, bufferOf(src), root)
 	}
 }
 
 // ScatterSlices is collective, and returns the root's src[r] on rank r.
 func ScatterSlices[T any](ctx context.Context, c *Comm, src [][]T, root int) (dst []T, err error) {
-	var call engine.Call
-	scatterSlices(&call, c, &dst, src, root)
-	err = c.group.Do(ctx, &call)
+	var k engine.Collective
+	scatterSlices(&k, c, &dst, src, root)
+	err = c.core.Do(ctx, &k)
 	return result(dst, err)
 }
 
 // IscatterSlices starts a [ScatterSlices], whose result goes to *dst.
 func IscatterSlices[T any](c *Comm, dst *[]T, src [][]T, root int) Request {
-	var call engine.Call
-	scatterSlices(&call, c, dst, src, root)
-	return c.group.Start(&call)
+	var k engine.Collective
+	scatterSlices(&k, c, dst, src, root)
+	return c.start(&k)
 }
 
-func scatterSlices[T any](call *engine.Call, c *Comm, dst *[]T, src [][]T, root int) {
-	if c.rank != root {
+func scatterSlices[T any](k *engine.Collective, c *Comm, dst *[]T, src [][]T, root int) {
+	if c.at.Rank != root {
 		src = nil
 	} else {
-		c.wantSlices(call, len(src))
+		c.wantSlices(k, len(src))
 	}
 	count, counts, whole := []int{0}, lengths(src), pack(src)
-	scatter(call, scatterSlicesLabel, c, count, counts, root)
-	signAs[T](call)
-	call.Then = func(next *engine.Call) {
+	call.Scatter(k, c.at, typeOf[int](), bufferOf(count), bufferOf(counts), root)
+	call.Rename(k, scatterSlicesLabel, typeOf[T]())
+	k.ThenSrc = bytesOf(whole)
+	k.Then = func(next *engine.Collective) {
 		*dst = make([]T, count[0])
-		scatterv(next, c, *dst, whole, counts, root)
+		call.Scatterv(next, c.at, typeOf[T](), bufferOf(*dst), bufferOf(whole), counts, root)
 	}
 }
 
 // AllgatherSlices is collective, and returns every rank's src.
 func AllgatherSlices[T any](ctx context.Context, c *Comm, src []T) (dst [][]T, err error) {
-	var call engine.Call
-	allgatherSlices(&call, c, &dst, src)
-	err = c.group.Do(ctx, &call)
+	var k engine.Collective
+	allgatherSlices(&k, c, &dst, src)
+	err = c.core.Do(ctx, &k)
 	return result(dst, err)
 }
 
 // IallgatherSlices starts an [AllgatherSlices], whose result goes to *dst.
 func IallgatherSlices[T any](c *Comm, dst *[][]T, src []T) Request {
-	var call engine.Call
-	allgatherSlices(&call, c, dst, src)
-	return c.group.Start(&call)
+	var k engine.Collective
+	allgatherSlices(&k, c, dst, src)
+	return c.start(&k)
 }
 
-func allgatherSlices[T any](call *engine.Call, c *Comm, dst *[][]T, src []T) {
-	counts := make([]int, c.size)
-	allgather(call, allgatherSlicesLabel, c, counts, []int{len(src)})
-	signAs[T](call)
-	call.Then = func(next *engine.Call) {
+func allgatherSlices[T any](k *engine.Collective, c *Comm, dst *[][]T, src []T) {
+	counts := make([]int, c.at.Size)
+	call.Allgather(k, c.at, typeOf[int](), bufferOf(counts), bufferOf([]int{len(src)}))
+	call.Rename(k, allgatherSlicesLabel, typeOf[T]())
+	k.ThenSrc = bytesOf(src)
+	k.Then = func(next *engine.Collective) {
 		var whole []T
 		whole, *dst = blocks[T](counts)
-		allgatherv(next, c, whole, counts, src)
+		call.Allgatherv(next, c.at, typeOf[T](), bufferOf(whole), counts, bufferOf(src))
 	}
 }
 
 // AlltoallSlices is collective. It sends src[r] to rank r, and returns what each
 // rank sent to this one. It saves a copy if src is one slice cut up in order.
 func AlltoallSlices[T any](ctx context.Context, c *Comm, src [][]T) (dst [][]T, err error) {
-	var call engine.Call
-	alltoallSlices(&call, c, &dst, src)
-	err = c.group.Do(ctx, &call)
+	var k engine.Collective
+	alltoallSlices(&k, c, &dst, src)
+	err = c.core.Do(ctx, &k)
 	return result(dst, err)
 }
 
 // IalltoallSlices starts an [AlltoallSlices], whose result goes to *dst.
 func IalltoallSlices[T any](c *Comm, dst *[][]T, src [][]T) Request {
-	var call engine.Call
-	alltoallSlices(&call, c, dst, src)
-	return c.group.Start(&call)
+	var k engine.Collective
+	alltoallSlices(&k, c, dst, src)
+	return c.start(&k)
 }
 
-func alltoallSlices[T any](call *engine.Call, c *Comm, dst *[][]T, src [][]T) {
-	in, out, packed := make([]int, c.size), lengths(src), pack(src)
-	c.wantSlices(call, len(src))
-	alltoall(call, alltoallSlicesLabel, c, in, out)
-	signAs[T](call)
-	call.Then = func(next *engine.Call) {
+func alltoallSlices[T any](k *engine.Collective, c *Comm, dst *[][]T, src [][]T) {
+	in, out, packed := make([]int, c.at.Size), lengths(src), pack(src)
+	c.wantSlices(k, len(src))
+	call.Alltoall(k, c.at, typeOf[int](), bufferOf(in), bufferOf(out))
+	call.Rename(k, alltoallSlicesLabel, typeOf[T]())
+	k.ThenSrc = bytesOf(packed)
+	k.Then = func(next *engine.Collective) {
 		var whole []T
 		whole, *dst = blocks[T](in)
-		alltoallv(next, c, whole, in, packed, out)
+		call.Alltoallv(next, c.at, typeOf[T](), bufferOf(whole), in, bufferOf(packed), out)
 	}
 }
 
@@ -228,34 +230,35 @@ func alltoallSlices[T any](call *engine.Call, c *Comm, dst *[][]T, src [][]T) {
 // who need not know that they will. Both maps are by rank. Only those pairs trade
 // data, after a round of lengths that on many ranks takes log p messages.
 func AlltoallSparse[T any](ctx context.Context, c *Comm, src map[int][]T) (dst map[int][]T, err error) {
-	var call engine.Call
-	alltoallSparse(&call, c, &dst, src)
-	err = c.group.Do(ctx, &call)
+	var k engine.Collective
+	alltoallSparse(&k, c, &dst, src)
+	err = c.core.Do(ctx, &k)
 	return result(dst, err)
 }
 
 // IalltoallSparse starts an [AlltoallSparse], whose result goes to *dst.
 func IalltoallSparse[T any](c *Comm, dst *map[int][]T, src map[int][]T) Request {
-	var call engine.Call
-	alltoallSparse(&call, c, dst, src)
-	return c.group.Start(&call)
+	var k engine.Collective
+	alltoallSparse(&k, c, dst, src)
+	return c.start(&k)
 }
 
-func alltoallSparse[T any](call *engine.Call, c *Comm, dst *map[int][]T, src map[int][]T) {
-	in, out := make([]int, c.size), make([]int, c.size) // lengths plus 1, or 0 for no slice
+func alltoallSparse[T any](k *engine.Collective, c *Comm, dst *map[int][]T, src map[int][]T) {
+	in, out := make([]int, c.at.Size), make([]int, c.at.Size) // lengths plus 1, or 0 for no slice
 	parts, sends, at := make([][]T, 0, len(src)), make([]schedule.Edge, 0, len(src)), 0
 	for _, to := range slices.Sorted(maps.Keys(src)) {
-		if to < 0 || to >= c.size {
-			refuse(call, "rank %d is not among the communicator's %d", to, c.size)
+		if to < 0 || to >= c.at.Size {
+			call.Refuse(k, "rank %d is not among the communicator's %d", to, c.at.Size)
 			break
 		}
 		sends = append(sends, schedule.Edge{Peer: to, Off: at, Len: len(src[to])})
 		out[to], parts, at = len(src[to])+1, append(parts, src[to]), at+len(src[to])
 	}
 	packed := pack(parts)
-	alltoall(call, alltoallSparseLabel, c, in, out)
-	signAs[T](call)
-	call.Then = func(next *engine.Call) {
+	call.Alltoall(k, c.at, typeOf[int](), bufferOf(in), bufferOf(out))
+	call.Rename(k, alltoallSparseLabel, typeOf[T]())
+	k.ThenSrc = bytesOf(packed)
+	k.Then = func(next *engine.Collective) {
 		total := 0
 		for from, n := range in {
 			if n > 0 {
@@ -268,7 +271,6 @@ func alltoallSparse[T any](call *engine.Call, c *Comm, dst *map[int][]T, src map
 		for _, e := range next.In {
 			(*dst)[e.Peer] = whole[e.Off:][:e.Len:e.Len]
 		}
-		prepare(next, alltoallSparseLabel, schedule.Sparse, whole, packed, len(packed))
-		next.Out = sends
+		call.Sparse(next, alltoallSparseLabel, typeOf[T](), bufferOf(whole), next.In, bufferOf(packed), sends)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rankwire/rankwire/internal/codec/values"
 	"github.com/rankwire/rankwire/internal/engine"
+	"github.com/rankwire/rankwire/internal/engine/mismatch"
 )
 
 // The calls here move any Go value that holds only data. A value arrives equal, or
@@ -44,23 +45,27 @@ func decode[V any](c *Comm, op string, dst *V, from int, message []byte, own *ow
 }
 
 // encodeFor is encode for a collective, which an error revokes.
-func encodeFor[V any](call *engine.Call, v V, own *ownParts) []byte {
+func encodeFor[V any](k *engine.Collective, v V, own *ownParts) []byte {
 	data, err := encode(v, own)
-	call.Err = cmp.Or(call.Err, err)
+	k.Err = cmp.Or(k.Err, err)
 	return data
 }
 
 // decoder finishes a call on values.
 type decoder = func(Status) error
 
+func (r Request) decoded(decode decoder) Request {
+	return Request{r.core.Decoded(func(s engine.Status) error { return decode(Status(s)) })}
+}
+
 // decodeOne and decodeEach give a collective on bytes its own name and its decoder.
-func decodeOne[V any](call *engine.Call, name *engine.Label, c *Comm, dst *V, from int, data *[]byte, own *ownParts) decoder {
-	call.Signature.Name = name
+func decodeOne[V any](k *engine.Collective, name *mismatch.Label, c *Comm, dst *V, from int, data *[]byte, own *ownParts) decoder {
+	k.Signature.Name = name
 	return func(Status) error { return decode(c, name.Text, dst, from, *data, own) }
 }
 
-func decodeEach[V any](call *engine.Call, name *engine.Label, c *Comm, dst *[]V, parts *[][]byte, own *ownParts) decoder {
-	call.Signature.Name = name
+func decodeEach[V any](k *engine.Collective, name *mismatch.Label, c *Comm, dst *[]V, parts *[][]byte, own *ownParts) decoder {
+	k.Signature.Name = name
 	return func(Status) (err error) {
 		*dst = nil
 		if *parts != nil {
@@ -74,11 +79,11 @@ func decodeEach[V any](call *engine.Call, name *engine.Label, c *Comm, dst *[]V,
 }
 
 var (
-	bcastValueLabel     = engine.NewLabel("BcastValue")
-	gatherValueLabel    = engine.NewLabel("GatherValue")
-	scatterValueLabel   = engine.NewLabel("ScatterValue")
-	allgatherValueLabel = engine.NewLabel("AllgatherValue")
-	alltoallValueLabel  = engine.NewLabel("AlltoallValue")
+	bcastValueLabel     = mismatch.NewLabel("BcastValue")
+	gatherValueLabel    = mismatch.NewLabel("GatherValue")
+	scatterValueLabel   = mismatch.NewLabel("ScatterValue")
+	allgatherValueLabel = mismatch.NewLabel("AllgatherValue")
+	alltoallValueLabel  = mismatch.NewLabel("AlltoallValue")
 )
 
 // SendValue is a [Send] of any value, for [RecvValue].
@@ -91,7 +96,7 @@ func SendValue[V any](ctx context.Context, c *Comm, v V, to, tag int) error {
 func IsendValue[V any](c *Comm, v V, to, tag int) Request {
 	data, err := encode(v, nil)
 	if err != nil {
-		return c.group.Refused(&OpError{Op: "SendValue", Peer: -1, Err: err})
+		return Request{c.core.Refused(&OpError{Op: "SendValue", Peer: -1, Err: err})}
 	}
 	return Isend(c, data, to, tag)
 }
@@ -105,7 +110,7 @@ func RecvValue[V any](ctx context.Context, c *Comm, from, tag int) (v V, s Statu
 // IrecvValue starts a [RecvValue], whose result goes to *dst.
 func IrecvValue[V any](c *Comm, dst *V, from, tag int) Request {
 	var data []byte
-	return engine.Decoded(IrecvSlice(c, &data, from, tag), func(s Status) error {
+	return IrecvSlice(c, &data, from, tag).decoded(func(s Status) error {
 		if s.Source == NoRank {
 			return nil
 		}
@@ -115,9 +120,9 @@ func IrecvValue[V any](c *Comm, dst *V, from, tag int) Request {
 
 // BcastValue is collective, and returns a copy of the root's v on every rank.
 func BcastValue[V any](ctx context.Context, c *Comm, v V, root int) (dst V, err error) {
-	var call engine.Call
-	decoded := bcastValue(&call, c, &dst, v, root)
-	if err = c.group.Do(ctx, &call); err == nil {
+	var k engine.Collective
+	decoded := bcastValue(&k, c, &dst, v, root)
+	if err = c.core.Do(ctx, &k); err == nil {
 		err = decoded(Status{})
 	}
 	return result(dst, err)
@@ -125,27 +130,27 @@ func BcastValue[V any](ctx context.Context, c *Comm, v V, root int) (dst V, err 
 
 // IbcastValue starts a [BcastValue], whose result goes to *dst.
 func IbcastValue[V any](c *Comm, dst *V, v V, root int) Request {
-	var call engine.Call
-	decoded := bcastValue(&call, c, dst, v, root)
-	return engine.Decoded(c.group.Start(&call), decoded)
+	var k engine.Collective
+	decoded := bcastValue(&k, c, dst, v, root)
+	return c.start(&k).decoded(decoded)
 }
 
-func bcastValue[V any](call *engine.Call, c *Comm, dst *V, v V, root int) decoder {
+func bcastValue[V any](k *engine.Collective, c *Comm, dst *V, v V, root int) decoder {
 	var data []byte
 	var own ownParts
-	if c.rank == root {
-		data = encodeFor(call, v, &own)
+	if c.at.Rank == root {
+		data = encodeFor(k, v, &own)
 	}
-	bcastSlice(call, c, &data, data, root)
-	return decodeOne(call, bcastValueLabel, c, dst, root, &data, &own)
+	bcastSlice(k, c, &data, data, root)
+	return decodeOne(k, bcastValueLabel, c, dst, root, &data, &own)
 }
 
 // GatherValue is collective. It returns a copy of every rank's v on the root, and
 // nil elsewhere.
 func GatherValue[V any](ctx context.Context, c *Comm, v V, root int) (dst []V, err error) {
-	var call engine.Call
-	decoded := gatherValue(&call, c, &dst, v, root)
-	if err = c.group.Do(ctx, &call); err == nil {
+	var k engine.Collective
+	decoded := gatherValue(&k, c, &dst, v, root)
+	if err = c.core.Do(ctx, &k); err == nil {
 		err = decoded(Status{})
 	}
 	return result(dst, err)
@@ -153,23 +158,23 @@ func GatherValue[V any](ctx context.Context, c *Comm, v V, root int) (dst []V, e
 
 // IgatherValue starts a [GatherValue], whose result goes to *dst.
 func IgatherValue[V any](c *Comm, dst *[]V, v V, root int) Request {
-	var call engine.Call
-	decoded := gatherValue(&call, c, dst, v, root)
-	return engine.Decoded(c.group.Start(&call), decoded)
+	var k engine.Collective
+	decoded := gatherValue(&k, c, dst, v, root)
+	return c.start(&k).decoded(decoded)
 }
 
-func gatherValue[V any](call *engine.Call, c *Comm, dst *[]V, v V, root int) decoder {
+func gatherValue[V any](k *engine.Collective, c *Comm, dst *[]V, v V, root int) decoder {
 	var parts [][]byte
 	var own ownParts
-	gatherSlices(call, c, &parts, encodeFor(call, v, &own), root)
-	return decodeEach(call, gatherValueLabel, c, dst, &parts, &own)
+	gatherSlices(k, c, &parts, encodeFor(k, v, &own), root)
+	return decodeEach(k, gatherValueLabel, c, dst, &parts, &own)
 }
 
 // AllgatherValue is collective, and returns a copy of every rank's v.
 func AllgatherValue[V any](ctx context.Context, c *Comm, v V) (dst []V, err error) {
-	var call engine.Call
-	decoded := allgatherValue(&call, c, &dst, v)
-	if err = c.group.Do(ctx, &call); err == nil {
+	var k engine.Collective
+	decoded := allgatherValue(&k, c, &dst, v)
+	if err = c.core.Do(ctx, &k); err == nil {
 		err = decoded(Status{})
 	}
 	return result(dst, err)
@@ -177,23 +182,23 @@ func AllgatherValue[V any](ctx context.Context, c *Comm, v V) (dst []V, err erro
 
 // IallgatherValue starts an [AllgatherValue], whose result goes to *dst.
 func IallgatherValue[V any](c *Comm, dst *[]V, v V) Request {
-	var call engine.Call
-	decoded := allgatherValue(&call, c, dst, v)
-	return engine.Decoded(c.group.Start(&call), decoded)
+	var k engine.Collective
+	decoded := allgatherValue(&k, c, dst, v)
+	return c.start(&k).decoded(decoded)
 }
 
-func allgatherValue[V any](call *engine.Call, c *Comm, dst *[]V, v V) decoder {
+func allgatherValue[V any](k *engine.Collective, c *Comm, dst *[]V, v V) decoder {
 	var parts [][]byte
 	var own ownParts
-	allgatherSlices(call, c, &parts, encodeFor(call, v, &own))
-	return decodeEach(call, allgatherValueLabel, c, dst, &parts, &own)
+	allgatherSlices(k, c, &parts, encodeFor(k, v, &own))
+	return decodeEach(k, allgatherValueLabel, c, dst, &parts, &own)
 }
 
 // ScatterValue is collective, and returns a copy of the root's values[r] on rank r.
 func ScatterValue[V any](ctx context.Context, c *Comm, values []V, root int) (dst V, err error) {
-	var call engine.Call
-	decoded := scatterValue(&call, c, &dst, values, root)
-	if err = c.group.Do(ctx, &call); err == nil {
+	var k engine.Collective
+	decoded := scatterValue(&k, c, &dst, values, root)
+	if err = c.core.Do(ctx, &k); err == nil {
 		err = decoded(Status{})
 	}
 	return result(dst, err)
@@ -201,28 +206,28 @@ func ScatterValue[V any](ctx context.Context, c *Comm, values []V, root int) (ds
 
 // IscatterValue starts a [ScatterValue], whose result goes to *dst.
 func IscatterValue[V any](c *Comm, dst *V, values []V, root int) Request {
-	var call engine.Call
-	decoded := scatterValue(&call, c, dst, values, root)
-	return engine.Decoded(c.group.Start(&call), decoded)
+	var k engine.Collective
+	decoded := scatterValue(&k, c, dst, values, root)
+	return c.start(&k).decoded(decoded)
 }
 
-func scatterValue[V any](call *engine.Call, c *Comm, dst *V, values []V, root int) decoder {
-	if c.rank != root {
+func scatterValue[V any](k *engine.Collective, c *Comm, dst *V, values []V, root int) decoder {
+	if c.at.Rank != root {
 		values = nil
 	}
 	var data []byte
 	var own ownParts
-	scatterSlices(call, c, &data, encodeEach(call, values, c.Rank(), &own), root)
-	return decodeOne(call, scatterValueLabel, c, dst, root, &data, &own)
+	scatterSlices(k, c, &data, encodeEach(k, values, c.Rank(), &own), root)
+	return decodeOne(k, scatterValueLabel, c, dst, root, &data, &own)
 }
 
-func encodeEach[V any](call *engine.Call, values []V, self int, own *ownParts) [][]byte {
+func encodeEach[V any](k *engine.Collective, values []V, self int, own *ownParts) [][]byte {
 	parts := make([][]byte, len(values))
 	for i, v := range values {
 		if i == self {
-			parts[i] = encodeFor(call, v, own)
+			parts[i] = encodeFor(k, v, own)
 		} else {
-			parts[i] = encodeFor(call, v, nil)
+			parts[i] = encodeFor(k, v, nil)
 		}
 	}
 	return parts
@@ -231,9 +236,9 @@ func encodeEach[V any](call *engine.Call, values []V, self int, own *ownParts) [
 // AlltoallValue is collective. It sends values[r] to rank r, and returns a copy of
 // what each rank sent to this one.
 func AlltoallValue[V any](ctx context.Context, c *Comm, values []V) (dst []V, err error) {
-	var call engine.Call
-	decoded := alltoallValue(&call, c, &dst, values)
-	if err = c.group.Do(ctx, &call); err == nil {
+	var k engine.Collective
+	decoded := alltoallValue(&k, c, &dst, values)
+	if err = c.core.Do(ctx, &k); err == nil {
 		err = decoded(Status{})
 	}
 	return result(dst, err)
@@ -241,14 +246,14 @@ func AlltoallValue[V any](ctx context.Context, c *Comm, values []V) (dst []V, er
 
 // IalltoallValue starts an [AlltoallValue], whose result goes to *dst.
 func IalltoallValue[V any](c *Comm, dst *[]V, values []V) Request {
-	var call engine.Call
-	decoded := alltoallValue(&call, c, dst, values)
-	return engine.Decoded(c.group.Start(&call), decoded)
+	var k engine.Collective
+	decoded := alltoallValue(&k, c, dst, values)
+	return c.start(&k).decoded(decoded)
 }
 
-func alltoallValue[V any](call *engine.Call, c *Comm, dst *[]V, values []V) decoder {
+func alltoallValue[V any](k *engine.Collective, c *Comm, dst *[]V, values []V) decoder {
 	var parts [][]byte
 	var own ownParts
-	alltoallSlices(call, c, &parts, encodeEach(call, values, c.Rank(), &own))
-	return decodeEach(call, alltoallValueLabel, c, dst, &parts, &own)
+	alltoallSlices(k, c, &parts, encodeEach(k, values, c.Rank(), &own))
+	return decodeEach(k, alltoallValueLabel, c, dst, &parts, &own)
 }

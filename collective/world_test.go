@@ -25,8 +25,8 @@ var wirings = []string{"inproc", "shm", "denied", "tcp", "hosts"}
 
 type denied struct{ *shm.Transport }
 
-func (denied) Read(int, transport.Loan, int, []byte) bool  { return false }
-func (denied) Write(int, transport.Loan, int, []byte) bool { return false }
+func (denied) Read(int, transport.Loan, int, []byte) bool { return false }
+func (denied) Write(int, transport.Loan, int, []byte) int { return 0 }
 
 func newWorld(t testing.TB, wiring string, n int, adjust func(*collective.Config)) *collectivetest.World {
 	t.Helper()

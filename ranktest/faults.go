@@ -119,6 +119,8 @@ type tappedTransport struct {
 	alarm *time.Timer
 }
 
+func (t *tappedTransport) Traits() transport.Traits { return transport.TraitsOf(t.Transport) }
+
 func (t *tappedTransport) Begin(to int, h *transport.Header, payload []byte) (int, bool) {
 	if t.cut.Load() {
 		return 0, false

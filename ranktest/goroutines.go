@@ -48,7 +48,7 @@ func (j *job) runGoroutines(ctx context.Context) error {
 		return err
 	}
 
-	links := make([]transport.Transport, j.size)
+	var links []transport.Transport
 	if j.hosts == 0 && j.options.Transport == "auto" && j.size > 1 {
 		links = inproc.New(j.size)
 	}
@@ -71,7 +71,10 @@ func (j *job) runGoroutines(ctx context.Context) error {
 			coordinator.Fail(rendezvous.Failure{Rank: i, Kind: rendezvous.Signaled, Code: 137, Cause: "killed by SIGKILL"})
 			runtime.Goexit()
 		}
-		harness := jobenv.Harness{Rank: env, NATS: append(slices.Clone(server.Options), r.network.tap), Links: links[i], Wrap: r.network.wrap}
+		cfg := rankwire.Config{Hooks: jobenv.Hooks{Rank: env, NATS: append(slices.Clone(server.Options), r.network.tap), Wrap: r.network.wrap}}
+		if links != nil {
+			cfg.OpenTransport = func(context.Context, transport.Meeting) (transport.Transport, error) { return links[i], nil }
+		}
 		go func() {
 			var err error
 			defer func() {
@@ -80,7 +83,7 @@ func (j *job) runGoroutines(ctx context.Context) error {
 				}
 				outcomes <- outcome{i, err}
 			}()
-			err = rankwire.Run(jobenv.WithHarness(context.WithValue(context.Background(), rankKey{}, r), harness), rankwire.Config{}, j.body)
+			err = rankwire.Run(context.WithValue(context.Background(), rankKey{}, r), cfg, j.body)
 		}()
 	}
 

@@ -144,11 +144,12 @@ func (j *job) beRank(dir string) {
 	os.Unsetenv(ordersVar) // what the body starts is no rank of this job
 	fmt.Println(reachedNotice)
 	r := &rank{network: &network{}, dir: func() string { return dir }, kill: killSelf, pause: pauseSelf}
-	ctx := jobenv.WithHarness(context.WithValue(context.Background(), rankKey{}, r), jobenv.Harness{NATS: []nats.Option{r.network.tap}, Wrap: r.network.wrap})
+	ctx := context.WithValue(context.Background(), rankKey{}, r)
+	hooks := jobenv.Hooks{NATS: []nats.Option{r.network.tap}, Wrap: r.network.wrap}
 	index, _ := strconv.Atoi(os.Getenv(jobenv.RankVar)) // Join checks it
 	code := 1
 	defer func() { os.Exit(code) }()
-	err := rankwire.Run(ctx, rankwire.Config{Host: j.host(index), Log: os.Stderr}, func(ctx context.Context, r *rankwire.Rank) error {
+	err := rankwire.Run(ctx, rankwire.Config{Host: j.host(index), Log: os.Stderr, Hooks: hooks}, func(ctx context.Context, r *rankwire.Rank) error {
 		defer func() {
 			if j.t.Skipped() {
 				fmt.Println(skipRequest)

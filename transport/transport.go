@@ -14,10 +14,11 @@ import "context"
 // MaxPayload is the largest payload of one frame.
 const MaxPayload = 1 << 20
 
-// Header opens a frame. A transport reads Len and carries the rest unchanged.
+// Header opens a frame. A transport reads Len and carries the other fields
+// unchanged: their meaning depends on the kind of frame, and is the engine's affair.
 type Header struct {
-	Context uint64 // the communicator
-	Check   uint64 // what the receiver must agree with
+	Context uint64
+	Check   uint64
 	Tag     uint32
 	Len     uint32 // payload bytes, at most MaxPayload
 	Kind    uint32
@@ -29,7 +30,7 @@ type Header struct {
 // Calls on one Transport never overlap. It keeps no slice or header after a
 // call returns.
 type Transport interface {
-	// Name is "shm", "tcp", "nats" or "inproc".
+	// Name appears in errors and in Rank.Route, as "tcp" does.
 	Name() string
 
 	// Begin starts a frame whose payload has h.Len bytes, and returns how many

@@ -10,6 +10,7 @@ import (
 type control struct {
 	mu      sync.Mutex
 	dead    []bool
+	closing [][]byte // the value of each rank that is in Close
 	pending map[string]*gathering
 }
 
@@ -20,7 +21,7 @@ type gathering struct {
 }
 
 func newControl(n int) *control {
-	return &control{dead: make([]bool, n), pending: map[string]*gathering{}}
+	return &control{dead: make([]bool, n), closing: make([][]byte, n), pending: map[string]*gathering{}}
 }
 
 func (c *control) isDead(rank int) bool {
@@ -33,6 +34,10 @@ func (c *control) kill(rank int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.dead[rank] = true
+	c.decideAll()
+}
+
+func (c *control) decideAll() {
 	for key := range c.pending {
 		c.decide(key)
 	}
@@ -41,9 +46,13 @@ func (c *control) kill(rank int) {
 func (c *control) decide(key string) {
 	g := c.pending[key]
 	for i, rank := range g.members {
-		if c.dead[rank] {
+		switch {
+		case c.dead[rank]:
 			g.values[i] = nil
-		} else if g.values[i] == nil {
+		case g.values[i] != nil:
+		case c.closing[rank] != nil:
+			g.values[i] = c.closing[rank]
+		default:
 			return
 		}
 	}
@@ -57,11 +66,20 @@ type member struct {
 	rank int
 }
 
+// closeKey is the meeting of the ranks in Close. Their values stand in all other meetings too.
+const closeKey = "close"
+
 func (m member) Gather(ctx context.Context, key string, members []int, value []byte) ([][]byte, error) {
+	values, _, err := m.Meet(ctx, key, members, value, nil)
+	return values, err
+}
+
+// Meet is Gather that takes its value back if ctx ends first. It settles no broken links.
+func (m member) Meet(ctx context.Context, key string, members []int, value []byte, _ []int) (values [][]byte, withdrawn bool, err error) {
 	m.mu.Lock()
+	defer m.mu.Unlock()
 	if m.dead[m.rank] {
-		m.mu.Unlock()
-		return nil, ErrKilled
+		return nil, false, ErrKilled
 	}
 	g := m.pending[key]
 	if g == nil {
@@ -72,13 +90,21 @@ func (m member) Gather(ctx context.Context, key string, members []int, value []b
 		g.values = make([][]byte, len(g.members))
 		m.pending[key] = g
 	}
-	g.values[slices.Index(g.members, m.rank)] = value
-	m.decide(key)
+	own := slices.Index(g.members, m.rank)
+	g.values[own] = value
+	if key == closeKey {
+		m.closing[m.rank] = value
+	}
+	m.decideAll()
 	m.mu.Unlock()
 	select {
 	case <-g.done:
-		return slices.Clone(g.values), nil
 	case <-ctx.Done():
-		return nil, context.Cause(ctx)
 	}
+	m.mu.Lock()
+	if m.pending[key] != g {
+		return slices.Clone(g.values), false, nil
+	}
+	g.values[own] = nil
+	return nil, true, context.Cause(ctx)
 }

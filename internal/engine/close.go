@@ -7,139 +7,155 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rankwire/rankwire/transport"
+	"github.com/rankwire/rankwire/internal/engine/callsite"
+	"github.com/rankwire/rankwire/internal/engine/fault"
+	"github.com/rankwire/rankwire/internal/engine/frame"
+	"github.com/rankwire/rankwire/internal/engine/link"
+	"github.com/rankwire/rankwire/internal/engine/wait"
 )
 
-// Close leaves the job. Once peers have seen everything that this rank sent, it
-// calls meet, which returns when all live ranks have got that far; until then it
-// still answers them. It reports what no call could: requests left unfinished or
-// failed, and a mismatch that came to light late.
+// Close leaves the job. Once peers have seen everything that this rank sent, it calls meet,
+// which returns when all live ranks have got that far; until then it still answers them.
+// It reports what no call could: requests never waited for, messages never received, and a
+// mismatch that came to light late.
 func (e *Engine) Close(ctx context.Context, meet func(context.Context) error) error {
 	e.enter()
-	defer e.mu.Unlock()
-	if e.closing {
+	defer e.lock.Unlock()
+	if e.comms.closing {
 		return nil
 	}
+	e.comms.closing = true
 	var err error
-	if e.closing = true; e.ended == nil {
+	if e.comms.ended == nil {
 		err = e.depart(ctx, meet)
 	}
-	e.end(errLeft)
-	e.background.stop(e)
-	links := e.links
-	e.closed, e.links, e.backlog, e.dirty, e.idle, e.direct = true, nil, nil, false, false, nil
-	for _, link := range links {
-		err = errors.Join(err, link.Close())
-	}
-	if err != nil {
-		return &OpError{Op: "Close", Peer: -1, Err: err}
+	e.failures.end(errLeft)
+	e.sender.setIdle(false)
+	e.background.Stop()
+	if err = errors.Join(err, e.links.Close(), e.shared.close()); err != nil {
+		return &fault.OpError{Op: "Close", Peer: -1, Err: err}
 	}
 	return nil
 }
 
 func (e *Engine) depart(ctx context.Context, meet func(context.Context) error) error {
-	until := func(done func() bool) bool {
-		return done() || e.awaitCondition(ctx, func() bool { return e.ended != nil || done() })
-	}
-	unfinished := e.stopCalls(until)
-	for _, g := range e.groups {
-		if g.mail == 0 {
-			continue
-		}
-		if strays := e.strays(g); len(strays) > 0 {
-			first := slices.MinFunc(strays, func(a, b *message) int { return a.envelope().tag - b.envelope().tag })
-			e.dispute(g, first.from, first.envelope().tag, "")
+	for _, c := range e.comms.byID {
+		for m := range c.unexpected.WithTag(AnyTag) {
+			returnToSender(c, m)
 		}
 	}
-	if !until(e.ping()) {
-		return cancellation(ctx)
+	unfinished := e.stopCalls(ctx)
+	e.mismatches.disputeLeftovers()
+	if !e.ping(ctx) {
+		return fault.Cancellation(ctx)
 	}
 	var err error
-	if meet != nil && e.ended == nil {
-		e.background.hurry()
-		e.mu.Unlock()
+	if e.comms.ended == nil {
+		e.background.TakeOver()
+		e.lock.Unlock()
 		err = meet(ctx)
 		e.enter()
 	}
-	e.catchUp(1 << 16)
-	until(func() bool { return len(e.disputed) == 0 })
-	return cmp.Or(e.lateMismatch(), err, unfinished)
+	e.waiters.CatchUp(1 << 16)
+	e.waitUntil(ctx, func() bool { return len(e.disputes.comms) == 0 })
+	return cmp.Or(e.comms.hiddenMismatch(), err, unfinished, e.unreceived.err())
 }
 
-// stopCalls lets queued messages go out and fills come in, and ends every other op.
-func (e *Engine) stopCalls(until func(func() bool) bool) (err error) {
-	e.catchUp(1 << 16)
-	if e.unfinished == 0 {
-		return e.unheardMistake()
+// waitUntil polls until a condition holds or the job ends, and reports false if ctx ends first.
+func (e *Engine) waitUntil(ctx context.Context, condition func() bool) bool {
+	done := func() bool { return e.comms.ended != nil || condition() }
+	if !done() {
+		e.observer.waited(e.waiters.Wait(ctx, new(wait.Waiter), done))
 	}
-	until(func() bool {
-		return !slices.ContainsFunc(e.backlog, (*peer).reachable) &&
-			!slices.ContainsFunc(e.ops, func(o *op) bool { return o.mail != nil && o.peer.reachable() })
-	})
-	e.abandon(func(o *op) bool { return o.state == unmatched && o.parent == nil && o.kind != sendOp }, errLeft)
-	err = e.unheardMistake()
-	for _, o := range e.ops {
-		if o.active() && o.parent == nil {
-			cause := fmt.Errorf("%w: %s; finish every request with Wait", errUnfinished, e.describe(o))
-			e.revoke(o.group(), cause)
+	return done()
+}
+
+// stopCalls lets queued messages go out and prefetches come in, and ends every other op. It
+// returns the first that the program should have finished.
+func (e *Engine) stopCalls(ctx context.Context) (err error) {
+	e.waiters.CatchUp(1 << 16)
+	if e.ops.active > 0 {
+		e.waitUntil(ctx, e.dataHasSettled)
+		for o := range e.ops.all(0) {
+			o.request = o.request && o.waiter == nil
+		}
+		e.failures.abandon((*op).withdrawable, errLeft)
+	}
+	// Goroutines whose waits have ended get to reap their requests first.
+	e.waitUntil(ctx, func() bool { return !slices.ContainsFunc(e.blocked.all, (*blockedCall).Done) })
+	err = e.forgottenRequest()
+	for _, o := range e.ops.where(func(o *op) bool { return o.parent == nil && o.kind != prefetchOp }) {
+		if o.active() && !o.withdrawable() { // a receive that began just now ends with the engine
+			cause := e.unfinishedError(o)
+			e.failures.revoke(o.comm, cause)
 			err = cmp.Or(err, cause)
 		}
 	}
 	return err
 }
 
-// describe says which call an op belongs to.
-func (e *Engine) describe(o *op) string {
-	if o.kind != runOp {
-		return fmt.Sprintf("%v with rank %d and tag %d", o.kind, o.peer.rank, o.entry.tag)
-	}
-	if r := e.history.find(o.group(), o.entry.tag); r != nil {
-		return r.String() + r.site.at()
-	}
-	return o.name()
+func (e *Engine) dataHasSettled() bool {
+	return !slices.ContainsFunc(e.links.Backlog(), func(l *link.Link) bool { return e.peers.get(l.Rank).reachable() }) &&
+		len(e.ops.where(func(o *op) bool { return o.kind == prefetchOp && o.active() && o.peer.reachable() })) == 0
 }
 
-// unheardMistake returns the error of a request that nobody finished, if it is the
-// program's fault and no other call has returned it.
-func (e *Engine) unheardMistake() error {
-	for _, o := range e.ops {
-		if o.state != finished || o.err == nil || o.waiter != nil {
-			continue
+// forgottenRequest returns the error for a request that has ended and was never waited for.
+// A send that succeeded has lost nothing. After a failure or Free, only a mistake counts.
+func (e *Engine) forgottenRequest() error {
+	for o := range e.ops.all(0) {
+		switch {
+		case !o.request || o.state != finished:
+		case o.misused():
+			return fmt.Errorf("a request that was never waited for failed: %w", o.explain())
+		case o.comm.err != nil || errors.Is(o.err, fault.ErrRankFailed) || o.entry.Source == NoRank:
+		case o.kind == recvOp || o.kind == collectiveOp:
+			return e.unfinishedError(o)
 		}
-		g, err := o.group(), o.err
-		mistake := errors.Is(err, ErrArgument) || errors.Is(err, ErrTruncated) || errors.Is(err, ErrMismatch)
-		if !mistake || g.reported && errors.Is(err, g.err) {
-			continue
-		}
-		if o.kind != refusedOp {
-			err = e.explain(o)
-		}
-		return fmt.Errorf("a request that was never waited for failed: %w", err)
 	}
 	return nil
 }
 
-// ping returns a test of whether peers have seen all frames sent so far, and have
-// asked about any that they did not expect.
-func (e *Engine) ping() (answered func() bool) {
-	for _, p := range e.peers {
-		if p != nil && p.sent && p.rank != e.Rank {
+func (e *Engine) unfinishedError(o *op) error {
+	c, k := o.comm, o.entry.Envelope
+	peer, tag := "any rank", "any tag"
+	if k.Source >= 0 {
+		peer = fmt.Sprint("rank ", c.members[k.Source])
+	}
+	if k.Tag >= 0 {
+		tag = fmt.Sprint("tag ", k.Tag)
+	}
+	call := o.name()
+	switch o.kind {
+	case sendOp:
+		call = fmt.Sprintf("the send from rank %d to %s with %s", e.cfg.Rank, peer, tag)
+	case recvOp:
+		call = fmt.Sprintf("the receive from %s with %s", peer, tag)
+	default:
+		if r := e.collectives.history.Find(c.id, c.seqOf(k.Tag)); r != nil {
+			call = r.String()
+		}
+	}
+	if !o.request {
+		return fmt.Errorf("%w: %s is still in progress on another goroutine", errUnfinished, call)
+	}
+	return fmt.Errorf("%w: %s%s was never waited for; finish every request with Wait, or Free its communicator", errUnfinished, call, callsite.At(e.lineOf(o)))
+}
+
+// ping waits until peers have seen all frames sent so far, and have answered any that they
+// did not expect. It reports false if ctx ends first.
+func (e *Engine) ping(ctx context.Context) bool {
+	for p := range e.peers.all() {
+		if p.Used() && p.Rank != e.cfg.Rank {
 			p.pinged = true
-			e.signal(p, transport.Header{Kind: pingFrame})
+			p.Send(frame.Signal(frame.KindPing))
 		}
 	}
-	return func() bool {
-		return !slices.ContainsFunc(e.peers, func(p *peer) bool {
-			return p != nil && (p.pinged || p.waiting) && p.reachable()
-		})
-	}
-}
-
-func (e *Engine) lateMismatch() error {
-	for _, g := range e.groups {
-		if _, mismatch := errors.AsType[*MismatchError](g.err); mismatch && !g.reported {
-			return g.err
+	return e.waitUntil(ctx, func() bool {
+		for p := range e.peers.all() {
+			if (p.pinged || p.Backlogged()) && p.reachable() {
+				return false
+			}
 		}
-	}
-	return nil
+		return true
+	})
 }

@@ -1,18 +1,13 @@
-// Package engine moves a rank's messages. It matches sends with receives, keeps
-// buffering within a budget, interprets collective schedules, and turns every
-// disagreement, cancellation and death into an error.
-//
-// One lock guards everything, and the calling goroutine does the work: it polls
-// the links until its own operation is done. A background goroutine takes over
-// only while no call is in progress. Unexported methods need the lock.
 package engine
 
 import (
-	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/rankwire/rankwire/internal/engine/callsite"
+	"github.com/rankwire/rankwire/internal/engine/deadlock"
+	"github.com/rankwire/rankwire/internal/engine/link"
+	"github.com/rankwire/rankwire/internal/engine/queue"
+	"github.com/rankwire/rankwire/internal/engine/wait"
 	"github.com/rankwire/rankwire/internal/memory"
 	"github.com/rankwire/rankwire/transport"
 )
@@ -31,195 +26,167 @@ type Config struct {
 	Trace       bool
 }
 
-// Engine is one rank's end of a job.
+// Engine is one rank's end of a job. It holds the parts that the package's comment
+// lists, and has no state of its own.
 type Engine struct {
-	mu         sync.Mutex
-	contenders atomic.Int32 // goroutines that want the lock from a spinning waiter
-	Config
+	lock       wait.Lock
+	clock      wait.Clock
+	waiters    wait.Waiters
+	background wait.Background
+	links      link.Set
+	cfg        Config
 
-	links  []transport.Transport // each once
-	direct transport.Direct      // the one among them that is
-	pace   pace
-	peers  []*peer // by world rank, made on first use
-	window int     // credit per peer
+	peers       peerTable
+	comms       commTable
+	ops         opTable
+	disputes    disputes
+	unreceived  unreceived
+	fetcher     fetcher
+	sender      sender
+	receiver    receiver
+	collectives collectives
+	failures    failures
+	mismatches  mismatches
+	departures  departures
+	cycles      cycles
+	inbox       inbox
 
-	world  *Group
-	groups map[uint64]*Group
-	recent *Group
-	freed  fifo[*Group] // the stand-ins among them
-
-	ops        []*op // by index
-	spareRuns  *run
-	spareOps   *op
-	unfinished int
-	spareMail  *message
-	buffers    bufferPool
-	fresh      fifo[*op] // receives posted after all those in the table
-	posted     table[op]
-	runs       table[op] // collectives that wait
-	unexpected table[message]
-	wildcards  int    // posted receives that have one
-	posts      uint64 // orders them
-	probes     []*op
-
-	header  transport.Header // of the frame being sent
-	backlog []*peer          // those with frames to send
-	dirty   bool             // a link may hold bytes back
-	ready   fifo[opID]       // collectives that can take their next steps
-	pulls   fifo[opID]       // receives to copy from their senders' memory
-	lending int              // sends whose buffers peers may be copying
-	idle    bool             // and they have been told that we can help
-	staging []byte
-	heat    memory.Heat
-
-	waiters      []*waiter
-	spareWaiters []*waiter
-	driver       *waiter // the one that polls for all
-	asleep       bool
-	glances      uint
-	background   background
-	nextChores   time.Duration
-	nextTrim     time.Duration
-
-	history  history
-	cycles   uint64 // rounds of searching for one
-	disputed []*Group
-	closing  bool
-	closed   bool
-	ended    error // why every call fails
-	seating
-	observer
+	blocked  blockedCalls
+	polling  polling
+	shared   sharedBuffers
+	observer observer
+	timers   timers
 }
 
-// New starts an engine. The world is its first group.
+// New starts an engine.
 func New(cfg Config) *Engine {
-	size := len(cfg.Routes)
-	e := &Engine{
-		Config: cfg, peers: make([]*peer, size), groups: map[uint64]*Group{},
-		recent: new(Group),
-		window: max(cfg.BufferBytes/max(size-1, 1), minWindow),
-	}
-	e.Timed = e.Timed || e.Trace
-	for _, link := range cfg.Routes {
-		if link != nil && !slices.Contains(e.links, link) {
-			e.links = append(e.links, link)
-			if d, ok := link.(transport.Direct); ok {
-				e.direct = d
-			}
+	e := &Engine{cfg: cfg, clock: wait.NewClock()}
+	for _, t := range cfg.Routes {
+		if t != nil {
+			e.links.Add(t)
 		}
 	}
-	e.seating = seatOf(cfg.Hosts, cfg.Rank)
-	e.pace = paceOf(e.links, cfg.Crowded)
-	members := make([]int, size)
+	e.waiters = wait.Waiters{
+		Lock: &e.lock, Clock: &e.clock, Work: (*work)(e),
+		Pace: wait.PaceOf(e.links.Transports(), cfg.Crowded), Placement: wait.PlacementOf(cfg.Hosts, cfg.Rank),
+	}
+	e.connectParts()
+	members := make([]int, len(cfg.Routes))
 	for i := range members {
 		members[i] = i
 	}
-	e.world = e.define(worldID, members, cfg.Rank, false)
-	e.background.start(e)
+	e.comms.world = e.comms.reserve(worldID)
+	e.comms.world.members, e.comms.world.rank = members, cfg.Rank
+	e.background.Start(&e.waiters, e.runTimers)
 	return e
 }
 
-// World returns the group of all ranks.
-func (e *Engine) World() *Group { return e.world }
+// connectParts gives each part those below it, from the bottom up.
+func (e *Engine) connectParts() {
+	cfg, stats, buffers, heat := &e.cfg, &e.observer.stats, new(queue.Buffers), new(memory.Heat)
+	e.observer = observer{clock: &e.clock, timed: cfg.Timed || cfg.Trace, trace: cfg.Trace}
+	e.blocked = blockedCalls{mainGoroutine: callsite.Goroutine()}
+	e.shared = newSharedBuffers(e.links.Transports())
 
-func (e *Engine) lock() {
-	if !e.mu.TryLock() {
-		e.contend()
+	e.peers = newPeerTable(cfg, &e.links, &e.background)
+	e.comms = commTable{engine: e, clock: &e.clock, byID: map[uint64]*Comm{}}
+	e.disputes = disputes{clock: &e.clock, background: &e.background}
+	e.fetcher = fetcher{ops: &e.ops, clock: &e.clock, crowded: cfg.Crowded}
+	e.sender = sender{ops: &e.ops, clock: &e.clock, stats: stats, heat: heat, strict: cfg.Strict, direct: e.shared.direct}
+	e.receiver = receiver{
+		ops: &e.ops, comms: &e.comms, peers: &e.peers, fetcher: &e.fetcher, disputes: &e.disputes,
+		links: &e.links, waiters: &e.waiters, buffers: buffers, stats: stats, heat: heat,
 	}
+	e.collectives = collectives{cfg: cfg, ops: &e.ops, peers: &e.peers, sender: &e.sender, receiver: &e.receiver, disputes: &e.disputes, buffers: buffers, heat: heat}
+	e.failures = failures{cfg: cfg, ops: &e.ops, comms: &e.comms, peers: &e.peers, receiver: &e.receiver, collectives: &e.collectives, disputes: &e.disputes}
+	e.mismatches = mismatches{cfg: cfg, ops: &e.ops, comms: &e.comms, history: &e.collectives.history, disputes: &e.disputes, failures: &e.failures}
+	e.departures = departures{comms: &e.comms, peers: &e.peers, failures: &e.failures}
+	e.cycles = cycles{
+		detector: deadlock.Detector{Rank: cfg.Rank, Strict: cfg.Strict},
+		clock:    &e.clock, ops: &e.ops, comms: &e.comms, peers: &e.peers, blocked: &e.blocked, receiver: &e.receiver, failures: &e.failures,
+	}
+	e.inbox = inbox{e}
 }
 
-func (e *Engine) contend() {
-	e.contenders.Add(1)
-	e.mu.Lock()
-	e.contenders.Add(-1)
-}
+// World returns the communicator of all ranks.
+func (e *Engine) World() *Comm { return e.comms.world }
+
+// Host returns the name of a world rank's host.
+func (e *Engine) Host(rank int) string { return e.cfg.Hosts[rank] }
 
 // enter opens a call that moves data. It returns the time, if calls are timed.
-func (e *Engine) enter() time.Duration {
-	if !e.mu.TryLock() { // lock, which is too long to be inlined
-		e.contend()
+func (e *Engine) enter() (began time.Duration) {
+	if !e.lock.TryLock() {
+		e.lock.Contend()
 	}
-	e.stats.Calls++
-	if e.background.attending {
-		e.background.standDown(e)
-	}
-	if e.Timed {
-		return now()
+	e.observer.stats.Calls++
+	e.background.CallBegins()
+	if e.observer.timed {
+		return e.clock.Elapsed()
 	}
 	return 0
 }
 
-// leave closes a call, and sees to it that what is left undone gets done.
+// leave releases the lock, and sees to it that what is left undone gets done.
 func (e *Engine) leave() {
-	if e.dirty || len(e.backlog)+e.pulls.len()+e.ready.len() > 0 {
-		e.delegate()
+	if e.links.Unsent() || e.hasLocalWork() {
+		e.background.Delegate()
 	}
-	e.mu.Unlock()
+	e.lock.Unlock()
 }
 
-// delegate alerts whoever will poll next.
-func (e *Engine) delegate() {
-	if e.asleep {
-		ring(e.driver.bell)
+// conclude ends a blocking call.
+func (e *Engine) conclude(name string, began time.Duration, peer, bytes int) {
+	if e.observer.stats.Calls%256 == 0 { // calls that never wait must not starve other peers
+		e.waiters.CatchUp(64)
 	}
-	e.background.hurry()
+	if e.links.Unflushed() {
+		e.links.Flush()
+	}
+	e.sender.setIdle(false)
+	if began != 0 {
+		e.observer.callEnded(name, began, peer, bytes)
+	}
+	e.leave()
 }
 
-func ring(bell chan struct{}) {
-	select {
-	case bell <- struct{}{}:
-	default:
-	}
-}
+func (e *Engine) hasLocalWork() bool { return e.fetcher.pulls.Len()+e.ops.ready.Len() > 0 }
 
-// progress does a bounded amount of whatever can be done.
-func (e *Engine) progress() (busy bool) {
-	if e.dirty {
-		e.flush()
-	}
-	for _, link := range e.links {
-		if link.Poll((*sink)(e)) {
-			busy = true
-		}
-	}
-	if len(e.backlog)+e.pulls.len()+e.ready.len() == 0 {
+// progress does a bounded amount of whatever can be done, and reports whether there
+// was anything.
+func (e *Engine) progress() bool {
+	busy := e.links.Progress(&e.inbox)
+	if !e.hasLocalWork() {
 		return busy
 	}
-	if len(e.backlog) > 0 && e.pumpAll() {
-		busy = true
+	if e.fetcher.pulls.Len() > 0 {
+		if o, err := e.fetcher.pull(); err != nil {
+			e.failures.revoke(o.comm, err)
+		}
 	}
-	if e.pulls.len() > 0 {
-		e.pull()
-		busy = true
-	}
-	for e.ready.len() > 0 {
-		if o := e.lookup(e.ready.pop()); o != nil {
+	for e.ops.ready.Len() > 0 {
+		switch o := e.ops.byID(e.ops.ready.Pop()); {
+		case o == nil:
+		case o.kind == prefetchOp:
+			e.receiver.deliverPrefetched(o)
+		case o.active():
 			e.advance(o.run)
 		}
-		busy = true
 	}
-	return busy
+	return true
 }
 
-// catchUp makes progress until there is none to make, and reports whether there was any.
-func (e *Engine) catchUp(limit int) bool {
-	turns := 0
-	for turns < limit && e.progress() {
-		turns++
-	}
-	return turns > 0
-}
-
-func (e *Engine) flush() {
-	e.dirty = false
-	for _, link := range e.links {
-		if !link.Flush() {
-			e.dirty = true
-		}
+// advance takes a collective as far as it can go.
+func (e *Engine) advance(r *run) {
+	if err := e.collectives.advance(r); err != nil {
+		e.failures.revoke(r.comm, err)
 	}
 }
 
-var started = time.Now()
+// work is the engine as package wait sees it.
+type work Engine
 
-// now is a monotonic clock that is never zero.
-func now() time.Duration { return time.Since(started) + 1 }
+func (w *work) Progress() bool           { return (*Engine)(w).progress() }
+func (w *work) Unsent() bool             { return w.links.Unsent() }
+func (w *work) Arm(bell chan<- struct{}) { w.links.Arm(bell) }
+func (w *work) Disarm()                  { w.links.Disarm() }

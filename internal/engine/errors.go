@@ -1,128 +1,47 @@
 package engine
 
 import (
-	"context"
 	"errors"
 	"fmt"
+
+	"github.com/rankwire/rankwire/internal/engine/fault"
+	"github.com/rankwire/rankwire/internal/engine/match"
 )
 
-// The sentinels. Package collective documents them.
 var (
-	ErrRevoked    = errors.New("communicator revoked")
-	ErrRankFailed = errors.New("rank failed")
-	ErrMismatch   = errors.New("ranks disagree")
-	ErrTruncated  = errors.New("the message is longer than the buffer")
-	ErrArgument   = errors.New("bad argument")
-	ErrClosed     = errors.New("closed")
-	ErrDeadlock   = errors.New("deadlock")
-
-	errFreed      = fmt.Errorf("%w: the communicator was freed", ErrClosed)
-	errLeft       = fmt.Errorf("%w: this rank has left the job", ErrClosed)
-	errPeerLeft   = fmt.Errorf("%w: that rank has left the job", ErrClosed)
-	errPeerFreed  = fmt.Errorf("%w: that rank has freed the communicator", ErrClosed)
-	errUnfinished = fmt.Errorf("%w with sends or collectives unfinished", ErrClosed)
-	errConcurrent = Argumentf("another goroutine is in a collective on this communicator; give each a Dup")
-	errSpent      = Argumentf("the request was finished before")
+	errFreed      = fmt.Errorf("%w: the communicator was freed", fault.ErrClosed)
+	errLeft       = fmt.Errorf("%w: this rank has left the job", fault.ErrClosed)
+	errPeerLeft   = fmt.Errorf("%w: that rank has left the job", fault.ErrClosed)
+	errPeerFreed  = fmt.Errorf("%w: that rank has freed the communicator", fault.ErrClosed)
+	errAllLeft    = fmt.Errorf("%w: every other rank has left the job or freed the communicator", fault.ErrClosed)
+	errUnfinished = fmt.Errorf("%w with a request unfinished", fault.ErrClosed)
+	errConcurrent = fault.Argumentf("another goroutine is in a collective on this communicator; give each a Dup")
+	errSpent      = fault.Argumentf("the request was finished before")
 )
 
-// Argumentf returns an ErrArgument with its details.
-func Argumentf(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", ErrArgument, fmt.Sprintf(format, args...))
-}
-
-// OpError is the failure of one call.
-type OpError struct {
-	Op   string // such as "Allreduce"
-	Peer int    // the other rank of a send or receive, in the world; else -1
-	Host string // the peer's
-	Err  error
-}
-
-func (e *OpError) Error() string {
-	if e.Peer < 0 {
-		return fmt.Sprintf("%s: %v", e.Op, e.Err)
+// explain names the call of an op that failed. If its peer has gone, a wrong tag is a
+// likely reason.
+func (o *op) explain() error {
+	c, k, err := o.comm, o.entry.Envelope, o.err
+	if o.kind == refusedOp {
+		return err
 	}
-	return fmt.Sprintf("%s with rank %d on %s: %v", e.Op, e.Peer, e.Host, e.Err)
-}
-
-func (e *OpError) Unwrap() error { return e.Err }
-
-// RevokedError says which rank ended a communicator, and why.
-type RevokedError struct {
-	Rank int // in the world
-	Host string
-	// Cause is the error itself on that rank. On the others it has the same text,
-	// and matches the same sentinels and types of this package.
-	Cause error
-}
-
-func (e *RevokedError) Error() string {
-	return fmt.Sprintf("rank %d on %s revoked the communicator: %v", e.Rank, e.Host, e.Cause)
-}
-
-func (e *RevokedError) Unwrap() []error { return []error{ErrRevoked, e.Cause} }
-
-// RankFailedError says that a rank is dead or cannot be reached.
-type RankFailedError struct {
-	Rank  int // in the world
-	Host  string
-	Cause error
-}
-
-func (e *RankFailedError) Error() string {
-	return fmt.Sprintf("rank %d on %s failed: %v", e.Rank, e.Host, e.Cause)
-}
-
-func (e *RankFailedError) Unwrap() []error { return []error{ErrRankFailed, e.Cause} }
-
-// MismatchError says that two ranks made different calls as the same collective.
-type MismatchError struct {
-	Seq    uint64  // the collective's number on its communicator, from 1
-	Calls  [2]Side // the lower rank first
-	Detail string  // where the calls read alike
-}
-
-// Side is what one rank called.
-type Side struct {
-	Rank int // in the world
-	Host string
-	Call string // with its type, count, operator and root
-	Site string // file:line
-}
-
-func (s Side) String() string {
-	text := fmt.Sprintf("rank %d on %s called %s", s.Rank, s.Host, s.Call)
-	if s.Site != "" {
-		text += " at " + s.Site
+	if k.Tag != AnyTag && peerGone(err) {
+		err = fmt.Errorf("%w, and nothing matched tag %d", err, k.Tag)
+		if m := c.unexpected.Find(match.Envelope{Source: k.Source, Tag: AnyTag}); m != nil && o.kind != sendOp {
+			err = fmt.Errorf("%w; its message with tag %d is unreceived", err, m.Envelope().Tag)
+		}
 	}
-	return text
+	return c.opError(o.name(), k.Source, err)
 }
 
-func (e *MismatchError) Error() string {
-	text := fmt.Sprintf("ranks disagree on collective %d: %v, but %v", e.Seq, e.Calls[0], e.Calls[1])
-	if e.Detail != "" {
-		text += "; " + e.Detail
-	}
-	return text
+func peerGone(err error) bool {
+	return errors.Is(err, errPeerLeft) || errors.Is(err, errPeerFreed) || errors.Is(err, errAllLeft)
 }
 
-func (e *MismatchError) Unwrap() error { return ErrMismatch }
-
-// cancellation matches both a context's error and its cause.
-func cancellation(ctx context.Context) error {
-	if why := context.Cause(ctx); errors.Is(why, ctx.Err()) {
-		return why
-	}
-	return fmt.Errorf("%w: %w", ctx.Err(), context.Cause(ctx))
-}
-
-// opError names the call that err ended. Peer is in the group, or negative.
-func (g *Group) opError(name string, peer int, err error) error {
-	if g.err != nil && errors.Is(err, g.err) {
-		g.reported = true
-	}
-	if peer < 0 || peer >= len(g.members) {
-		return &OpError{Op: name, Peer: -1, Err: err}
-	}
-	return &OpError{Op: name, Peer: g.members[peer], Host: g.e.Hosts[g.members[peer]], Err: err}
+// misused reports whether an op failed through the program's own mistake, and no other
+// call has returned that error.
+func (o *op) misused() bool {
+	mistake := errors.Is(o.err, fault.ErrArgument) || errors.Is(o.err, fault.ErrTruncated) || errors.Is(o.err, fault.ErrMismatch)
+	return mistake && (!o.comm.reported || !errors.Is(o.err, o.comm.err))
 }

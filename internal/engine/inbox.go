@@ -2,15 +2,18 @@ package engine
 
 import (
 	"fmt"
-	"unsafe"
 
-	"github.com/rankwire/rankwire/internal/memory"
+	"github.com/rankwire/rankwire/internal/engine/frame"
 	"github.com/rankwire/rankwire/transport"
 )
 
-// inbound is a frame that is arriving in pieces. They go to an op, or else into
-// held, or else nowhere.
-type inbound struct {
+// inbox is the engine as its transports see it. It joins the pieces of each frame, and
+// hands the frame to the part that deals with its kind.
+type inbox struct{ e *Engine }
+
+// arriving is a frame that comes in pieces. They go to a receive, or else into held, or
+// else nowhere.
+type arriving struct {
 	left   int
 	op     *op
 	at     int // in the op's buffer, or in held
@@ -18,145 +21,121 @@ type inbound struct {
 	held   []byte
 }
 
-// sink is the engine as its links see it.
-type sink Engine
-
-func (s *sink) Begin(from int, h *transport.Header, piece []byte) {
-	e := (*Engine)(s)
-	p := e.peer(from)
+// Begin implements [transport.Sink].
+func (in *inbox) Begin(from int, h *transport.Header, piece []byte) {
+	e := in.e
+	p := e.peers.get(from)
 	var o *op
-	at, whole := 0, len(piece) == int(h.Len)
-	switch h.Kind & kindMask {
-	case eagerFrame:
-		g := e.find(h.Context)
-		if whole || p.err == nil { // a dead rank may never send the rest
-			o = e.matchPosted(g, sourceOf(h), tagOf(h))
+	at, whole, hold := 0, len(piece) == int(h.Len), true
+	switch frame.KindOf(h) {
+	case frame.KindEager:
+		if whole || p.dead == nil { // a dead rank may never send the rest
+			var expected bool
+			o, expected = e.receiver.beginEager(p, frame.MessageOf(h), int(h.Len))
+			hold = !expected
 		}
-		if o != nil {
-			e.repay(p, int(h.Len))
-			if !e.accept(o, p, sourceOf(h), tagOf(h), h.Check, int(h.Len)) {
-				o = nil
-			}
-			break
-		}
-		if whole {
-			data := e.buffers.get(len(piece))
-			copy(data, piece)
-			e.keep(g, p, h, data)
-			return
-		}
-		fallthrough
-	default:
-		if whole {
-			e.dispatch(p, h, piece)
-			return
-		}
-		p.in.header, p.in.held = *h, e.buffers.get(int(h.Len))
-	case dataFrame:
-		o, at = e.lookup(opID(h.Context)), int(h.Check)
+	case frame.KindData:
+		data := frame.DataOf(h)
+		o, at, hold = e.ops.unfinished(data.Recv), data.Offset, false
 	}
-	if !whole {
-		p.in.op, p.in.at, p.in.left = o, at, int(h.Len)
-		s.Continue(from, piece)
-	} else if o != nil {
-		e.absorb(o, at, piece)
+	switch {
+	case !whole:
+		p.arriving.op, p.arriving.at, p.arriving.left = o, at, int(h.Len)
+		if hold {
+			p.arriving.header, p.arriving.held = *h, e.receiver.buffers.Get(int(h.Len))
+		}
+		in.Continue(from, piece)
+	case o != nil:
+		o.absorb(at, piece)
+	case !hold:
+	case frame.KindOf(h) == frame.KindEager:
+		data := e.receiver.buffers.Get(len(piece))
+		copy(data, piece)
+		e.receiver.arrived(p, frame.MessageOf(h), data, false)
+	default:
+		in.dispatch(p, h, piece)
 	}
 }
 
-func (s *sink) Continue(from int, piece []byte) {
-	e := (*Engine)(s)
-	p := e.peers[from]
-	in := &p.in
-	o, at := in.op, in.at
-	in.at += len(piece)
-	if in.left -= len(piece); in.left == 0 {
-		in.op = nil
+// Continue implements [transport.Sink].
+func (in *inbox) Continue(from int, piece []byte) {
+	p := in.e.peers.byRank[from]
+	a := &p.arriving
+	o, at := a.op, a.at
+	a.at += len(piece)
+	a.left -= len(piece)
+	if a.left == 0 {
+		a.op = nil
 	}
 	switch {
 	case o != nil:
-		e.absorb(o, at, piece)
-	case in.held != nil:
-		place(in.held[at:], piece)
-		if in.left == 0 {
-			e.arrived(p)
+		o.absorb(at, piece)
+	case a.held != nil:
+		place(a.held[at:], piece)
+		if a.left == 0 {
+			in.completeHeld(p)
 		}
 	}
 }
 
-func (s *sink) Window(from int) []byte {
-	switch in := &s.peers[from].in; {
-	case in.op != nil && in.op.with == nil:
-		return in.op.buf[in.at:][:in.left]
-	case in.held != nil:
-		return in.held[in.at:]
+func (in *inbox) completeHeld(p *peer) {
+	h, data := &p.arriving.header, p.arriving.held
+	p.arriving.held = nil
+	if frame.KindOf(h) == frame.KindEager {
+		in.e.receiver.arrived(p, frame.MessageOf(h), data, true)
+		return
+	}
+	in.dispatch(p, h, data)
+	in.e.receiver.buffers.Put(data)
+}
+
+// Window implements [transport.Sink].
+func (in *inbox) Window(from int) []byte {
+	switch a := &in.e.peers.byRank[from].arriving; {
+	case a.op != nil && a.op.operand == nil:
+		return a.op.buf[a.at:][:a.left]
+	case a.held != nil:
+		return a.held[a.at:]
 	}
 	return nil
 }
 
-func (s *sink) Broken(rank int, cause error) {
-	if p := (*Engine)(s).peer(rank); p.broken == nil {
-		p.broken, p.brokenAt = fmt.Errorf("its %s link broke: %w", p.link.Name(), cause), now()
-	}
-}
-
-// place copies a piece, unless the link has read it into place.
-func place(dst, piece []byte) {
-	if len(piece) == 8 {
-		*(*[8]byte)(dst) = [8]byte(piece)
-	} else if unsafe.SliceData(dst) != unsafe.SliceData(piece) {
-		memory.Move(dst, piece, len(piece))
-	}
-}
-
-// absorb gives a receive the bytes of its message from an offset on.
-func (e *Engine) absorb(o *op, at int, piece []byte) {
-	if o.with == nil {
-		place(o.buf[at:], piece)
-	} else {
-		o.fold(at, piece)
-	}
-	e.count(o, len(piece))
-}
-
-// arrived handles a frame that was collected from pieces.
-func (e *Engine) arrived(p *peer) {
-	h, data := &p.in.header, p.in.held
-	p.in.held = nil
-	if h.Kind&kindMask != eagerFrame {
-		e.dispatch(p, h, data)
-		e.buffers.put(data)
-		return
-	}
-	g := e.find(h.Context)
-	if o := e.matchPosted(g, sourceOf(h), tagOf(h)); o != nil { // posted meanwhile
-		e.deliver(o, e.newMessage(g, p, h, data))
-	} else {
-		e.keep(g, p, h, data)
+// Broken implements [transport.Sink].
+func (in *inbox) Broken(rank int, cause error) {
+	if p := in.e.peers.get(rank); p.broken == nil {
+		p.broken, p.brokenAt = fmt.Errorf("its %s link broke: %w", p.Transport.Name(), cause), in.e.clock.Now()
 	}
 }
 
 // dispatch handles a whole frame that carries no user data.
-func (e *Engine) dispatch(p *peer, h *transport.Header, payload []byte) {
-	switch h.Kind & kindMask {
-	case offerFrame:
-		e.offered(p, h, (*words)(payload))
-	case requestFrame:
-		e.requested(p, h, (*words)(payload))
-	case movedFrame:
-		e.movedDirectly(h)
-	case creditFrame:
-		p.credit += int(h.Check)
-	case revokeFrame:
-		e.revoked(p, h, payload)
-	case askFrame:
-		e.asked(p, h)
-	case tellFrame:
-		e.told(p, h, payload)
-	case cycleFrame:
-		e.followTrail(p, payload)
-	case pingFrame:
-		e.signal(p, transport.Header{Kind: pongFrame})
-	case pongFrame:
+func (in *inbox) dispatch(p *peer, h *transport.Header, payload []byte) {
+	e, m := in.e, frame.MessageOf(h)
+	switch frame.KindOf(h) {
+	case frame.KindOffer:
+		e.receiver.offered(p, m, frame.OfferOf(payload))
+	case frame.KindRequest:
+		e.sender.serve(p, frame.RequestOf(h, payload))
+	case frame.KindCopied:
+		e.fetcher.copied(frame.CopiedOf(h))
+	case frame.KindCredit:
+		p.AddCredit(frame.CreditOf(h))
+	case frame.KindRevoke:
+		e.failures.revoked(p, m, payload)
+	case frame.KindAskCall:
+		e.mismatches.asked(p, m)
+	case frame.KindCall:
+		e.mismatches.answered(p, m, payload)
+	case frame.KindAskLeft:
+		e.departures.asked(p, m)
+	case frame.KindLeft:
+		e.departures.answered(p, m)
+	case frame.KindDeadlock:
+		e.cycles.probed(p, payload)
+	case frame.KindUnreceived:
+		e.unreceived.returned(e.comms.find(m.Comm), p, m)
+	case frame.KindPing:
+		p.Send(frame.Signal(frame.KindPong))
+	case frame.KindPong:
 		p.pinged = false
 	}
 }

@@ -1,35 +1,38 @@
 package engine
 
 import (
+	"github.com/rankwire/rankwire/internal/engine/match"
 	"github.com/rankwire/rankwire/internal/schedule"
 )
 
-// gait is how the interpreter treats receives.
-type gait uint8
+// atReceive is what the interpreter does at a step that receives.
+type atReceive uint8
 
 const (
-	opening   gait = iota // it stops at the first
-	sprinting             // it waits for each in turn, briefly, and stops at one that is late
-	posting               // it posts them
+	stopAtReceive atReceive = iota
+	peekAtReceive           // wait briefly for the message, and stop if it is late
+	postReceive
 )
 
 func (r *run) bytes(s *schedule.Span) []byte {
 	return r.buffers[s.Buf][s.Off*r.elemSize:][:s.Len*r.elemSize]
 }
 
-// interpret takes a collective's steps as far as it can.
-func (e *Engine) interpret(r *run, gait gait) {
+// interpret takes a run's steps as far as it can. It is the one interpreter of schedules,
+// for blocking and non-blocking calls on every transport.
+func (cs *collectives) interpret(r *run, mode atReceive) {
 	for ; len(r.steps) > 0 && r.fault == nil; r.steps = r.steps[1:] {
 		switch s := &r.steps[0]; s.Op {
 		case schedule.Send:
-			if child := e.send(r.group, s.Peer, r.tag, r.check, r.bytes(&s.A)); child != nil {
-				child.parent = r
+			p := cs.peers.get(r.comm.members[s.Peer])
+			if o := cs.sender.send(r.comm, p, s.Peer, r.tag, r.hash, r.bytes(&s.A)); o != nil {
+				o.parent = r
 				r.sends++
 			}
 		case schedule.Recv, schedule.RecvRight, schedule.RecvLeft:
-			if gait == posting {
-				e.postStep(r, s)
-			} else if gait == opening || !e.snatchStep(r, s) {
+			if mode == postReceive {
+				cs.postStep(r, s)
+			} else if mode == stopAtReceive || !cs.peekStep(r, s) {
 				return
 			}
 		case schedule.Combine:
@@ -37,43 +40,53 @@ func (e *Engine) interpret(r *run, gait gait) {
 		case schedule.Copy:
 			place(r.bytes(&s.To), r.bytes(&s.A))
 		default:
-			if r.blocked() {
+			if r.mustWait() {
 				return
 			}
 		}
 	}
 }
 
-// blocked reports whether the wait that is the next step has to go on.
-func (r *run) blocked() bool { return r.recvs > 0 || r.sends > 0 && r.steps[0].Op == schedule.Wait }
+// mustWait reports whether the wait that is the next step has to go on.
+func (r *run) mustWait() bool { return r.recvs > 0 || r.sends > 0 && r.steps[0].Op == schedule.Wait }
 
-func (e *Engine) postStep(r *run, s *schedule.Step) {
-	child := e.newOp(recvOp, r.group, s.Peer, r.tag)
-	child.parent, child.check, child.buf = r, r.check, r.bytes(&s.To)
-	if s.Op != schedule.Recv {
-		child.with, child.left = r.bytes(&s.A), s.Op == schedule.RecvLeft
+// transferEnded counts one of the run's transfers, and reports whether the run can go on.
+func (r *run) transferEnded(kind opKind) bool {
+	if kind == sendOp {
+		r.sends--
+	} else {
+		r.recvs--
 	}
-	r.recvs++
-	e.post(child)
+	return len(r.steps) > 0 && r.steps[0].Op >= schedule.WaitRecvs && !r.mustWait()
 }
 
-func (e *Engine) snatchStep(r *run, s *schedule.Step) bool {
+func (cs *collectives) postStep(r *run, s *schedule.Step) {
+	o := cs.ops.start(recvOp, r.comm, s.Peer, r.tag)
+	o.parent, o.signature, o.buf = r, r.hash, r.bytes(&s.To)
+	if s.Op != schedule.Recv {
+		o.operand, o.messageLeft = r.bytes(&s.A), s.Op == schedule.RecvLeft
+	}
+	r.recvs++
+	cs.receiver.post(o)
+}
+
+func (cs *collectives) peekStep(r *run, s *schedule.Step) bool {
 	to := r.bytes(&s.To)
-	if len(to) > snatchBytes {
+	if len(to) > peekBytes {
 		return false
 	}
-	p, in := e.snatch(r.group, s.Peer, r.tag, r.check)
-	if p == nil || len(in) != len(to) {
+	p, data := cs.receiver.peek(r.comm, match.Envelope{Source: s.Peer, Tag: r.tag}, r.hash)
+	if p == nil || len(data) != len(to) {
 		return false
 	}
 	switch s.Op {
 	case schedule.Recv:
-		place(to, in)
+		place(to, data)
 	case schedule.RecvRight:
-		r.combine(to, r.bytes(&s.A), in)
+		r.combine(to, r.bytes(&s.A), data)
 	default:
-		r.combine(to, in, r.bytes(&s.A))
+		r.combine(to, data, r.bytes(&s.A))
 	}
-	e.consume(p, len(in))
+	cs.receiver.consume(p, len(data))
 	return true
 }

@@ -1,6 +1,13 @@
 package engine
 
-import "github.com/rankwire/rankwire/transport"
+import (
+	"github.com/rankwire/rankwire/internal/engine/callsite"
+	"github.com/rankwire/rankwire/internal/engine/frame"
+	"github.com/rankwire/rankwire/internal/engine/match"
+	"github.com/rankwire/rankwire/internal/engine/mismatch"
+	"github.com/rankwire/rankwire/internal/engine/wait"
+	"github.com/rankwire/rankwire/transport"
+)
 
 type opKind uint8
 
@@ -8,126 +15,150 @@ const (
 	sendOp opKind = iota
 	recvOp
 	probeOp
-	runOp     // a collective, whose transfers are ops too
-	refusedOp // only holds the error of a non-blocking call
+	collectiveOp // its transfers are ops too
+	prefetchOp   // gets an offered message into the engine's memory, ahead of its receive
+	refusedOp    // only holds the error of a non-blocking call
 )
 
+func (k opKind) String() string {
+	return [...]string{"Send", "Recv", "Probe", "collective", "Recv", "call"}[k]
+}
+
+// opState is explained in the package's comment.
 type opState uint8
 
 const (
-	spare     opState = iota
-	unmatched         // the peer has not answered, and may never
+	spare opState = iota
+	unmatched
 	moving
 	finished
+	suspended // a withdrawn request, which is posted again if it is waited for again
 )
-
-// opID names an op in frames and queues. It goes stale when the op ends.
-type opID uint64
 
 // op is an operation in progress. Ops are reused.
 type op struct {
-	id     opID // a generation above an index
-	kind   opKind
-	state  opState
-	lent   bool // the peer may touch buf
-	left   bool // a reducing receive takes the message as its left operand
-	entry  entry[op]
-	check  uint64
-	buf    []byte
-	size   int // of the message
-	moved  int // bytes of it that need nothing more
-	peer   *peer
+	table *opTable
+	id    frame.OpID // goes stale when the op is released
+	kind  opKind
+	state opState
+	age   uint32 // rounds of the timers for which it has been unmatched
+	comm  *Comm
+	// entry has the peer's rank in the communicator, and the tag.
+	entry  match.Entry[op]
 	err    error
-	parent *run    // the collective that it serves
-	waiter *waiter // whom to wake
-	order  uint64  // among posted receives
-	with   []byte  // the other operand of a reducing receive
-	next   *op     // among spares
-	run    *run    // of a collective, while it lasts
-	label  *Label  // and its name
-	age    uint32  // rounds of chores for which it has been unmatched
+	waiter *wait.Waiter // whom to wake
+	next   *op          // among the spares
 
-	// Fields below are set only by rarer operations, and reset if `rare`.
-	rare bool
-	extra
+	transfer
+	step
+	handle
+
+	// The fields of rare are used by few ops. Whoever sets one sets hasRare, so that
+	// the others need not be cleared.
+	hasRare bool
+	rare
 }
 
-type extra struct {
-	alloc   func(bytes int) []byte // makes buf when the size is known
-	decode  func(Status) error
-	carry   []byte // the start of an element that a piece cut
-	carried [16]byte
-	mail    *message // that this receive fills
+// transfer is the data of a send or a receive.
+type transfer struct {
+	peer      *peer
+	signature uint64
+	buf       []byte
+	size      int // of the message
+	moved     int // bytes of it that need nothing more
+}
 
-	// A receive of an offered message.
-	remote opID
+// step ties an op to a collective.
+type step struct {
+	parent *run // that this transfer serves
+	// A reducing receive combines its message with operand, and on the left of it if
+	// messageLeft.
+	operand     []byte
+	messageLeft bool
+
+	run   *run // of a collectiveOp, while it lasts
+	label *mismatch.Label
+}
+
+// handle is what an op needs because a program holds a Request for it.
+type handle struct {
+	use     uint32 // tells this use of the op from earlier ones
+	request bool   // the program has yet to wait for it
+	tested  bool
+	site    callsite.Short
+}
+
+type rare struct {
+	alloc     func(bytes int) []byte // makes buf when the size is known
+	decode    func(Status) error
+	withdrawn bool
+
+	// loan is the peer's to use until the op ends. It covers loaned.
 	loan   transport.Loan
-	at     int // it pulls [at, end) itself
-	end    int
-	helped bool
-	began  int64
-	took   int64
-}
+	loaned []byte
 
-func (o *op) group() *Group { return o.entry.group }
+	fetch
+	partial  partialElement
+	claimed  bool       // a prefetchOp's message has left the unexpected queue
+	claimant frame.OpID // for this receive, if for any
+}
 
 func (o *op) active() bool { return o.state == unmatched || o.state == moving }
 
-func (e *Engine) newOp(kind opKind, g *Group, peer, tag int) *op {
-	o := e.spareOps
-	if o == nil {
-		o = &op{id: opID(len(e.ops)) | 1<<32}
-		o.entry.item = o
-		e.ops = append(e.ops, o)
-	}
-	e.spareOps = o.next
-	o.kind, o.state, o.moved, o.size, o.age = kind, unmatched, 0, 0, 0
-	o.entry.group, o.entry.source, o.entry.tag = g, peer, tag
-	g.ops++
-	e.unfinished++
-	return o
+// withdrawable reports whether the op can end with no effect on any rank.
+func (o *op) withdrawable() bool { return o.state == unmatched && o.kind != sendOp && o.parent == nil }
+
+// awaits reports whether the op is unmatched, and only a world rank can change that.
+func (o *op) awaits(rank int) bool {
+	return o.state == unmatched && o.entry.Source >= 0 && o.comm.members[o.entry.Source] == rank
 }
 
-func (e *Engine) release(o *op) {
-	o.id += 1 << 32
-	o.state, o.buf, o.with, o.peer, o.err, o.parent, o.waiter = spare, nil, nil, nil, nil, nil, nil
-	if o.rare {
-		o.rare, o.extra = false, extra{}
+func (o *op) name() string {
+	if o.kind == collectiveOp {
+		return o.label.Text
 	}
-	o.next, e.spareOps = e.spareOps, o
+	return o.kind.String()
 }
 
-// lookup returns the op with an id if it is still unfinished.
-func (e *Engine) lookup(id opID) *op {
-	if i := int(uint32(id)); i < len(e.ops) && e.ops[i].id == id && e.ops[i].active() {
-		return e.ops[i]
+// lend opens part of the op's buffer to its peer.
+func (o *op) lend(part []byte, access transport.Access) transport.Loan {
+	o.hasRare, o.loan, o.loaned = true, o.peer.Direct.Lend(o.peer.Rank, part, access), part
+	if o.kind == sendOp && o.lent() {
+		o.table.lentSends++
 	}
-	return nil
+	return o.loan
 }
 
-// count records that n more bytes of an op's message are done with.
-func (e *Engine) count(o *op, n int) {
-	if o.moved += n; o.moved >= o.size {
-		e.finish(o, o.err)
+func (o *op) lent() bool { return o.hasRare && o.loan != transport.Loan{} }
+
+// Sent implements link.Owner.
+func (o *op) Sent(n int) { o.count(n) }
+
+// count records that n more bytes of the op's message are done with.
+func (o *op) count(n int) {
+	o.moved += n
+	if o.moved >= o.size {
+		o.finish(nil)
 	}
 }
 
 // finish ends an op. Nothing may refer to its buffer any more.
-func (e *Engine) finish(o *op, err error) {
+func (o *op) finish(err error) {
+	t := o.table
 	o.state, o.err = finished, err
-	o.group().ops--
-	e.unfinished--
-	if o.lent {
-		if o.lent = false; o.kind == sendOp {
-			e.lending--
-		}
+	t.active--
+	if o.kind == sendOp && o.lent() {
+		t.lentSends--
 	}
 	switch {
 	case o.parent != nil:
-		e.stepDone(o)
+		if r := o.parent; r.transferEnded(o.kind) {
+			t.ready.Push(r.op.id)
+		}
+		o.release()
 	case o.waiter != nil:
-		e.satisfy(o.waiter)
-	case o.mail != nil:
-		e.filled(o)
+		o.waiter.Wake()
+	case o.kind == prefetchOp && o.claimed:
+		t.ready.Push(o.id)
 	}
 }

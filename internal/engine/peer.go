@@ -1,86 +1,93 @@
 package engine
 
 import (
+	"iter"
 	"time"
 
-	"github.com/rankwire/rankwire/transport"
+	"github.com/rankwire/rankwire/internal/engine/link"
+	"github.com/rankwire/rankwire/internal/engine/wait"
 )
 
-// peer is the state of the links with one rank.
+// peer is what this rank knows of another one, or of itself as a sender.
 type peer struct {
-	rank   int
-	link   transport.Transport
-	direct transport.Direct // link, if it is one
-	queue  transport.Queue  // likewise
-	stream bool
-	eager  int
+	link.Link
+	arriving arriving
+	health
 
-	credit int // bytes that it will still buffer for us
-	owed   int // credit that we have yet to return
+	received int64 // bytes of its messages that have reached their receives
+	// helpShare is the part of a message, in 256ths, that it writes in the time for
+	// which this rank reads the rest.
+	helpShare int
+	// prefetch says to take its offered messages at once, to break a cycle of waits. It
+	// lasts until this rank next receives from it.
+	prefetch bool
+}
 
-	frames  fifo[frame]
-	ranges  fifo[dataRange]
-	waiting bool // it is in the backlog
-	sent    bool // anything, ever
-	in      inbound
-
-	share   int    // in 256ths, of a copy that it does as fast as we do the rest
-	lenient bool   // buffer its offers, to break a cycle of waits
-	trail   uint64 // its last search for a cycle that came by
-	pinged  bool
-	asks    [2]int // in this round of chores: about sends and receives, and about collectives
-
-	broken   error
+// health is whether a peer is still there.
+type health struct {
+	broken   error // its link did, at brokenAt
 	brokenAt time.Duration
-	err      error // it is dead
-	cut      bool  // or so it seems from here
+	dead     error // it counts as dead
+	cutOff   bool  // only because of the link, which other ranks may not know
+	left     bool  // it is closing
+	pinged   bool  // and has yet to answer
 }
 
-func (p *peer) reachable() bool { return p.broken == nil && p.err == nil }
+func (h *health) reachable() bool { return h.broken == nil && h.dead == nil }
 
-// An eager message is charged what the receiver needs to keep it.
-const (
-	messageOverhead = 400
-	minWindow       = 32 << 10
-)
-
-func charge(n int) int {
-	return n + n/4 + messageOverhead // buffers are rounded up
+// peerTable has the peers by world rank. Each is made on first use, because in a large
+// job most pairs never talk.
+type peerTable struct {
+	cfg        *Config
+	links      *link.Set
+	background *wait.Background
+	byRank     []*peer
+	window     int // each sender's share of the budget for unexpected messages
 }
 
-func (e *Engine) peer(rank int) *peer {
-	if p := e.peers[rank]; p != nil {
+func newPeerTable(cfg *Config, links *link.Set, background *wait.Background) peerTable {
+	size := len(cfg.Routes)
+	return peerTable{cfg, links, background, make([]*peer, size), max(cfg.BufferBytes/max(size-1, 1), link.MinWindow)}
+}
+
+func (t *peerTable) get(rank int) *peer {
+	if p := t.byRank[rank]; p != nil {
 		return p
 	}
-	return e.meet(rank)
+	return t.open(rank)
 }
 
-func (e *Engine) meet(rank int) *peer {
-	link := e.Routes[rank]
-	if rank == e.Rank {
-		link = e.Loopback()
-		e.links = append(e.links, link)
-		e.delegate() // a sleeper has not armed it
+func (t *peerTable) open(rank int) *peer {
+	route := t.cfg.Routes[rank]
+	if rank == t.cfg.Rank {
+		route = t.cfg.Loopback()
+		t.links.Add(route)
+		t.background.Delegate() // a sleeping poller has not armed it
 	}
-	of := profileOf(link.Name())
-	p := &peer{rank: rank, link: link, stream: of.stream, eager: min(of.eager, e.window/4), credit: e.window, share: 96}
-	p.direct, _ = link.(transport.Direct)
-	if rank != e.Rank {
-		p.queue, _ = link.(transport.Queue)
+	p := &peer{helpShare: 96}
+	t.links.Open(&p.Link, rank, route, t.window)
+	if rank == t.cfg.Rank {
+		p.Queue = nil // no message comes while this rank looks for it
 	}
-	e.peers[rank] = p
+	t.byRank[rank] = p
 	return p
 }
 
-// repay returns the credit of a consumed message, a quarter of the window at a
-// time.
-func (e *Engine) repay(p *peer, n int) {
-	if p.owed += charge(n); p.owed >= e.window/4 {
-		e.settleUp(p)
+// dead returns why a rank counts as dead, or nil.
+func (t *peerTable) dead(rank int) error {
+	if p := t.byRank[rank]; p != nil {
+		return p.dead
 	}
+	return nil
 }
 
-func (e *Engine) settleUp(p *peer) {
-	e.signal(p, transport.Header{Kind: creditFrame, Check: uint64(p.owed)})
-	p.owed = 0
+// all yields the peers that have been used.
+func (t *peerTable) all() iter.Seq[*peer] {
+	return func(yield func(*peer) bool) {
+		for _, p := range t.byRank {
+			if p != nil && !yield(p) {
+				return
+			}
+		}
+	}
 }

@@ -1,150 +1,132 @@
 package engine
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	"slices"
 	"time"
+
+	"github.com/rankwire/rankwire/internal/engine/datatype"
+	"github.com/rankwire/rankwire/internal/engine/fault"
 )
 
-// Request is a non-blocking call in progress. Until Wait returns or Test reports
-// that it is done, the call owns its buffers. Every request must be finished
-// once, by one goroutine. The zero Request is finished.
-type Request struct { // small enough to travel in registers
-	e  *Engine
-	op *op // nil if it succeeded as it started
-	id opID
+// Request is a non-blocking call in progress. Package collective documents it. It is small
+// enough to travel in registers.
+type Request struct {
+	e   *Engine
+	op  *op // nil if it succeeded as it started
+	use uint32
 }
 
 // Refused is a request that failed before it began.
-func (g *Group) Refused(err error) Request {
-	return g.handOut(nil, err, "", g.e.enter(), -1, 0)
+func (c *Comm) Refused(err error) Request {
+	return c.handOut(nil, err, "", c.engine.enter(), -1, 0)
 }
 
-// Decoded makes the result of a receive or a collective go through decode when it
-// is finished. Decode's error is then the call's.
-func Decoded(r Request, decode func(Status) error) Request {
-	r.e.lock()
-	defer r.e.mu.Unlock()
-	r.op.rare, r.op.decode = true, decode
+// Decoded makes the result of a receive or a collective go through decode when it is
+// finished. Decode's error is then the call's.
+func (r Request) Decoded(decode func(Status) error) Request {
+	r.e.lock.Lock()
+	defer r.e.lock.Unlock()
+	r.op.hasRare, r.op.decode = true, decode
 	return r
 }
 
 // handOut ends a non-blocking call.
-func (g *Group) handOut(o *op, err error, name string, began time.Duration, peer, bytes int) Request {
-	e := g.e
+func (c *Comm) handOut(o *op, err error, name string, began time.Duration, peer, bytes int) Request {
+	e := c.engine
 	if err != nil {
-		o = e.newOp(refusedOp, g, 0, 0)
-		e.finish(o, err)
+		o = e.ops.start(refusedOp, c, 0, 0)
+		o.finish(err)
 	}
-	var id opID
+	r := Request{e: e, op: o}
 	if o != nil {
-		if id = o.id; o.state != finished {
-			e.background.hurry()
+		o.request, r.use = true, o.use
+		if o.state != finished {
+			e.background.Hurry()
+		} else if c.err != nil && !o.misused() {
+			o.disown() // as the communicator's other requests were
 		}
 	}
 	if began != 0 {
-		e.account(name, began, peer, bytes)
+		e.observer.callEnded(name, began, peer, bytes)
 	}
 	e.leave()
-	return Request{e, o, id}
+	return r
 }
 
-// conclude ends a blocking call.
-func (e *Engine) conclude(name string, began time.Duration, peer, bytes int) {
-	if e.stats.Calls%256 == 0 { // calls that never wait must not starve other peers
-		e.catchUp(64)
-	}
-	if e.dirty {
-		e.flush()
-	}
-	if e.idle {
-		e.idle = false
-		e.direct.SetIdle(false)
-	}
-	if began != 0 {
-		e.account(name, began, peer, bytes)
-	}
-	e.leave()
-}
-
-// complete waits for an op, and ends it if ctx ends first.
-func (e *Engine) complete(ctx context.Context, o *op) {
-	if o.state == finished || e.snatchPosted(o) || e.await(ctx, o) {
-		return
-	}
-	if o.state == unmatched && o.kind != sendOp {
-		e.withdraw(o)
-		e.finish(o, cancellation(ctx))
-		return
-	}
-	e.revoke(o.group(), fmt.Errorf("in %s: %w", o.name(), cancellation(ctx)))
-}
-
-func (o *op) name() string {
-	if o.kind == runOp {
-		return o.label.Text
-	}
-	return o.kind.String()
-}
-
-// reap frees a finished op and returns its outcome.
-func (e *Engine) reap(o *op) (s Status, err error) {
+// reap recycles a finished op and returns its outcome.
+func (o *op) reap() (s Status, err error) {
 	if o.kind == recvOp || o.kind == probeOp {
-		s = Status{Source: o.entry.source, Tag: o.entry.tag, Count: Type(o.check).count(o.size), Bytes: o.size}
+		s = Status{Source: o.entry.Source, Tag: o.entry.Tag, Count: datatype.Type(o.signature).Count(o.size), Bytes: o.size}
 	}
-	if err = o.err; err != nil && o.kind != refusedOp {
-		err = e.explain(o)
+	if o.err != nil {
+		err = o.explain()
 	}
-	e.release(o)
+	if o.request && o.withdrawn {
+		o.suspend()
+	} else {
+		o.release()
+	}
 	return s, err
 }
 
-// explain names the call of an op that failed. If its peer has gone, a wrong tag
-// is a likely reason.
-func (e *Engine) explain(o *op) error {
-	g, k, err := o.group(), o.entry.envelope, o.err
-	if k.tag != AnyTag && (errors.Is(err, errPeerLeft) || errors.Is(err, errPeerFreed)) {
-		err = fmt.Errorf("%w, and nothing matched tag %d", err, k.tag)
-		if m := e.findMail(envelope{g, k.source, AnyTag}); m != nil && o.kind != sendOp {
-			err = fmt.Errorf("%w; its message with tag %d is unreceived", err, m.envelope().tag)
-		}
-	}
-	return g.opError(o.name(), k.source, err)
-}
+func (r Request) live() bool { return r.op != nil && r.op.use == r.use }
 
 // pending reports whether the request has yet to end.
-func (r Request) pending() bool { return r.op != nil && r.op.id == r.id && r.op.state != finished }
+func (r Request) pending() bool { return r.live() && r.op.state != finished }
+
+// resume posts again the receives that a cancelled wait withdrew, in their first order.
+func (e *Engine) resume(requests ...Request) {
+	var ops []*op
+	for _, r := range requests {
+		if r.e == e && r.live() && r.op.state == suspended {
+			ops = append(ops, r.op)
+		}
+	}
+	slices.SortFunc(ops, func(a, b *op) int { return cmp.Compare(a.entry.Order, b.entry.Order) })
+	for _, o := range slices.Compact(ops) {
+		o.resume()
+		t := Route{datatype.Type(o.signature), o.entry.Source, o.entry.Tag}
+		if err := o.comm.check(t, recvOp); err != nil {
+			o.kind = refusedOp
+			o.finish(err)
+		} else {
+			e.receiver.post(o)
+		}
+	}
+}
 
 // outcome reaps a request that is not pending.
 func (r Request) outcome() (Status, error) {
 	switch {
 	case r.op == nil:
 		return Status{}, nil
-	case r.op.id != r.id:
-		return Status{}, &OpError{Op: "Wait", Peer: -1, Err: errSpent}
-	case !r.op.rare || r.op.decode == nil:
-		return r.e.reap(r.op)
+	case !r.live():
+		return Status{}, &fault.OpError{Op: "Wait", Peer: -1, Err: errSpent}
+	case !r.op.hasRare || r.op.decode == nil:
+		return r.op.reap()
 	}
 	decode := r.op.decode
-	s, err := r.e.reap(r.op)
+	s, err := r.op.reap()
 	if err == nil {
-		r.e.mu.Unlock()
+		r.e.lock.Unlock()
 		err = decode(s)
-		r.e.lock()
+		r.e.lock.Lock()
 	}
 	return s, err
 }
 
-// Wait blocks until the call has ended, and gives its buffers back whatever the
-// error. If ctx ends first, a receive that has matched no message is withdrawn;
-// anything else revokes the communicator. The Status is that of a receive.
+// Wait blocks until the call has ended.
 func (r Request) Wait(ctx context.Context) (Status, error) {
 	e := r.e
 	if e == nil {
 		return Status{}, nil
 	}
 	began := e.enter()
+	if e.ops.anySuspended {
+		e.resume(r)
+	}
 	if r.pending() {
 		e.complete(ctx, r.op)
 	}
@@ -153,62 +135,95 @@ func (r Request) Wait(ctx context.Context) (Status, error) {
 	return s, err
 }
 
-// Test makes some progress without blocking. If the call has ended, Test reports
-// so and finishes the request as Wait does.
+// Test makes some progress without blocking, and finishes the request if it has ended.
 func (r Request) Test() (s Status, done bool, err error) {
 	e := r.e
 	if e == nil {
 		return s, true, nil
 	}
 	e.enter()
-	if r.pending() {
-		e.glance()
+	if e.ops.anySuspended {
+		e.resume(r)
 	}
-	if done = !r.pending(); done {
+	if r.pending() {
+		r.op.tested = true
+		e.waiters.PollOnce()
+	}
+	done = !r.pending()
+	if done {
 		s, err = r.outcome()
+	} else {
+		e.foundNothing(testNames[r.op.kind], r.op.comm, r.op.entry.Envelope)
 	}
 	e.conclude("Test", 0, -1, 0)
 	return s, done, err
 }
 
-// WaitAll finishes and zeroes every request, and returns the first error.
-func WaitAll(ctx context.Context, requests []Request) (first error) {
-	for i := 0; i < len(requests); {
-		e := requests[i].e
-		if e == nil {
-			i++
-			continue
+var testNames = [...]string{sendOp: "Test on a Send", recvOp: "Test on a Recv", collectiveOp: "Test"}
+
+// WaitAll finishes every request and zeroes it, apart from the receives that the end of
+// ctx withdraws. It returns the first error, and that of a withdrawal only if there is no other.
+func WaitAll(ctx context.Context, requests []Request) error {
+	var failure, withdrawal error
+	for len(requests) > 0 {
+		e, n := requests[0].e, 1
+		for n < len(requests) && (requests[n].e == e || requests[n].e == nil) {
+			n++
 		}
-		began := e.enter()
-		for ; i < len(requests) && (requests[i].e == e || requests[i].e == nil); i++ {
-			r := requests[i]
-			if requests[i] = (Request{}); r.op == nil {
-				continue
-			}
-			if r.pending() {
-				e.complete(ctx, r.op)
-			}
-			if _, err := r.outcome(); first == nil {
-				first = err
-			}
+		if e != nil {
+			began := e.enter()
+			failed, withdrawn := e.waitAll(ctx, requests[:n])
+			e.conclude("WaitAll", began, -1, 0)
+			failure, withdrawal = cmp.Or(failure, failed), cmp.Or(withdrawal, withdrawn)
 		}
-		e.conclude("WaitAll", began, -1, 0)
+		requests = requests[n:]
 	}
-	return first
+	return cmp.Or(failure, withdrawal)
 }
 
-// WaitAny finishes and zeroes one request. It returns -1 if all are zero, or with
-// an error if ctx ends first, which leaves them all in progress.
-func WaitAny(ctx context.Context, requests []Request) (index int, s Status, err error) {
-	var e *Engine
-	for i := range requests {
-		if e = requests[i].e; e != nil {
-			break
+func (e *Engine) waitAll(ctx context.Context, requests []Request) (failure, withdrawal error) {
+	if e.ops.anySuspended {
+		e.resume(requests...)
+	}
+	for i, r := range requests {
+		if r.op == nil {
+			requests[i] = Request{}
+			continue
+		}
+		if r.live() && r.op.active() && !e.waitFor(ctx, r.op) {
+			e.cancel(ctx, appendPending(nil, requests[i:]))
+		}
+		withdrawn := r.live() && r.op.withdrawn
+		_, err := r.outcome()
+		switch {
+		case withdrawn:
+			withdrawal = cmp.Or(withdrawal, err)
+			continue
+		case failure == nil:
+			failure = err
+		}
+		requests[i] = Request{}
+	}
+	return failure, withdrawal
+}
+
+func appendPending(ops []*op, requests []Request) []*op {
+	for _, r := range requests {
+		if r.pending() {
+			ops = append(ops, r.op)
 		}
 	}
-	if e == nil {
+	return ops
+}
+
+// WaitAny finishes and zeroes one request. It returns -1 if all are zero, or with an error
+// if ctx ends first, which leaves them all in progress.
+func WaitAny(ctx context.Context, requests []Request) (index int, s Status, err error) {
+	first := slices.IndexFunc(requests, func(r Request) bool { return r.e != nil })
+	if first < 0 {
 		return -1, s, nil
 	}
+	e := requests[first].e
 	began := e.enter()
 	index, s, err = e.waitAny(ctx, requests)
 	e.conclude("WaitAny", began, -1, 0)
@@ -216,20 +231,28 @@ func WaitAny(ctx context.Context, requests []Request) (index int, s Status, err 
 }
 
 func (e *Engine) waitAny(ctx context.Context, requests []Request) (_ int, s Status, err error) {
+	if e.ops.anySuspended {
+		e.resume(requests...)
+	}
 	for {
 		for i := range requests {
 			switch r := &requests[i]; {
 			case r.e == nil:
 			case r.e != e:
-				return -1, s, &OpError{Op: "WaitAny", Peer: -1, Err: Argumentf("the requests belong to different ranks")}
+				return -1, s, &fault.OpError{Op: "WaitAny", Peer: -1, Err: fault.Argumentf("the requests belong to different ranks")}
 			case !r.pending():
 				s, err = r.outcome()
 				*r = Request{}
 				return i, s, err
 			}
 		}
-		if !e.awaitAny(ctx, requests) {
-			return -1, s, &OpError{Op: "WaitAny", Peer: -1, Err: cancellation(ctx)}
+		b := e.blocked.spares.Get()
+		b.ops = appendPending(b.ops, requests)
+		first := b.ops[0]
+		e.offerHelp()
+		if !e.block(ctx, b) {
+			e.foundNothing("WaitAny", first.comm, first.entry.Envelope)
+			return -1, s, &fault.OpError{Op: "WaitAny", Peer: -1, Err: fault.Cancellation(ctx)}
 		}
 	}
 }

@@ -1,50 +1,125 @@
 package engine
 
 import (
+	"fmt"
+
+	"github.com/rankwire/rankwire/internal/engine/callsite"
+	"github.com/rankwire/rankwire/internal/engine/fault"
+	"github.com/rankwire/rankwire/internal/memory"
 	"github.com/rankwire/rankwire/transport"
 )
 
-// Alloc returns n zeroed bytes that local peers can map, or nil if this rank has
-// no such peers.
-func (g *Group) Alloc(n int) ([]byte, error) {
-	e := g.e
-	e.lock()
-	defer e.mu.Unlock()
-	if e.direct == nil || n == 0 {
+// sharedBuffers allocates the buffers that direct transports let peers reach cheaply. They
+// lie outside the Go heap on every transport, so that a program's mistakes show on all alike.
+type sharedBuffers struct {
+	mapper memory.Mapper
+	direct []transport.Direct
+	closed bool
+}
+
+func newSharedBuffers(transports []transport.Transport) (s sharedBuffers) {
+	for _, t := range transports {
+		if d, ok := t.(transport.Direct); ok {
+			s.direct = append(s.direct, d)
+		}
+	}
+	return s
+}
+
+func (s *sharedBuffers) alloc(n int) ([]byte, error) {
+	pages, err := s.mapper.Map(n)
+	if err != nil {
+		return nil, err
+	}
+	for i, d := range s.direct {
+		if err := d.Register(pages); err != nil {
+			_ = s.release(pages, s.direct[:i]) // the first error says more
+			return nil, err
+		}
+	}
+	return pages[:n:n], nil
+}
+
+func (s *sharedBuffers) release(pages []byte, registered []transport.Direct) error {
+	for _, d := range registered {
+		d.Unregister(pages)
+	}
+	return s.mapper.Unmap(pages)
+}
+
+func (s *sharedBuffers) close() error {
+	s.closed = true
+	return s.mapper.Close()
+}
+
+// Alloc returns a shared buffer of n zeroed bytes.
+func (e *Engine) Alloc(n int) ([]byte, error) {
+	e.lock.Lock()
+	defer e.lock.Unlock()
+	if e.shared.closed {
+		return nil, errLeft
+	}
+	if n == 0 {
 		return nil, nil
 	}
-	return e.direct.Alloc(n)
+	buf, err := e.shared.alloc(n)
+	if err != nil {
+		return nil, fmt.Errorf("allocate %d bytes: %w", n, err)
+	}
+	return buf, nil
 }
 
-// Release frees the result of an Alloc, and leaves other memory to the collector.
-func (g *Group) Release(buf []byte) error {
-	e := g.e
-	e.lock()
-	defer e.mu.Unlock()
-	if e.direct == nil || cap(buf) == 0 || !e.direct.Mapped(buf) || e.direct.Release(buf) {
+// Release frees the result of an Alloc, unless a call is using it. It leaves any other memory
+// to the collector.
+func (e *Engine) Release(buf []byte) error {
+	e.lock.Lock()
+	defer e.lock.Unlock()
+	pages, ours := e.shared.mapper.Find(buf)
+	if !ours || len(buf) == 0 {
 		return nil
 	}
-	return Argumentf("the buffer was released before, or does not start where Alloc's result did")
+	if pages == nil {
+		return fault.Argumentf("the buffer was released before, or does not start where Alloc's result did")
+	}
+	for o := range e.ops.all(0) {
+		if o.err == nil && o.parent == nil && (memory.Overlap(o.buf, pages) || memory.Overlap(o.operand, pages)) {
+			return fault.Argumentf("%s%s is using the buffer; wait for it first", o.name(), callsite.At(e.lineOf(o)))
+		}
+	}
+	return e.shared.release(pages, e.shared.direct)
 }
 
-// Locate returns what local peers need to view a buffer, if it is mapped.
-func (g *Group) Locate(buf []byte) (l transport.Loan) {
-	e := g.e
-	e.lock()
-	defer e.mu.Unlock()
-	if e.direct != nil && len(buf) > 0 && e.direct.Mapped(buf) {
-		l = e.direct.Lend(e.Rank, buf)
+// lineOf returns where an op was started, if that is known.
+func (e *Engine) lineOf(o *op) string {
+	switch {
+	case o.kind == sendOp:
+		return e.unreceived.sends.Line(o.comm.destination(Route{Peer: o.entry.Source, Tag: o.entry.Tag}))
+	case o.request:
+		return o.site.String()
+	}
+	return ""
+}
+
+// Expose returns what other members need to view a buffer, or no loan if none can.
+func (c *Comm) Expose(buf []byte) (l transport.Loan) {
+	e := c.engine
+	e.lock.Lock()
+	defer e.lock.Unlock()
+	for _, d := range e.shared.direct {
+		if l == (transport.Loan{}) && len(buf) > 0 && !e.shared.closed {
+			l = d.Lend(e.cfg.Rank, buf, transport.Lasting)
+		}
 	}
 	return l
 }
 
-// View returns n bytes that another member has located, or nil.
-func (g *Group) View(rank int, l transport.Loan, n int) []byte {
-	e := g.e
-	e.lock()
-	defer e.mu.Unlock()
-	if d, ok := e.Routes[g.members[rank]].(transport.Direct); ok && !e.closed {
-		return d.View(g.members[rank], l, 0, n)
+// View returns n bytes that another member has exposed, or nil.
+func (c *Comm) View(rank int, l transport.Loan, n int) []byte {
+	e := c.engine
+	e.lock.Lock()
+	defer e.lock.Unlock()
+	if d, ok := e.cfg.Routes[c.members[rank]].(transport.Direct); ok && !e.shared.closed {
+		return d.View(c.members[rank], l, 0, n)
 	}
 	return nil
 }

@@ -25,6 +25,7 @@ var rows = [][]string{
 	{"devicewire"},
 	{"collective/collectivetest"},
 	{"collective", "ring", "internal/broker", "device/devicetest", "device/gorgonia"},
+	{"internal/call"},
 	{"internal/engine"},
 	{"transport/shm", "transport/tcp", "transport/nats", "transport/inproc", "transport/transporttest", "device/host", "device/cuda", "arena", "internal/jobenv"},
 	{"transport/internal", "device/internal", "internal/rendezvous"},

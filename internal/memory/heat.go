@@ -14,7 +14,7 @@ const (
 // Heat moves buffers that are used again and again onto huge pages, once small ones
 // have cost about what the move does. The kernel pins each page that a peer copies
 // from, which with small pages takes as long as the copy; and a copy that no cache
-// holds runs a third slower on them.
+// holds runs a third slower on them. A range with an untouched page is left alone.
 type Heat struct {
 	// regions counts the bytes used in each huge page's worth of addresses. Those
 	// that collide here restart each other's count.
@@ -49,7 +49,8 @@ func (h *Heat) count(number uintptr, n int) {
 	if r.number != uint32(number) {
 		r.number, r.used = uint32(number), 0
 	}
-	if r.used += int32(n); r.used >= hotBytes {
+	r.used += int32(n)
+	if r.used >= hotBytes {
 		r.used = -retryBytes
 		makeHuge(number * HugeBytes)
 	}

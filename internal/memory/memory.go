@@ -1,5 +1,5 @@
 // Package memory has the processor-level primitives of moving bytes between
-// cores: copies, prefetches and the store that publishes them.
+// cores: copies, prefetches, the store that publishes them, and the pages under them.
 package memory
 
 // Copy copies src to the start of dst. They must not overlap.

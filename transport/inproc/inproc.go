@@ -42,6 +42,12 @@ type endpoint struct {
 func (*endpoint) Name() string { return "inproc" }
 func (*endpoint) Close() error { return nil }
 
+func (*endpoint) Traits() transport.Traits {
+	traits := transport.MemoryTraits()
+	traits.Goroutines = true
+	return traits
+}
+
 func (e *endpoint) Arm(bell chan<- struct{}) {
 	e.bell.Set(bell)
 	e.Announce()

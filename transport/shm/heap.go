@@ -1,6 +1,7 @@
 package shm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/bits"
@@ -13,31 +14,44 @@ import (
 	"github.com/rankwire/rankwire/internal/memory"
 )
 
-// heap hands out this rank's region of the file as shared buffers, and maps the
+// heap backs this rank's shared buffers with its region of the file, and maps the
 // other ranks' regions.
 type heap struct {
-	file *os.File
-	me   int
+	file    *os.File
+	me      int
+	buffers []*buffer // by ascending address
+	free    extents
+	// suspect has the extents of released buffers that a peer may still store into.
+	// They are used again only when the region has no other room.
+	suspect []extent
+
 	// windows maps the start of each rank's region. A larger window is added when
 	// the last is too small; slices of the earlier ones stay valid.
-	windows [][][]byte
-	rooms   [][]byte    // the mappings around them
-	free    []extent    // ascending, and never adjacent
-	used    map[int]int // lengths by offset
+	windows  [][][]byte
+	mappings [][]byte // around the windows
 }
 
-type extent struct{ at, n int }
+// buffer is a registered buffer.
+type buffer struct {
+	memory []byte
+	offset int  // in the region
+	viewed bool // peers hold lasting views of it
+	// detached says that some of its pages have left the file, to escape a stopped
+	// writer. It is ordinary memory from then on.
+	detached bool
+}
 
 func newHeap(file *os.File, me, ranks int) heap {
-	return heap{file: file, me: me, windows: make([][][]byte, ranks), free: []extent{{0, regionBytes}}, used: map[int]int{}}
+	return heap{file: file, me: me, windows: make([][][]byte, ranks), free: extents{{0, regionBytes}}}
 }
 
 func regionAt(rank int) int { return (rank + 1) * regionBytes }
 
-func (h *heap) slice(rank, at, n int) ([]byte, error) {
+// view maps n bytes of another rank's region.
+func (h *heap) view(rank, at, n int) ([]byte, error) {
 	w := h.windows[rank]
 	if len(w) == 0 || len(w[len(w)-1]) < at+n {
-		larger, err := h.mapAligned(regionAt(rank), max(64<<20, 1<<bits.Len(uint(at+n-1))))
+		larger, err := h.mapWindow(regionAt(rank), max(64<<20, 1<<bits.Len(uint(at+n-1))))
 		if err != nil {
 			return nil, err
 		}
@@ -47,91 +61,114 @@ func (h *heap) slice(rank, at, n int) ([]byte, error) {
 	return w[len(w)-1][at : at+n : at+n], nil
 }
 
-// mapAligned maps part of the file where huge pages can back it.
-func (h *heap) mapAligned(at, n int) ([]byte, error) {
-	room, err := unix.Mmap(-1, 0, n+memory.HugeBytes, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON)
+// mapWindow maps part of the file where huge pages can back it.
+func (h *heap) mapWindow(at, n int) ([]byte, error) {
+	mapping, err := unix.Mmap(-1, 0, n+memory.HugeBytes, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON)
 	if err != nil {
 		return nil, err
 	}
-	h.rooms = append(h.rooms, room)
-	window := room[-address(room)%memory.HugeBytes:][:n]
-	_, err = unix.MmapPtr(int(h.file.Fd()), int64(at), unsafe.Pointer(&window[0]), uintptr(n), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_FIXED)
-	return window, err
+	h.mappings = append(h.mappings, mapping)
+	window := mapping[-memory.Address(mapping)%memory.HugeBytes:][:n]
+	return window, h.mapOver(window, at)
 }
 
-// offset finds buf in this rank's region.
-func (h *heap) offset(buf []byte) (int, bool) {
-	if h.windows == nil {
-		return 0, false
-	}
-	for _, w := range h.windows[h.me] {
-		if at := address(buf) - address(w); at < uintptr(len(w)) {
-			return int(at), true
-		}
-	}
-	return 0, false
+func (h *heap) mapOver(pages []byte, at int) error {
+	_, err := unix.MmapPtr(int(h.file.Fd()), int64(at), unsafe.Pointer(&pages[0]), uintptr(len(pages)), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_FIXED)
+	return err
 }
 
-func address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
+// search returns the index of the first buffer that ends after the start of buf.
+func (h *heap) search(buf []byte) int {
+	i, _ := slices.BinarySearchFunc(h.buffers, memory.Address(buf), func(b *buffer, at uintptr) int {
+		return cmp.Compare(memory.Address(b.memory)+uintptr(len(b.memory))-1, at)
+	})
+	return i
+}
 
-// Alloc implements [transport.Direct].
-func (t *Transport) Alloc(n int) ([]byte, error) {
+// find returns the registered buffer in which buf starts, or nil.
+func (h *heap) find(buf []byte) *buffer {
+	if len(h.buffers) == 0 {
+		return nil
+	}
+	if i := h.search(buf); i < len(h.buffers) && memory.Address(h.buffers[i].memory) <= memory.Address(buf) {
+		return h.buffers[i]
+	}
+	return nil
+}
+
+// Register implements [transport.Direct].
+func (t *Transport) Register(buf []byte) error {
 	h := &t.heap
-	i := slices.IndexFunc(h.free, func(e extent) bool { return e.n >= n })
-	if i < 0 || n > physicalBytes() {
-		return nil, fmt.Errorf("%d bytes of shared memory are more than this host has", n)
+	at, ok := h.take(len(buf))
+	if !ok {
+		return errors.New("this host has less memory than that")
 	}
-	at, size := h.free[i].at, pages(n)
-	buf, err := h.slice(h.me, at, n)
-	if err == nil { // a write after Release may have left something there
-		err = discard(h.file, regionAt(h.me)+at, size)
+	start := regionAt(h.me) + at
+	err := discard(h.file, start, len(buf)) // a suspect extent may hold late stores
+	if err == nil {
+		err = reserve(h.file, start, len(buf))
 	}
 	if err == nil {
-		err = reserve(h.file, regionAt(h.me)+at, size)
+		err = h.mapOver(buf, start)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("allocate %d bytes of shared memory: %w", n, err)
+		h.free.give(extent{at, len(buf)})
+		return errors.Join(fmt.Errorf("shared memory: %w", err), discard(h.file, start, len(buf)))
 	}
-	if h.free[i] = (extent{at + size, h.free[i].n - size}); h.free[i].n == 0 {
-		h.free = slices.Delete(h.free, i, i+1)
-	}
-	h.used[at] = size
-	return buf, nil
+	h.buffers = slices.Insert(h.buffers, h.search(buf), &buffer{memory: buf, offset: at})
+	return nil
 }
 
-// Release implements [transport.Direct].
-func (t *Transport) Release(buf []byte) bool {
+// take finds room for n bytes in this rank's region.
+func (h *heap) take(n int) (at int, ok bool) {
+	if n > physicalBytes() {
+		return 0, false
+	}
+	if at, ok = h.free.take(n); ok {
+		return at, true
+	}
+	for _, e := range h.suspect {
+		h.free.give(e)
+	}
+	h.suspect = nil
+	return h.free.take(n)
+}
+
+// Unregister implements [transport.Direct].
+func (t *Transport) Unregister(buf []byte) {
 	h := &t.heap
-	at, ok := h.offset(buf)
-	size := h.used[at]
-	if !ok || size == 0 {
+	i := h.search(buf)
+	b := h.buffers[i]
+	h.buffers = slices.Delete(h.buffers, i, i+1)
+	_ = discard(h.file, regionAt(h.me)+b.offset, len(buf)) // Register tries again, and reports
+	if e := (extent{b.offset, len(buf)}); b.viewed || b.detached {
+		h.suspect = append(h.suspect, e)
+	} else {
+		h.free.give(e)
+	}
+}
+
+// Registered implements [transport.Direct].
+func (t *Transport) Registered(buf []byte) bool {
+	b := t.heap.find(buf)
+	return b != nil && !b.detached
+}
+
+// detach puts private pages in place of the whole pages of buf, so that a peer's
+// stores into the file no longer reach it. It refuses if that would cut off views.
+func (h *heap) detach(buf []byte) bool {
+	b := h.find(buf)
+	if b.viewed {
 		return false
 	}
-	delete(h.used, at)
-	if discard(h.file, regionAt(h.me)+at, size) != nil {
-		return true // not zeroed, so never handed out again
-	}
-	i, _ := slices.BinarySearchFunc(h.free, at, func(e extent, at int) int { return e.at - at })
-	h.free = slices.Insert(h.free, i, extent{at, size})
-	for _, left := range []int{i, i - 1} {
-		if left >= 0 && left+1 < len(h.free) && h.free[left].at+h.free[left].n == h.free[left+1].at {
-			h.free[left].n += h.free[left+1].n
-			h.free = slices.Delete(h.free, left+1, left+2)
-		}
-	}
-	return true
-}
-
-// Mapped implements [transport.Direct].
-func (t *Transport) Mapped(buf []byte) bool {
-	_, ok := t.heap.offset(buf)
-	return ok
+	b.detached = true
+	return memory.Renew(memory.WholePages(buf)) == nil
 }
 
 func (h *heap) close() (err error) {
-	for _, w := range h.rooms {
-		err = errors.Join(err, unix.Munmap(w))
+	for _, m := range h.mappings {
+		err = errors.Join(err, unix.Munmap(m))
 	}
-	h.windows, h.rooms = nil, nil
+	h.windows, h.mappings, h.buffers = nil, nil, nil
 	return err
 }

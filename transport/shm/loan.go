@@ -10,89 +10,109 @@ import (
 	"github.com/rankwire/rankwire/transport/internal/mailbox"
 )
 
-// desk is a rank's part of the protocol for loans. A borrower says whose memory
-// it is in, and then checks that its loan is current; a lender outdates its
-// loans, and then checks for a borrower. One of them sees the other.
-type desk struct {
-	borrowing *atomic.Uint32 // the lender's index plus 1, and `writing` and `stoppable`
-	target    *stretch       // of its write through the kernel
+// loanWords is a rank's shared state in the protocol for loans. A borrower stores
+// which loan it is using, and then checks that the loan's epoch is current. A lender
+// advances the epoch, and then checks for a borrower. So one of them sees the other.
+type loanWords struct {
+	borrowing *atomic.Uint64 // the result of use, with `writing` and `stoppable`; or 0
+	target    *iovec         // of its write through the kernel
 	idle      *atomic.Uint32
 	epochs    []byte // a word for each borrower, which Recall advances
+}
 
+// peer is what this rank knows of a rank of its node, or of itself.
+type peer struct {
+	loanWords
 	card
 	probed, reachable bool // through the kernel
 }
 
-// stretch is an iovec. The kernel reads it as a copy begins, so a lender that sets
-// its length to zero calls off a write that has not.
-type stretch struct{ at, n atomic.Uint64 }
+// iovec is the kernel's struct of that name. The kernel reads it as a copy begins,
+// so a lender that sets its length to zero calls off a write that has not.
+type iovec struct{ at, n atomic.Uint64 }
 
-func (s *stretch) set(at uint64, n int) {
-	s.at.Store(at)
-	s.n.Store(uint64(n))
+func (v *iovec) set(at uint64, n int) {
+	v.at.Store(at)
+	v.n.Store(uint64(n))
 }
 
 const (
 	writing   = 1 << 31
 	stoppable = 1 << 30 // the write goes through the kernel, to the target
 
-	// Loan.Terms is an epoch above these bits.
-	valid, mapped, termBits = 1, 2, 2
+	// Loan.Terms has these flags, then a 32-bit epoch, then the loan's number.
+	valid, mapped           = 1, 2
+	epochShift, numberShift = 2, 34
 
-	// readPatience is how long Recall waits for a borrower before it tells the
-	// borrower to distrust its copy. Only a stopped process takes that long.
-	readPatience = 200 * time.Millisecond
+	// copyPatience is how long Recall lets a borrower finish its copy. Only one that
+	// is stopped, or in a slow operator, takes that long.
+	copyPatience = 100 * time.Millisecond
 )
 
-func newDesk(b []byte) desk {
-	return desk{
-		borrowing: mailbox.Word(b, 0), target: (*stretch)(unsafe.Pointer(&b[8])),
+func newLoanWords(b []byte) loanWords {
+	return loanWords{
+		borrowing: (*atomic.Uint64)(unsafe.Pointer(&b[0])), target: (*iovec)(unsafe.Pointer(&b[8])),
 		idle: mailbox.Word(b, mailbox.Line), epochs: b[2*mailbox.Line:],
 	}
 }
 
+// use names a loan and its lender in one word.
+func use(lender int, l transport.Loan) uint64 { return l.Terms>>numberShift<<32 | uint64(lender+1) }
+
 func (t *Transport) epoch(lender, borrower int) *atomic.Uint32 {
-	return mailbox.Word(t.desks[lender].epochs, 4*borrower)
+	return mailbox.Word(t.peers[lender].epochs, 4*borrower)
 }
 
 // Lend implements [transport.Direct].
-func (t *Transport) Lend(to int, buf []byte) transport.Loan {
-	terms := uint64(t.epoch(t.me, t.Index(to)).Load())<<termBits | valid
-	if at, ok := t.heap.offset(buf); ok {
-		return transport.Loan{Address: uint64(at), Terms: terms | mapped}
+func (t *Transport) Lend(to int, buf []byte, access transport.Access) transport.Loan {
+	t.loans++
+	terms := t.loans<<numberShift | uint64(t.epoch(t.me, t.Index(to)).Load())<<epochShift | valid
+	// Plain stores can be stopped only by detaching pages, which views would not follow.
+	b := t.heap.find(buf)
+	if b != nil && !b.detached && (access != transport.Writable || !b.viewed) {
+		b.viewed = b.viewed || access == transport.Lasting
+		offset := b.offset + int(memory.Address(buf)-memory.Address(b.memory))
+		return transport.Loan{Address: uint64(offset), Terms: terms | mapped}
 	}
-	return transport.Loan{Address: uint64(address(buf)), Terms: terms}
+	if access == transport.Lasting {
+		return transport.Loan{}
+	}
+	return transport.Loan{Address: uint64(memory.Address(buf)), Terms: terms}
 }
 
-// Recall implements [transport.Direct]. It outlasts a borrower that is stopped,
-// unless that one is storing into a mapped loan, which nothing can call off.
-func (t *Transport) Recall(to int) {
-	peer, inside := &t.desks[t.Index(to)], uint32(t.me+1)
+// Recall implements [transport.Direct].
+func (t *Transport) Recall(to int, l transport.Loan, buf []byte) {
+	borrower := &t.peers[t.Index(to)]
 	t.epoch(t.me, t.Index(to)).Add(1)
 	for start := time.Now(); ; time.Sleep(50 * time.Microsecond) {
-		doing := peer.borrowing.Load()
-		if doing&^(writing|stoppable) != inside || exited(int(peer.PID)) {
+		doing := borrower.borrowing.Load()
+		if doing&^(writing|stoppable) != use(t.me, l) || exited(int(borrower.PID)) {
 			return
 		}
-		if time.Since(start) < readPatience {
-			continue
-		}
-		harmless := doing&writing == 0
-		if doing&stoppable != 0 {
-			peer.target.n.Store(0)
-			harmless = stopped(int(peer.PID)) // and so outside the kernel's copy
-		}
-		if harmless && peer.borrowing.CompareAndSwap(doing, 0) {
+		if time.Since(start) >= copyPatience && t.cutOff(borrower, doing, buf) && borrower.borrowing.CompareAndSwap(doing, 0) {
 			return
 		}
 	}
+}
+
+// cutOff makes sure that a borrower which does not finish cannot change buf, and
+// reports whether it could.
+func (t *Transport) cutOff(borrower *peer, doing uint64, buf []byte) bool {
+	switch {
+	case doing&writing == 0:
+		return true
+	case doing&stoppable != 0:
+		borrower.target.n.Store(0)
+		return stopped(int(borrower.PID))
+	}
+	return t.heap.detach(buf)
 }
 
 // Borrow implements [transport.Direct].
 func (t *Transport) Borrow(from int, l transport.Loan) bool {
-	lender, mine := t.Index(from), t.desks[t.me].borrowing
-	mine.Store(uint32(lender + 1))
-	if l.Terms&valid == 0 || t.epoch(lender, t.me).Load() != uint32(l.Terms>>termBits) {
+	lender, mine := t.Index(from), t.peers[t.me].borrowing
+	mine.Store(use(lender, l))
+	if l.Terms&valid == 0 || t.epoch(lender, t.me).Load() != uint32(l.Terms>>epochShift) {
 		mine.Store(0)
 		return false
 	}
@@ -101,7 +121,7 @@ func (t *Transport) Borrow(from int, l transport.Loan) bool {
 
 // Return implements [transport.Direct].
 func (t *Transport) Return(int) error {
-	if t.desks[t.me].borrowing.Swap(0) == 0 {
+	if t.peers[t.me].borrowing.Swap(0) == 0 {
 		return transport.ErrTorn
 	}
 	return nil
@@ -112,14 +132,14 @@ func (t *Transport) View(from int, l transport.Loan, off, n int) []byte {
 	if l.Terms&mapped == 0 {
 		return nil
 	}
-	view, _ := t.heap.slice(t.Index(from), int(l.Address)+off, n) // without it, the data takes the queue
+	view, _ := t.heap.view(t.Index(from), int(l.Address)+off, n) // without it, the data takes the queue
 	return view
 }
 
 // Read implements [transport.Direct].
 func (t *Transport) Read(from int, l transport.Loan, off int, dst []byte) bool {
 	if l.Terms&mapped == 0 {
-		var source stretch
+		var source iovec
 		source.set(l.Address+uint64(off), len(dst))
 		return t.throughKernel(from, &source, dst, false)
 	}
@@ -128,34 +148,40 @@ func (t *Transport) Read(from int, l transport.Loan, off int, dst []byte) bool {
 	return view != nil
 }
 
-// Write implements [transport.Direct].
-func (t *Transport) Write(from int, l transport.Loan, off int, src []byte) bool {
-	mine, inside := &t.desks[t.me], uint32(t.Index(from)+1)
+// Write implements [transport.Direct]. It stores only into whole pages of a mapped
+// loan, because those are what the lender can detach.
+func (t *Transport) Write(from int, l transport.Loan, off int, src []byte) int {
+	mine, using := &t.peers[t.me], use(t.Index(from), l)
 	if l.Terms&mapped == 0 {
 		mine.target.set(l.Address+uint64(off), len(src))
-		return mine.borrowing.CompareAndSwap(inside, inside|writing|stoppable) && t.throughKernel(from, mine.target, src, true)
+		if !mine.borrowing.CompareAndSwap(using, using|writing|stoppable) || !t.throughKernel(from, mine.target, src, true) {
+			return 0
+		}
+		return len(src)
 	}
 	view := t.View(from, l, off, len(src))
-	if view == nil || !mine.borrowing.CompareAndSwap(inside, inside|writing) {
-		return false
+	pages := memory.WholePages(view)
+	if len(pages) == 0 || &pages[0] != &view[0] || !mine.borrowing.CompareAndSwap(using, using|writing) {
+		return 0
 	}
-	memory.Stream(view, src)
-	return true
+	memory.Stream(pages, src[:len(pages)])
+	return len(pages)
 }
 
 // throughKernel copies to or from a peer's memory. The first time, it checks
 // that the process id really is that peer's. A refusal is not asked again.
-func (t *Transport) throughKernel(rank int, there *stretch, buf []byte, write bool) bool {
-	peer := &t.desks[t.Index(rank)]
-	if !peer.probed {
-		var place stretch
-		place.set(peer.Address, nonceBytes)
+func (t *Transport) throughKernel(rank int, there *iovec, buf []byte, write bool) bool {
+	p := &t.peers[t.Index(rank)]
+	if !p.probed {
+		var place iovec
+		place.set(p.Address, nonceBytes)
 		nonce := make([]byte, nonceBytes)
-		peer.probed = true
-		peer.reachable = crossCopy(int(peer.PID), &place, nonce, false) && string(nonce) == peer.Nonce
+		p.probed = true
+		p.reachable = crossCopy(int(p.PID), &place, nonce, false) && string(nonce) == p.Nonce
 	}
-	copied := peer.reachable && crossCopy(int(peer.PID), there, buf, write)
-	peer.reachable = copied || peer.reachable && there.n.Load() == 0
+	copied := p.reachable && crossCopy(int(p.PID), there, buf, write)
+	calledOff := there.n.Load() == 0
+	p.reachable = copied || p.reachable && calledOff
 	return copied
 }
 
@@ -165,8 +191,8 @@ func (t *Transport) SetIdle(idle bool) {
 	if idle {
 		word = 1
 	}
-	memory.Publish((*uint32)(unsafe.Pointer(t.desks[t.me].idle)), word)
+	memory.Publish((*uint32)(unsafe.Pointer(t.peers[t.me].idle)), word)
 }
 
 // Idle implements [transport.Direct].
-func (t *Transport) Idle(peer int) bool { return t.desks[t.Index(peer)].idle.Load() != 0 }
+func (t *Transport) Idle(peer int) bool { return t.peers[t.Index(peer)].idle.Load() != 0 }

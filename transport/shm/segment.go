@@ -15,7 +15,7 @@ const regionBytes = 1 << 40
 
 func fileBytes(ranks int) int64 { return int64(ranks+1) * regionBytes }
 
-// segment is the first region: a door and a desk for each rank, then a queue for
+// segment is the first region: a doorbell and loan words for each rank, then a queue for
 // each pair. Pages are reserved before they are touched, so that a lack of memory
 // is an error and not a SIGBUS. It is a mailbox.Space.
 type segment struct {
@@ -23,7 +23,7 @@ type segment struct {
 	memory   []byte
 	geometry mailbox.Geometry
 	ranks    int
-	door     int // bytes, of which a desk has two lines more
+	door     int // bytes; the loan words take two lines more
 	head     int
 	queues   int // where they start
 }
@@ -50,8 +50,8 @@ func (s *segment) queueAt(from, to int) int {
 func (s *segment) Door(rank int) []byte { return s.memory[s.frontAt(rank):][:s.door] }
 func (s *segment) Wake(rank int)        { futexWake(mailbox.Word(s.Door(rank), 0)) }
 
-func (s *segment) desk(rank int) desk {
-	return newDesk(s.memory[s.frontAt(rank)+s.door : s.frontAt(rank+1)])
+func (s *segment) loanWords(rank int) loanWords {
+	return newLoanWords(s.memory[s.frontAt(rank)+s.door : s.frontAt(rank+1)])
 }
 
 func (s *segment) Head(from, to int) ([]byte, error) {

@@ -35,7 +35,8 @@ type Transport struct {
 	mailbox.Mailbox
 	segment *segment
 	heap    heap
-	desks   []desk // by index in the node
+	peers   []peer // by index in the node
+	loans   uint64 // how many it has made
 	me      int
 	nodes   []int
 	reason  error
@@ -71,7 +72,8 @@ func Open(ctx context.Context, m transport.Meeting, cfg Config) (*Transport, err
 	copy(t.nonce[:], rand.Text())
 	mine := card{PID: int64(os.Getpid()), Nonce: string(t.nonce[:]), Address: uint64(uintptr(unsafe.Pointer(t.nonce)))}
 	own, kernel, err := createFile(mine.Nonce, fileBytes(m.Size()))
-	if t.reason, mine.Kernel = err, kernel+cfg.Host; err == nil {
+	t.reason, mine.Kernel = err, kernel+cfg.Host
+	if err == nil {
 		mine.FD = int64(own.Fd())
 	} else {
 		mine.Problem = err.Error()
@@ -154,10 +156,9 @@ func (t *Transport) attach(file *os.File, members []int, cards []card) error {
 	t.segment = s
 	t.Mailbox = mailbox.New(s, s.geometry, members, t.me, len(cards))
 	t.heap = newHeap(file, t.me, len(members))
-	t.desks = make([]desk, len(members))
+	t.peers = make([]peer, len(members))
 	for i, rank := range members {
-		t.desks[i] = s.desk(i)
-		t.desks[i].card = cards[rank]
+		t.peers[i] = peer{loanWords: s.loanWords(i), card: cards[rank]}
 	}
 	admitSiblings()
 	return nil
@@ -165,6 +166,9 @@ func (t *Transport) attach(file *os.File, members []int, cards []card) error {
 
 // Name returns "shm".
 func (*Transport) Name() string { return "shm" }
+
+// Traits implements [transport.Described].
+func (*Transport) Traits() transport.Traits { return transport.MemoryTraits() }
 
 // Nodes returns a number for each rank. Ranks with equal numbers share memory,
 // and only those may be named to this transport.

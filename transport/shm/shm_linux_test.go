@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rankwire/rankwire/internal/codec"
+	"github.com/rankwire/rankwire/internal/memory"
 	"github.com/rankwire/rankwire/transport"
 	"github.com/rankwire/rankwire/transport/transporttest"
 )
@@ -59,94 +60,104 @@ func TestNodesAreProved(t *testing.T) {
 	}
 }
 
-func TestLoans(t *testing.T) {
-	a, b := openPair(t)
-	shared, err := a.Alloc(100_000)
+// register returns a shared buffer.
+func register(t *testing.T, tr *Transport, n int) []byte {
+	var mapper memory.Mapper
+	t.Cleanup(func() { mapper.Close() })
+	buf, err := mapper.Map(n)
+	if err == nil {
+		err = tr.Register(buf)
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, buf := range map[string][]byte{"private": make([]byte, 100_000), "shared": shared} {
-		copy(buf[7:], "lent")
-		loan, got := a.Lend(1, buf), make([]byte, 4)
-		if !b.Borrow(0, loan) {
-			t.Fatalf("%s: a fresh loan is void", name)
-		}
-		if !b.Read(0, loan, 7, got) && name == "private" {
-			t.Log("the kernel refuses copies between processes")
-			continue
-		}
-		if !b.Write(0, loan, 50_000, bytes.Repeat([]byte{9}, 50_000)) || b.Return(0) != nil {
-			t.Errorf("%s: could not write", name)
-		}
-		if string(got) != "lent" || buf[49_999] != 0 || buf[50_000] != 9 || buf[99_999] != 9 {
-			t.Errorf("%s: read %q, or wrote elsewhere", name, got)
-		}
-		if a.Recall(1); b.Borrow(0, loan) {
-			t.Errorf("%s: borrowed a recalled loan", name)
-		}
-	}
+	return buf
 }
 
-func TestRecallOutlastsAStoppedReader(t *testing.T) {
+func TestRecallCallsOffAStoppedKernelWrite(t *testing.T) {
 	a, b := openPair(t)
-	loan := a.Lend(1, make([]byte, 64))
-	b.Borrow(0, loan)
-	a.Recall(1)
-	if b.Write(0, loan, 0, []byte{1}) {
-		t.Error("wrote after the recall returned")
-	}
-	if err := b.Return(0); !errors.Is(err, transport.ErrTorn) {
-		t.Errorf("Return gave %v, want ErrTorn", err)
-	}
-}
-
-func TestRecallCallsOffAStoppedWriter(t *testing.T) {
-	a, b := openPair(t)
-	frozen := exec.Command("sleep", "600") // stands for b's process
+	frozen := exec.Command("sh", "-c", "while :; do :; done") // stands for b's process
 	if err := frozen.Start(); err != nil {
 		t.Fatal(err)
 	}
 	defer func() { _, _ = frozen.Process.Kill(), frozen.Wait() }()
-	a.desks[1].PID = int64(frozen.Process.Pid)
+	a.peers[1].PID = int64(frozen.Process.Pid)
 	buf := make([]byte, 64)
-	loan, desk := a.Lend(1, buf), &b.desks[1]
+	loan, words := a.Lend(1, buf, transport.Writable), &b.peers[1]
 	b.Borrow(0, loan)
-	desk.target.set(loan.Address, 1) // a Write, up to its system call
-	desk.borrowing.Or(writing | stoppable)
+	words.target.set(loan.Address, 1) // a Write, up to its system call
+	words.borrowing.Or(writing | stoppable)
 	var signalled atomic.Bool
-	time.AfterFunc(readPatience*3/2, func() {
+	time.AfterFunc(copyPatience*3/2, func() {
 		signalled.Store(true)
 		_ = frozen.Process.Signal(syscall.SIGSTOP) // the test hangs without it
 	})
-	if a.Recall(1); !signalled.Load() {
+	a.Recall(1, loan, buf)
+	if !signalled.Load() {
 		t.Error("gave up on a writer that was running")
 	}
-	if b.throughKernel(0, desk.target, []byte{1}, true) || buf[0] != 0 {
+	if b.throughKernel(0, words.target, []byte{1}, true) || buf[0] != 0 {
 		t.Error("wrote after the recall returned")
 	}
 }
 
-func TestSharedBuffersAreReusedAndZeroed(t *testing.T) {
-	a, _ := openPair(t)
+func TestRecallEscapesStoppedStores(t *testing.T) {
+	a, b := openPair(t)
+	page := memory.PageBytes
+	whole := register(t, a, 8*page)
+	whole[0], whole[5*page+1] = 7, 7
+	lent := whole[page : 5*page+1]
+	loan := a.Lend(1, lent, transport.Writable)
+	b.Borrow(0, loan)
+	view := b.View(0, loan, 0, 4*page) // a Write, up to its first store
+	b.peers[1].borrowing.Or(writing)
+	a.Recall(1, loan, lent)
+	copy(view, bytes.Repeat([]byte{1}, len(view)))
+	if bytes.IndexByte(whole, 1) >= 0 || whole[0] != 7 || whole[5*page+1] != 7 {
+		t.Error("late stores arrived, or bytes outside the loan were lost")
+	}
+	if err := b.Return(0); !errors.Is(err, transport.ErrTorn) {
+		t.Errorf("Return gave %v, want ErrTorn", err)
+	}
+	if loan := a.Lend(1, whole, transport.Readable); b.View(0, loan, 0, 1) != nil {
+		t.Error("a later loan shows the pages that were left behind")
+	}
+	a.Unregister(whole)
+	next := register(t, a, 8*page)
+	view[0] = 1
+	if bytes.IndexByte(next, 1) >= 0 {
+		t.Error("late stores reached the next buffer")
+	}
+}
+
+func TestAViewOfAReleasedBufferCorruptsNothing(t *testing.T) {
+	a, b := openPair(t)
+	old := register(t, a, 1)
+	view := b.View(0, a.Lend(0, old, transport.Lasting), 0, 1)
+	a.Unregister(old)
+	next := register(t, a, 1)
+	view[0] = 1
+	if next[0] != 0 {
+		t.Error("a store through the view reached the next buffer")
+	}
+}
+
+func TestSharedMemoryIsReusedAndZeroed(t *testing.T) {
+	a, b := openPair(t)
 	var held [][]byte
 	for _, n := range []int{1, 5000, 70 << 20, 4096} { // the third needs a second window
-		buf, err := a.Alloc(n)
-		if err != nil || len(buf) != n || !a.Mapped(buf[n-1:]) {
-			t.Fatalf("Alloc(%d): %d bytes, %v", n, len(buf), err)
+		buf := register(t, a, n)
+		buf[n-1] = 1
+		if view := b.View(0, a.Lend(1, buf, transport.Readable), n-1, 1); view == nil || view[0] != 1 {
+			t.Fatalf("the peer does not see a buffer of %d bytes", n)
 		}
-		buf[0], held = 1, append(held, buf)
+		held = append(held, buf)
 	}
 	for _, i := range []int{1, 3, 0, 2} {
-		if !a.Release(held[i]) || a.Release(held[i]) {
-			t.Errorf("buffer %d was not released exactly once", i)
-		}
+		a.Unregister(held[i])
 	}
-	held[0][0] = 1
-	if buf, _ := a.Alloc(1); len(a.heap.free) != 1 || buf[0] != 0 {
+	if buf := register(t, a, 1); len(a.heap.free) != 1 || buf[0] != 0 {
 		t.Errorf("free ranges %v, first byte %d", a.heap.free, buf[0])
-	}
-	if _, err := a.Alloc(regionBytes - 1<<30); err == nil {
-		t.Error("allocated a terabyte")
 	}
 }
 

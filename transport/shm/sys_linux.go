@@ -100,7 +100,7 @@ func admitSiblings() { _ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(os.Getppid())
 
 // crossCopy copies buf from or to another process. Buffers are at most a few
 // MiB, so the call is short enough to skip the scheduler.
-func crossCopy(pid int, remote *stretch, buf []byte, write bool) bool {
+func crossCopy(pid int, remote *iovec, buf []byte, write bool) bool {
 	call := uintptr(unix.SYS_PROCESS_VM_READV)
 	if write {
 		call = unix.SYS_PROCESS_VM_WRITEV
@@ -114,8 +114,9 @@ func crossCopy(pid int, remote *stretch, buf []byte, write bool) bool {
 // exited reports whether a process is gone or only awaits its parent.
 func exited(pid int) bool { return threadsAre(pid, "ZX") }
 
-// stopped reports whether a signal or a debugger holds all of a process.
-func stopped(pid int) bool { return threadsAre(pid, "TtZX") }
+// stopped reports whether no thread of a process can be inside a copy: a signal, a
+// debugger or a frozen cgroup holds it, or it sleeps.
+func stopped(pid int) bool { return threadsAre(pid, "TtSZX") }
 
 // threadsAre reports whether each thread that a process still has is in one of
 // some states.

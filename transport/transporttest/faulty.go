@@ -31,6 +31,9 @@ func FailAt(t transport.Transport, n int) *Faulty {
 	return f
 }
 
+// Traits implements [transport.Described].
+func (f *Faulty) Traits() transport.Traits { return transport.TraitsOf(f.Transport) }
+
 // Failed reports whether the failure has happened. A test that tries n = 1, 2,
 // and so on has covered every step once this stays false. Any goroutine may
 // call it.

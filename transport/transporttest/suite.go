@@ -30,8 +30,19 @@ type Factory struct {
 	Allocates bool
 }
 
-// Run checks the contract of [transport.Transport], in subtests of t.
+// Run checks the contract of [transport.Transport], in subtests of t. It also checks
+// those of [transport.Direct] and [transport.Queue], if the transport is one.
 func Run(t *testing.T, f Factory) {
+	sample := f.start(t, 2)[0].tr
+	if _, ok := sample.(transport.Direct); ok {
+		t.Run("Direct", f.direct)
+	}
+	if _, ok := sample.(transport.Queue); ok {
+		t.Run("Queue", f.queue)
+	}
+	if traits := transport.TraitsOf(sample); traits.EagerLimit > transport.MaxPayload || traits.Latency <= 0 || traits.PerKilobyte <= 0 {
+		t.Errorf("the traits %+v have an eager limit above MaxPayload, or lack a cost", traits)
+	}
 	t.Run("Sizes", func(t *testing.T) { sizes(f.start(t, 2), false) })
 	t.Run("Windows", func(t *testing.T) { sizes(f.start(t, 2), true) })
 	t.Run("AllPairsAtOnce", f.allPairs)

@@ -1,0 +1,119 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rankwire/rankwire/internal/engine/callsite"
+	"github.com/rankwire/rankwire/internal/engine/queue"
+	"github.com/rankwire/rankwire/internal/engine/wait"
+	"github.com/rankwire/rankwire/internal/schedule"
+)
+
+// blockedCall is a goroutine that waits for one op, or for any of several.
+type blockedCall struct {
+	wait.Waiter
+	ops    []*op
+	site   callsite.Stack
+	onMain bool // of the rank's goroutines, it is the one that joined the job
+	index  int
+}
+
+// blockedCalls lists them, for reports and for the search for cycles.
+type blockedCalls struct {
+	mainGoroutine uintptr
+	all           []*blockedCall
+	spares        queue.Spares[blockedCall]
+}
+
+// stuck returns the calls that cannot go on until a peer acts.
+func (bs *blockedCalls) stuck() (stuck []*blockedCall) {
+	for _, b := range bs.all {
+		if !b.Done() && (b.onMain || slices.ContainsFunc(b.ops, func(o *op) bool { return !o.listens() })) {
+			stuck = append(stuck, b)
+		}
+	}
+	return stuck
+}
+
+// listens reports whether an op is how a service waits for work. That is no stall, unless it
+// holds up the rank's main goroutine.
+func (o *op) listens() bool { return o.comm.tolerant && o.withdrawable() }
+
+// awaited lists the world ranks that have yet to meet an op or its transfers.
+func (o *op) awaited() (ranks []int) {
+	c := o.comm
+	switch {
+	case o.kind == collectiveOp && o.run != nil:
+		passesSends := len(o.run.steps) == 0 || o.run.steps[0].Op != schedule.Wait
+		for step := range o.table.all(0) {
+			if step.parent == o.run && step.state == unmatched && (step.kind != sendOp || !passesSends) {
+				ranks = append(ranks, c.members[step.entry.Source])
+			}
+		}
+		slices.Sort(ranks)
+		return slices.Compact(ranks)
+	case o.state != unmatched:
+		return nil
+	}
+	return c.sources(o.entry.Source)
+}
+
+// sources lists the world ranks that a rank of the communicator, or AnySource, stands for.
+func (m *membership) sources(source int) []int {
+	if source == AnySource {
+		return slices.Delete(slices.Clone(m.members), m.rank, m.rank+1)
+	}
+	return []int{m.members[source]}
+}
+
+// await polls until an op ends, and reports false if ctx ends first.
+func (e *Engine) await(ctx context.Context, o *op) bool {
+	e.offerHelp()
+	for idle, turns := 0, 0; idle <= e.waiters.Pace.Polls && turns < 1024 && !e.lock.Wanted(); turns++ {
+		if !e.progress() {
+			idle++
+		} else if o.state == finished {
+			return true
+		}
+	}
+	if o.state != finished {
+		b := e.blocked.spares.Get()
+		b.ops = append(b.ops, o)
+		e.block(ctx, b)
+	}
+	return o.state == finished
+}
+
+// offerHelp lets the receivers of lent buffers know that this rank has time.
+func (e *Engine) offerHelp() {
+	if e.ops.lentSends > 0 {
+		e.sender.setIdle(true)
+	}
+}
+
+// block waits for one of a call's ops to end, and reports false if ctx ends first. It
+// recycles the call.
+func (e *Engine) block(ctx context.Context, b *blockedCall) bool {
+	bs := &e.blocked
+	b.site.Capture()
+	b.onMain, b.index = callsite.Goroutine() == bs.mainGoroutine, len(bs.all)
+	bs.all = append(bs.all, b)
+	for _, o := range b.ops {
+		o.waiter = &b.Waiter
+	}
+	e.observer.waited(e.waiters.Wait(ctx, &b.Waiter, nil))
+	for _, o := range b.ops {
+		o.waiter = nil
+	}
+	last := bs.all[len(bs.all)-1]
+	bs.all[b.index], last.index = last, b.index
+	bs.all = bs.all[:len(bs.all)-1]
+	clear(b.ops)
+	b.ops = b.ops[:0]
+	if cap(b.ops) > queue.Keep {
+		b.ops = nil
+	}
+	bs.spares.Put(b)
+	return b.Done()
+}

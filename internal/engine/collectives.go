@@ -1,0 +1,175 @@
+package engine
+
+import (
+	"fmt"
+
+	"github.com/rankwire/rankwire/internal/engine/match"
+	"github.com/rankwire/rankwire/internal/engine/mismatch"
+	"github.com/rankwire/rankwire/internal/engine/queue"
+	"github.com/rankwire/rankwire/internal/memory"
+	"github.com/rankwire/rankwire/internal/reduce"
+	"github.com/rankwire/rankwire/internal/schedule"
+)
+
+// Collective is one rank's arguments to a collective, already checked.
+type Collective struct {
+	Signature mismatch.Signature
+	schedule.Problem
+	Dst, Src []byte
+	Kernel   reduce.Kernel
+	Foreign  bool  // the kernel is the user's, and may panic
+	Err      error // a bad argument, which revokes the communicator
+	// Then fills in a second phase from the results of this one, such as lengths. Both run
+	// as one collective with this signature. It is called with the lock held.
+	Then func(next *Collective)
+	// ThenSrc is the program's memory that the second phase will read.
+	ThenSrc []byte
+	// Choice forces an algorithm, for tests.
+	Choice schedule.Choice
+}
+
+// run is a collective in progress. It gets an op only if it has to wait.
+type run struct {
+	comm *Comm
+	tag  int
+	hash uint64
+	name *mismatch.Label
+	op   *op
+
+	plan     *schedule.Plan
+	steps    []schedule.Step // those left
+	buffers  [3][]byte       // by schedule.Buffer
+	elemSize int
+	kernel   reduce.Kernel
+	foreign  bool
+	then     func(*Collective)
+	fault    error // of its operator or its second phase
+
+	sends, recvs int // unfinished
+}
+
+// collectives starts, advances and ends runs.
+type collectives struct {
+	cfg      *Config
+	ops      *opTable
+	peers    *peerTable
+	sender   *sender
+	receiver *receiver
+	disputes *disputes
+	buffers  *queue.Buffers
+	heat     *memory.Heat
+
+	spares  queue.Spares[run]
+	history mismatch.History
+}
+
+// start begins the next collective of a communicator, and makes its first sends.
+func (cs *collectives) start(c *Comm, call *Collective) *run {
+	r := cs.spares.Get()
+	c.started++
+	r.comm, r.tag, r.hash, r.name = c, match.CollectiveTag|int(uint32(c.started)), call.Signature.Hash(), call.Signature.Name
+	cs.load(r, call)
+	cs.interpret(r, stopAtReceive)
+	// The rest of the bookkeeping passes the time that those messages take.
+	cs.history.Add(c.id, c.started, &call.Signature).Capture()
+	if c.unexpected.Len() > 0 {
+		cs.checkEarlyMessages(r)
+	}
+	return r
+}
+
+// checkEarlyMessages compares a new collective with the messages that came ahead of it.
+// Its schedule may have no receive for one that disagrees.
+func (cs *collectives) checkEarlyMessages(r *run) {
+	for m := range r.comm.unexpected.WithTag(r.tag) {
+		if m.Body.head.Signature != r.hash {
+			cs.disputes.open(r.comm, m.Body.from, r.tag, "")
+		}
+	}
+}
+
+// load gives a run the schedule and the buffers of a phase.
+func (cs *collectives) load(r *run, call *Collective) {
+	plans := r.comm.plans
+	if plans == nil {
+		plans = r.comm.planCache(cs.cfg)
+	}
+	if call.Choice.Algorithm == nil {
+		r.plan = plans.Get(&call.Problem)
+	} else {
+		r.plan = plans.Forced(&call.Problem, call.Choice)
+	}
+	r.steps, r.elemSize, r.kernel, r.foreign, r.then = r.plan.Steps, call.ElemSize, call.Kernel, call.Foreign, call.Then
+	r.buffers[schedule.Src], r.buffers[schedule.Dst] = call.Src, call.Dst
+	cs.heat.Note(call.Src)
+	cs.heat.Note(call.Dst)
+	if r.plan.Scratch > 0 {
+		r.buffers[schedule.Scratch] = cs.buffers.Get(r.plan.Scratch * call.ElemSize)
+	}
+}
+
+func (cs *collectives) unload(r *run) {
+	r.plan.Release()
+	if r.plan.Scratch > 0 {
+		cs.buffers.Put(r.buffers[schedule.Scratch])
+	}
+	r.buffers[schedule.Src], r.buffers[schedule.Dst], r.buffers[schedule.Scratch] = nil, nil, nil
+}
+
+// tryFinish takes a new run to its end without an op, if its messages come promptly, and
+// reports whether it did.
+func (cs *collectives) tryFinish(r *run) bool {
+	cs.interpret(r, peekAtReceive)
+	if len(r.steps) > 0 || r.then != nil || r.fault != nil || r.comm.dispute != nil {
+		return false
+	}
+	cs.unload(r)
+	cs.spares.Put(r)
+	return true
+}
+
+// adopt gives a run the op by which frames, failures and waiters find it.
+func (cs *collectives) adopt(r *run, call *Collective) *op {
+	o := cs.ops.start(collectiveOp, r.comm, AnySource, r.tag)
+	o.state, o.run, o.label, r.op = moving, r, r.name, o
+	o.buf, o.operand = call.Dst, call.Src // the program's buffers, which Release must refuse
+	if call.Then != nil {
+		o.operand = call.ThenSrc
+	}
+	r.comm.running.Add(&o.entry)
+	return o
+}
+
+// advance takes an adopted run's steps until one has to wait, or ends it. After an error
+// the caller revokes the communicator.
+func (cs *collectives) advance(r *run) error {
+	for {
+		cs.interpret(r, postReceive)
+		switch {
+		case r.fault != nil:
+			return r.fault
+		case len(r.steps) > 0 || r.comm.dispute != nil: // a dispute ends in an error
+			return nil
+		case r.then == nil:
+			cs.end(r, nil)
+			return nil
+		}
+		next := new(Collective)
+		r.then(next)
+		if next.Err != nil {
+			return fmt.Errorf("in %s: %w", r.name.Text, next.Err)
+		}
+		cs.unload(r)
+		cs.load(r, next)
+	}
+}
+
+// end finishes an adopted run, none of whose transfers is active.
+func (cs *collectives) end(r *run, err error) {
+	o := r.op
+	r.comm.running.Remove(&o.entry)
+	o.run, r.op, r.steps, r.then, r.fault = nil, nil, nil, nil, nil
+	cs.unload(r)
+	cs.spares.Put(r)
+	o.finish(err)
+}

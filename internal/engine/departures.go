@@ -1,0 +1,84 @@
+package engine
+
+import (
+	"cmp"
+
+	"github.com/rankwire/rankwire/internal/engine/frame"
+)
+
+// departures ends sends and receives whose peers have left the job or freed the
+// communicator. A rank tells only those who ask, so leaving costs no messages.
+type departures struct {
+	comms    *commTable
+	peers    *peerTable
+	failures *failures
+	// searching has the communicators whose members are being asked in turn, for the
+	// sake of a receive from AnySource.
+	searching map[*Comm]bool
+}
+
+// everyComm is the id in the Left frame of a rank that is closing.
+const everyComm = 0
+
+func askLeft(p *peer, c *Comm) { p.Send(frame.Message{Comm: c.id}.Frame(frame.KindAskLeft)) }
+
+func (d *departures) asked(p *peer, m frame.Message) {
+	c := d.comms.find(m.Comm)
+	switch {
+	case d.comms.closing:
+		p.Send(frame.Message{Comm: everyComm}.Frame(frame.KindLeft))
+	case d.comms.gone(c):
+		p.Send(m.Frame(frame.KindLeft))
+	}
+}
+
+// answered acts on a Left frame, which came behind every message that its sender sent.
+func (d *departures) answered(p *peer, m frame.Message) {
+	why := errPeerFreed
+	if m.Comm == everyComm {
+		why, p.left = errPeerLeft, true
+	}
+	concerns := func(c *Comm) bool { return m.Comm == everyComm || m.Comm == c.id }
+	d.failures.abandon(func(o *op) bool { return o.parent == nil && o.awaits(p.Rank) && concerns(o.comm) }, why)
+	for c := range d.searching {
+		if concerns(c) && c.departed < len(c.members) && c.members[c.departed] == p.Rank {
+			c.departed++
+			d.search(c)
+		}
+	}
+}
+
+// hopeless reports whether an op is a receive from AnySource that only other ranks can
+// end. One that nobody waits for may be meant for a message that this rank has yet to send.
+func (o *op) hopeless() bool {
+	return o.state == unmatched && o.entry.Source == AnySource && (o.waiter != nil || o.tested) &&
+		len(o.comm.members) > 1 && !o.comm.sentToSelf
+}
+
+// search asks the first member of c that may still send whether it has left. If there is
+// none, the receives from AnySource fail.
+func (d *departures) search(c *Comm) {
+	for ; c.departed < len(c.members); c.departed++ {
+		if c.departed == c.rank {
+			continue
+		}
+		if p := d.peers.get(c.members[c.departed]); !p.left && p.dead == nil {
+			if d.searching == nil {
+				d.searching = map[*Comm]bool{}
+			}
+			d.searching[c] = true
+			askLeft(p, c)
+			return
+		}
+	}
+	d.failures.abandon(func(o *op) bool { return o.comm == c && o.hopeless() }, cmp.Or(c.lost, errAllLeft))
+}
+
+// forgetEnded stops the searches on communicators that can no longer be used.
+func (d *departures) forgetEnded() {
+	for c := range d.searching {
+		if c.err != nil {
+			delete(d.searching, c)
+		}
+	}
+}

@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rankwire/rankwire/internal/engine/callsite"
+	"github.com/rankwire/rankwire/internal/engine/match"
+)
+
+// Blocked is a call that is waiting for other ranks.
+type Blocked struct {
+	Op         string // a collective's has its arguments
+	Comm       uint64 // the same on all ranks
+	Seq        uint64 // a collective's number on its communicator, from 1
+	Collective bool
+	Members    []int // world ranks; not to be changed
+	Awaiting   []int // those whose next message is missing; all others for AnySource
+	Tag        int
+	Site       string // file:line
+	Waited     time.Duration
+}
+
+// libraryCall is a call of a library that waits on a communicator for the program.
+type libraryCall struct {
+	call fmt.Stringer
+	site callsite.Stack
+}
+
+// OnBehalfOf makes reports show the waits on c as another call, at the line that made it,
+// until it is called with nil.
+func (c *Comm) OnBehalfOf(call fmt.Stringer) {
+	c.engine.lock.Lock()
+	defer c.engine.lock.Unlock()
+	if c.onBehalf == nil {
+		c.onBehalf = new(libraryCall)
+	}
+	c.onBehalf.call = call
+	if call != nil {
+		c.onBehalf.site.Capture()
+	}
+}
+
+// LongestWait is the largest Waited of Blocked, without the cost of the rest.
+func (e *Engine) LongestWait() time.Duration {
+	e.lock.Lock()
+	defer e.lock.Unlock()
+	now := e.clock.Now()
+	longest := e.polling.waited(now, e.traffic())
+	for _, b := range e.blocked.stuck() {
+		longest = max(longest, now-b.Since)
+	}
+	return longest
+}
+
+// Blocked lists the calls that wait now.
+func (e *Engine) Blocked() (calls []Blocked) {
+	e.lock.Lock()
+	defer e.lock.Unlock()
+	now := e.clock.Now()
+	for _, b := range e.blocked.stuck() {
+		o := b.ops[len(b.ops)-1]
+		call := e.describe(o.name(), o.comm, o.entry.Envelope, &b.site, now-b.Since)
+		for _, o := range b.ops {
+			call.Awaiting = append(call.Awaiting, o.awaited()...)
+		}
+		slices.Sort(call.Awaiting)
+		call.Awaiting = slices.Compact(call.Awaiting)
+		calls = append(calls, call)
+	}
+	if waited := e.polling.waited(now, e.traffic()); waited > 0 {
+		p := &e.polling.call
+		call := e.describe(p.name, p.comm, p.Envelope, &p.site, waited)
+		if !p.Collective() {
+			call.Op, call.Awaiting = "a loop of "+call.Op, p.comm.sources(p.Source)
+		}
+		calls = append(calls, call)
+	}
+	return calls
+}
+
+func (e *Engine) describe(name string, c *Comm, k match.Envelope, site *callsite.Stack, waited time.Duration) Blocked {
+	call := Blocked{Op: name, Comm: c.id, Members: c.members, Tag: k.Tag, Waited: waited}
+	if k.Collective() {
+		call.Collective, call.Seq, call.Tag = true, c.seqOf(k.Tag), 0
+		if r := e.collectives.history.Find(c.id, call.Seq); r != nil {
+			call.Op = r.String()
+		}
+	}
+	if l := c.onBehalf; l != nil && l.call != nil {
+		call.Op, site = l.call.String(), &l.site
+	}
+	call.Site = site.String()
+	return call
+}

@@ -1,0 +1,108 @@
+package engine
+
+import (
+	"github.com/rankwire/rankwire/internal/engine/frame"
+	"github.com/rankwire/rankwire/internal/engine/match"
+	"github.com/rankwire/rankwire/internal/engine/wait"
+	"github.com/rankwire/rankwire/internal/memory"
+	"github.com/rankwire/rankwire/transport"
+)
+
+// lendBytes is the size above which a direct link lends a message that it offers. It also
+// replaces the eager limit for a registered buffer, which is read with no system call.
+const lendBytes = 4 << 10
+
+// sender is the sending side of messages.
+type sender struct {
+	ops    *opTable
+	clock  *wait.Clock
+	stats  *Stats
+	heat   *memory.Heat
+	strict bool // only a collective's messages are eager
+	direct []transport.Direct
+	idle   bool // as their peers have been told
+}
+
+// send starts a message to a peer, which has rank `to` in c. It returns nil if buf is
+// free again already.
+func (s *sender) send(c *Comm, p *peer, to, tag int, signature uint64, buf []byte) *op {
+	s.stats.BytesSent += int64(len(buf))
+	m := frame.Message{Comm: c.id, Envelope: match.Envelope{Source: c.rank, Tag: tag}, Signature: signature}
+	if !p.FitsEager(len(buf)) || s.strict && !m.Collective() || len(buf) > lendBytes && p.Direct != nil && p.Direct.Registered(buf) {
+		return s.offer(c, p, to, m, buf)
+	}
+	rest := p.SendEager(m, buf)
+	if rest == nil {
+		return nil
+	}
+	o := s.ops.start(sendOp, c, to, tag)
+	o.state, o.peer, o.buf, o.size = moving, p, buf, len(buf)
+	rest.Owner = o
+	return o
+}
+
+func (s *sender) offer(c *Comm, p *peer, to int, m frame.Message, buf []byte) *op {
+	o := s.ops.start(sendOp, c, to, m.Tag)
+	o.peer, o.buf, o.size = p, buf, len(buf)
+	offer := frame.Offer{Size: len(buf), Send: o.id}
+	if p.Direct != nil && len(buf) > lendBytes {
+		offer.Loan = o.lend(buf, transport.Readable)
+	}
+	p.Send(offer.Frame(m))
+	return o
+}
+
+// serve answers a receiver's request. It writes into the receiver's buffer as far as it
+// can, and sends the rest in data frames.
+func (s *sender) serve(p *peer, r frame.Request) {
+	o := s.ops.unfinished(r.Send)
+	if o == nil {
+		return
+	}
+	o.state = moving
+	data, written := o.buf[r.Start:r.End], 0
+	if r.Into != (transport.Loan{}) {
+		began := s.clock.Elapsed()
+		written = writeInto(p, r.Into, data)
+		if written > 0 {
+			p.Send(frame.Copied{Op: r.Recv, Bytes: written, Took: s.clock.Elapsed() - began}.Frame())
+		}
+	}
+	if written < len(data) {
+		p.SendData(frame.Data{Recv: r.Recv, Offset: r.Start + written}, data[written:], o)
+	}
+	if written > 0 {
+		o.count(written)
+	}
+}
+
+// writeInto copies data into a peer's loan, and returns how much it could.
+func writeInto(p *peer, loan transport.Loan, data []byte) (written int) {
+	for written < len(data) && p.Direct.Borrow(p.Rank, loan) {
+		piece := data[written:min(len(data), written+copyBytes)]
+		n := p.Direct.Write(p.Rank, loan, written, piece)
+		if torn := p.Direct.Return(p.Rank); torn != nil {
+			break
+		}
+		written += n
+		if n < len(piece) {
+			break
+		}
+	}
+	return written
+}
+
+// setIdle tells the receivers of lent buffers whether this rank has time to write a
+// share of them.
+func (s *sender) setIdle(idle bool) {
+	if idle != s.idle {
+		s.publishIdle(idle)
+	}
+}
+
+func (s *sender) publishIdle(idle bool) {
+	s.idle = idle
+	for _, d := range s.direct {
+		d.SetIdle(idle)
+	}
+}

@@ -1,0 +1,147 @@
+package wait
+
+import "time"
+
+// Background is the goroutine that runs a rank's timers, and polls when a whole nap has
+// passed without a call. Its naps are short while work is left open, and grow otherwise.
+type Background struct {
+	waiters *Waiters
+	timers  func() (watching bool)
+	bell    chan struct{}
+	stopped chan struct{}
+
+	nap          time.Duration
+	calls, seen  uint64 // calls made, now and at its last turn
+	polling      bool   // the links ring its bell
+	hurried      bool
+	lastCallMade bool
+	stopping     bool
+}
+
+const (
+	shortNap = 2 * time.Millisecond
+	watchNap = 128 * time.Millisecond // the longest while something is being timed
+	idleNap  = 4 * time.Second
+)
+
+// Start starts the goroutine. After each nap it calls timers, which reports whether
+// anything is being timed.
+func (b *Background) Start(waiters *Waiters, timers func() (watching bool)) {
+	*b = Background{waiters: waiters, timers: timers, bell: make(chan struct{}, 1), stopped: make(chan struct{}), nap: watchNap / 8}
+	go b.run(b.nap)
+}
+
+func (b *Background) run(nap time.Duration) {
+	defer close(b.stopped)
+	timer := time.NewTimer(nap)
+	defer timer.Stop()
+	for {
+		select {
+		case <-b.bell:
+		case <-timer.C:
+		}
+		b.waiters.Lock.Lock()
+		if b.stopping {
+			b.waiters.Lock.Unlock()
+			return
+		}
+		b.turn()
+		timer.Reset(b.nap)
+		b.waiters.Lock.Unlock()
+	}
+}
+
+// turn does what is due, and chooses the next nap.
+func (b *Background) turn() {
+	ws := b.waiters
+	watching := b.timers()
+	quiet := b.calls == b.seen || b.lastCallMade
+	b.seen = b.calls
+	longest := watchNap
+	switch {
+	case len(ws.all) > 0:
+		if ws.Work.Unsent() {
+			ws.WakePoller()
+		}
+		ws.Recheck() // nothing wakes them, and another may be the poller
+	case quiet:
+		b.poll()
+		if !watching && b.polling {
+			longest = idleNap
+		}
+	default:
+		ws.CatchUp(64)
+	}
+	b.nap = min(2*b.nap, longest)
+	if b.hurried {
+		b.nap, b.hurried = shortNap, false
+	}
+}
+
+// poll makes progress until there is none to make or a call begins.
+func (b *Background) poll() {
+	ws := b.waiters
+	if !b.polling {
+		b.polling, b.hurried = true, true
+	}
+	for turn := 1; b.polling && !b.stopping; turn++ {
+		if !ws.Work.Progress() {
+			ws.Work.Arm(b.bell)
+			if !ws.Work.Progress() {
+				return
+			}
+		}
+		b.hurried = true
+		if turn%64 == 0 || ws.Lock.Wanted() {
+			ws.yieldThread()
+		}
+	}
+}
+
+// CallBegins leaves the links to the calling goroutine.
+func (b *Background) CallBegins() {
+	b.calls++
+	if b.polling {
+		b.stopPolling()
+	}
+}
+
+func (b *Background) stopPolling() {
+	b.polling = false
+	b.waiters.Work.Disarm()
+	if b.nap > watchNap {
+		ring(b.bell)
+	}
+}
+
+// Hurry makes sure that work left open is taken up soon.
+func (b *Background) Hurry() {
+	b.hurried = true
+	if b.nap > shortNap || b.polling {
+		b.nap = shortNap
+		ring(b.bell)
+	}
+}
+
+// Delegate alerts whoever polls next, a sleeping caller or this goroutine, to work that
+// no link will ring for.
+func (b *Background) Delegate() {
+	b.waiters.WakePoller()
+	b.Hurry()
+}
+
+// TakeOver starts polling without waiting for a quiet nap, because the rank has made its
+// last call.
+func (b *Background) TakeOver() {
+	b.lastCallMade = true
+	b.Hurry()
+}
+
+// Stop ends the goroutine.
+func (b *Background) Stop() {
+	b.stopping = true
+	ring(b.bell)
+	b.waiters.Lock.Unlock()
+	<-b.stopped
+	b.waiters.Lock.Lock()
+}

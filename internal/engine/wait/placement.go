@@ -1,0 +1,49 @@
+package wait
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+// Placement moves a waiting rank between cores, without binding it. Ranks that wait by
+// yielding all look busy to the kernel, which can then take a second to spread them.
+type Placement struct {
+	index, ranks int // this rank's number among its host's, and their count
+	yields       uint
+	nextMove     time.Duration
+}
+
+// PlacementOf is that of a rank, given each rank's host.
+func PlacementOf(hosts []string, rank int) (p Placement) {
+	p.index = slices.Index(hosts, hosts[rank]) // so that pretend hosts start on different cores
+	for other, host := range hosts {
+		if host != hosts[rank] {
+			continue
+		}
+		p.ranks++
+		if other < rank {
+			p.index++
+		}
+	}
+	return p
+}
+
+// spread follows a yield among ranks that outnumber the cores, and now and then evens
+// them out.
+func (p *Placement) spread() {
+	p.yields++
+	if p.yields%128 == 32 {
+		moveToCore(p.index, p.ranks)
+	}
+}
+
+// avoidSharing follows a yield in which another process had this core for long,
+// although there are cores enough. That process may see the same, so chance decides
+// who moves. On a full machine no move helps, so moves are spaced out.
+func (p *Placement) avoidSharing(now time.Duration) {
+	if now >= p.nextMove && rand.N(3) == 0 {
+		p.nextMove = now + time.Millisecond
+		leaveCore()
+	}
+}

@@ -1,0 +1,266 @@
+// Package wait decides which goroutine polls a rank's links, and how it waits.
+//
+// The caller does the work: handing a message to another goroutine would cost more than
+// moving it. Of the goroutines in blocking calls, the newest is the poller. It spins,
+// then yields its core between polls, and then sleeps until a link rings its bell. The
+// others sleep until their own call can end, or the poller leaves. The [Background]
+// goroutine polls only while no call is being made.
+//
+// Every method needs the [Lock], and those that block release it meanwhile.
+package wait
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"time"
+)
+
+// Work is what is done while waiting.
+type Work interface {
+	// Progress does a bounded amount, and reports whether there was any.
+	Progress() bool
+	// Unsent reports whether something waits to leave this rank.
+	Unsent() bool
+	// Arm asks for a ring once there may be progress to make, until Disarm.
+	Arm(bell chan<- struct{})
+	Disarm()
+}
+
+// Waiter is one goroutine's wait. It can be used again.
+type Waiter struct {
+	// Since is when the wait began, by Clock.Now.
+	Since time.Duration
+
+	in    *Waiters
+	index int
+	woken bool
+	until func() bool
+	bell  chan struct{}
+	timer *time.Timer
+}
+
+// Waiters is the goroutines of one rank that are blocked.
+type Waiters struct {
+	Lock      *Lock
+	Clock     *Clock
+	Work      Work
+	Pace      Pace
+	Placement Placement
+
+	all    []*Waiter
+	poller *Waiter
+	asleep bool // the poller is, and the links are armed
+	idles  uint
+}
+
+// The poller's naps grow from firstNap, so that a lost ring costs little.
+const (
+	firstNap = time.Millisecond
+	longNap  = time.Second
+)
+
+func ring(bell chan struct{}) {
+	select {
+	case bell <- struct{}{}:
+	default:
+	}
+}
+
+// Wake ends a wait.
+func (w *Waiter) Wake() {
+	w.woken = true
+	if w != w.in.poller || w.in.asleep {
+		ring(w.bell)
+	}
+}
+
+// Done reports whether the wait is over, though its goroutine may not have run yet.
+func (w *Waiter) Done() bool { return w.woken || w.until != nil && w.until() }
+
+// Wait blocks until w is woken, until a condition holds if there is one, or until ctx
+// ends. It returns when it began and ended, by Clock.Elapsed.
+func (ws *Waiters) Wait(ctx context.Context, w *Waiter, until func() bool) (began, now time.Duration) {
+	began = ws.Clock.Elapsed()
+	ws.add(w, until, began)
+	now = began
+	lastBusy, nap, busy := now, firstNap, false
+	for turn := 1; !w.Done() && ctx.Err() == nil; turn++ {
+		if ws.poller != nil && ws.poller != w {
+			ws.block(ctx, w, nil)
+			now = ws.Clock.Elapsed()
+			lastBusy = now
+			continue
+		}
+		ws.poller = w
+		if idle := now - lastBusy; !busy && idle >= ws.Pace.Hold && idle < ws.Pace.Spin {
+			ws.yieldCore(turn)
+			ws.afterYield(now)
+		} else if turn%32 == 0 || ws.Lock.Wanted() {
+			ws.yieldThread()
+		}
+		busy = ws.poll(w)
+		now = ws.Clock.Elapsed()
+		if busy {
+			lastBusy, nap = now, firstNap
+		} else if now-lastBusy >= ws.Pace.Spin && ws.poller == w && !w.Done() {
+			ws.sleep(ctx, w, nap)
+			nap, now = min(8*nap, longNap), ws.Clock.Elapsed()
+		}
+	}
+	ws.remove(w)
+	return began, now
+}
+
+// add makes a new waiter the poller.
+func (ws *Waiters) add(w *Waiter, until func() bool, now time.Duration) {
+	if w.bell == nil {
+		w.bell, w.timer = make(chan struct{}, 1), time.NewTimer(longNap)
+		w.timer.Stop()
+	}
+	w.Since, w.in, w.index, w.woken, w.until = ws.Clock.Running(now), ws, len(ws.all), false, until
+	ws.all = append(ws.all, w)
+	ws.stopSleeping()
+	ws.poller = w
+}
+
+// remove has another waiter take over the polling.
+func (ws *Waiters) remove(w *Waiter) {
+	last := ws.all[len(ws.all)-1]
+	ws.all[w.index], last.index = last, w.index
+	ws.all = ws.all[:len(ws.all)-1]
+	w.until = nil
+	if ws.poller == w {
+		ws.poller = nil
+	}
+	if ws.poller == nil && len(ws.all) > 0 {
+		if i := slices.IndexFunc(ws.all, func(w *Waiter) bool { return !w.woken }); i >= 0 {
+			ring(ws.all[i].bell)
+		}
+	}
+}
+
+// poll makes progress until a waiter is woken or the links stay quiet.
+func (ws *Waiters) poll(w *Waiter) (busy bool) {
+	for idle, turns := 0, 0; idle <= ws.Pace.Polls/4 && turns < 64 && !w.woken; turns++ {
+		if ws.Work.Progress() {
+			busy = true
+		} else {
+			idle++
+		}
+	}
+	return busy
+}
+
+// CatchUp makes progress until there is none to make, at most limit times, and reports
+// whether there was any.
+func (ws *Waiters) CatchUp(limit int) bool {
+	turns := 0
+	for turns < limit && ws.Work.Progress() {
+		turns++
+	}
+	return turns > 0
+}
+
+// PollOnce is the progress of a call that must not block. A program may make it in a
+// loop, so it gives way to others as a wait does.
+func (ws *Waiters) PollOnce() {
+	if ws.CatchUp(64) {
+		return
+	}
+	ws.idles++
+	if ws.Pace.Polls == 0 {
+		ws.yieldCore(0)
+	} else if ws.idles%256 == 0 {
+		ws.yieldThread()
+	}
+}
+
+// yieldThread lets other goroutines run.
+func (ws *Waiters) yieldThread() {
+	ws.Lock.Unlock()
+	runtime.Gosched()
+	ws.Lock.Lock()
+}
+
+// yieldCore lets the peers run: other processes, or goroutines if that is what they
+// are. The other kind gets every sixteenth turn.
+func (ws *Waiters) yieldCore(turn int) {
+	goroutines := ws.Pace.Goroutines || turn%16 == 0 || ws.Lock.Wanted() || len(ws.all) > 1
+	processes := !ws.Pace.Goroutines || turn%16 == 0
+	ws.Lock.Unlock()
+	if goroutines {
+		runtime.Gosched()
+	}
+	if processes {
+		yieldCore()
+	}
+	ws.Lock.Lock()
+	if ws.Pace.PeekYields > 0 {
+		ws.Placement.spread()
+	}
+}
+
+// YieldHolding lets another process run, among ranks that outnumber the cores. It keeps
+// the lock.
+func (ws *Waiters) YieldHolding() {
+	yieldCore()
+	ws.Placement.spread()
+}
+
+// afterYield looks at how long a yield that began at some time took.
+func (ws *Waiters) afterYield(began time.Duration) {
+	if ws.Pace.Hold == 0 || ws.Pace.Goroutines {
+		return
+	}
+	if now := ws.Clock.Elapsed(); now-began >= ws.Pace.Hold {
+		ws.Placement.avoidSharing(now)
+	}
+}
+
+func (ws *Waiters) sleep(ctx context.Context, w *Waiter, nap time.Duration) {
+	ws.asleep = true
+	ws.Work.Arm(w.bell)
+	if ws.Work.Progress() { // it came before the links were armed
+		ring(w.bell)
+	}
+	w.timer.Reset(nap)
+	ws.block(ctx, w, w.timer.C)
+	w.timer.Stop()
+	if ws.poller == w {
+		ws.stopSleeping()
+	}
+}
+
+func (ws *Waiters) stopSleeping() {
+	if ws.asleep {
+		ws.asleep = false
+		ws.Work.Disarm()
+	}
+}
+
+func (ws *Waiters) block(ctx context.Context, w *Waiter, timeout <-chan time.Time) {
+	ws.Lock.Unlock()
+	select {
+	case <-w.bell:
+	case <-timeout:
+	case <-ctx.Done():
+	}
+	ws.Lock.Lock()
+}
+
+// WakePoller ends the poller's nap, because there is work that no link will ring for.
+func (ws *Waiters) WakePoller() {
+	if ws.asleep {
+		ring(ws.poller.bell)
+	}
+}
+
+// Recheck makes those who wait for a condition look at it again.
+func (ws *Waiters) Recheck() {
+	for _, w := range ws.all {
+		if w.until != nil {
+			ring(w.bell)
+		}
+	}
+}

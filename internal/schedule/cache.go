@@ -1,0 +1,65 @@
+package schedule
+
+import "slices"
+
+// Cache keeps the schedules of one communicator for later calls with the same problem.
+type Cache struct {
+	topology *Topology
+	slots    [16]*Plan
+}
+
+// Plan is a schedule that is in use or cached.
+type Plan struct {
+	Schedule
+	problem Problem
+	users   int
+}
+
+// NewCache returns an empty cache.
+func NewCache(t *Topology) *Cache { return &Cache{topology: t} }
+
+// Topology returns the one that the schedules are for.
+func (c *Cache) Topology() *Topology { return c.topology }
+
+// Get returns the cheapest schedule for p, which stays as it is until Release.
+func (c *Cache) Get(p *Problem) *Plan {
+	hash := uint64(p.Count<<7|int(p.Kind)<<2|int(p.Alias))*0x9e3779b97f4a7c15>>60 + uint64(p.Root)
+	slot := &c.slots[hash%uint64(len(c.slots))]
+	if *slot == nil || !(*slot).solves(p) {
+		c.rebuild(slot, p)
+	}
+	(*slot).users++
+	return *slot
+}
+
+// Forced is Get for a given algorithm, and is not cached.
+func (c *Cache) Forced(p *Problem, choice Choice) *Plan {
+	plan := &Plan{users: 1}
+	plan.BuildWith(c.topology, p, choice)
+	return plan
+}
+
+// Release ends one use of the plan.
+func (p *Plan) Release() { p.users-- }
+
+// rebuild reuses the memory of the plan in a slot, unless a collective still runs it.
+func (c *Cache) rebuild(slot **Plan, p *Problem) {
+	if *slot == nil || (*slot).users > 0 {
+		*slot = new(Plan)
+	}
+	kept := &(*slot).problem
+	kept.Shape = p.Shape
+	kept.DstCounts, kept.SrcCounts = append(kept.DstCounts[:0], p.DstCounts...), append(kept.SrcCounts[:0], p.SrcCounts...)
+	kept.In, kept.Out = append(kept.In[:0], p.In...), append(kept.Out[:0], p.Out...)
+	(*slot).Build(c.topology, p)
+}
+
+func (p *Plan) solves(q *Problem) bool {
+	k := &p.problem
+	// Field by field: a wide load of narrow stores just made would stall.
+	if k.Count != q.Count || k.Kind != q.Kind || k.Root != q.Root || k.Alias != q.Alias || k.ElemSize != q.ElemSize || k.Ordered != q.Ordered {
+		return false
+	}
+	return !q.Kind.Varies() || slices.Equal(k.DstCounts, q.DstCounts) && slices.Equal(k.SrcCounts, q.SrcCounts) &&
+		slices.Equal(k.In, q.In) && slices.Equal(k.Out, q.Out)
+}
