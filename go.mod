@@ -3,6 +3,7 @@ module github.com/rankwire/rankwire
 go 1.26.0
 
 require (
+	github.com/docker/go-units v0.5.0
 	github.com/dustin/go-humanize v1.1.0
 	github.com/ebitengine/purego v0.11.3
 	github.com/google/renameio/v2 v2.0.2

@@ -2,34 +2,41 @@ package rankwire
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/rankwire/rankwire/collective"
 	"github.com/rankwire/rankwire/internal/rendezvous"
 )
 
+// traceEvery is how often spans are sent. The endpoint holds a million at most.
+const traceEvery = 100 * time.Millisecond
+
 // A tracer sends a rank's spans to the launcher as the job runs, so that memory
-// stays bounded and a job that is killed still leaves a trace. A nil tracer does nothing.
+// stays bounded and a job that hangs or is killed still leaves a trace. A nil tracer
+// does nothing.
 type tracer struct {
 	endpoint *collective.Endpoint
 	member   *rendezvous.Member
 	offset   int64 // from this host's clock to the launcher's
-	done     chan struct{}
-	mu       sync.Mutex
+	anyOpen  bool  // the launcher shows some span as open
+
+	turn    chan struct{} // holds a value during a flush
+	running context.Context
+	halt    context.CancelFunc
 }
 
 func startTracer(ctx context.Context, e *collective.Endpoint, m *rendezvous.Member, oneHost bool) *tracer {
-	t := &tracer{endpoint: e, member: m, done: make(chan struct{})}
+	t := &tracer{endpoint: e, member: m, turn: make(chan struct{}, 1)}
+	t.running, t.halt = context.WithCancel(context.Background())
 	if !oneHost {
 		t.offset = int64(m.ClockOffset(ctx))
 	}
 	go func() {
 		for {
 			select {
-			case <-t.done:
+			case <-t.running.Done():
 				return
-			case <-time.After(100 * time.Millisecond): // the endpoint holds a million spans at most
+			case <-time.After(traceEvery):
 				t.flush(context.Background())
 			}
 		}
@@ -37,23 +44,41 @@ func startTracer(ctx context.Context, e *collective.Endpoint, m *rendezvous.Memb
 	return t
 }
 
+// flush gives up when ctx ends, since the launcher may be stopped.
 func (t *tracer) flush(ctx context.Context) {
-	if t == nil {
+	if t == nil || !t.takeTurn(ctx) {
 		return
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	records := t.endpoint.Spans()
-	spans := make([]rendezvous.Span, len(records))
-	for i, s := range records {
-		spans[i] = rendezvous.Span{Name: s.Name, Start: s.Start + t.offset, End: s.End + t.offset, Peer: s.Peer, Bytes: s.Bytes}
+	defer func() { <-t.turn }()
+	var spans rendezvous.Spans
+	for _, record := range t.endpoint.Spans() {
+		s := rendezvous.Span{Name: record.Name, Start: record.Start + t.offset, End: record.End + t.offset, Peer: record.Peer, Bytes: record.Bytes}
+		spans.Ended = append(spans.Ended, s)
 	}
-	_ = t.member.SendSpans(ctx, spans) // fails only when the launcher, and so the trace, is gone
+	if len(spans.Ended) > 0 || len(spans.Open) > 0 || t.anyOpen {
+		_ = t.member.SendSpans(ctx, spans) // fails only when the launcher, and so the trace, is out of reach
+	}
+	t.anyOpen = len(spans.Open) > 0
+}
+
+// takeTurn waits for a flush that is under way. If none is, it succeeds even after ctx has ended.
+func (t *tracer) takeTurn(ctx context.Context) bool {
+	select {
+	case t.turn <- struct{}{}:
+		return true
+	default:
+	}
+	select {
+	case t.turn <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 func (t *tracer) stop(ctx context.Context) {
 	if t != nil {
-		close(t.done)
+		t.halt()
 		t.flush(ctx)
 	}
 }

@@ -1,10 +1,11 @@
-# A rankwire job as a Kubernetes indexed Job: one pod per rank.
+# A rankwire job as a Kubernetes indexed Job: one pod, with one GPU, per rank.
 #
 #   kubectl create secret generic rankwire --from-literal=secret="$(head -c 32 /dev/urandom | base64)"
 #   kubectl apply -f deploy/kubernetes.yaml
 #
 # Replace IMAGE with an image that has rankwire and your program in its PATH.
-# The meeting point can stay up and serve any number of jobs.
+# The meeting point can stay up and serve any number of jobs. Both pods meet the
+# "restricted" Pod Security Standard.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -20,9 +21,17 @@ spec:
       labels: {app: rankwire}
     spec:
       enableServiceLinks: false
+      automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: serve
           image: IMAGE
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
           command: [rankwire, serve, --listen, ":4222"]
           ports:
             - containerPort: 4222
@@ -53,10 +62,23 @@ spec:
     spec:
       restartPolicy: Never
       enableServiceLinks: false
+      automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: rank
           image: IMAGE
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
           command: [solver]
+          resources:
+            limits:
+              nvidia.com/gpu: 1 # remove this for a job on CPUs
+          volumeMounts:
+            - {name: shm, mountPath: /dev/shm}
           env:
             - name: RANKWIRE_SIZE
               value: "4"
@@ -69,3 +91,6 @@ spec:
             - name: RANKWIRE_SECRET
               valueFrom:
                 secretKeyRef: {name: rankwire, key: secret}
+      volumes:
+        - name: shm # NCCL needs more than a container's default of 64 MiB
+          emptyDir: {medium: Memory}

@@ -53,6 +53,7 @@ func Run(ctx context.Context, cfg Config) (*Result, error) {
 		return nil, err
 	}
 	defer j.status.close()
+	j.trace = startTrace(cfg.Trace, j.hosts)
 	if cfg.Timeout > 0 {
 		var cancel context.CancelCauseFunc
 		ctx, cancel = context.WithCancelCause(ctx)
@@ -86,10 +87,8 @@ func Run(ctx context.Context, cfg Config) (*Result, error) {
 	if result != nil && result.ExitCode != 0 {
 		err = &Error{result}
 	}
-	if cfg.Trace != nil {
-		if cause := j.trace.write(cfg.Trace, j.hosts); cause != nil {
-			err = errors.Join(err, fmt.Errorf("write the trace: %w", cause))
-		}
+	if cause := j.trace.close(); cause != nil {
+		err = errors.Join(err, fmt.Errorf("write the trace: %w", cause))
 	}
 	return result, err
 }
@@ -100,7 +99,7 @@ func newJob(ctx context.Context, cfg Config) (j *job, err error) {
 	if err := cfg.normalize(); err != nil {
 		return nil, usage(err)
 	}
-	j = &job{cfg: cfg, input: newInput(cfg.Stdin, cfg.MaxRestarts > 0), trace: &trace{}}
+	j = &job{cfg: cfg, input: newInput(cfg.Stdin, cfg.MaxRestarts > 0)}
 	if j.layout, err = newLayout(ctx, &cfg); err != nil {
 		return nil, err
 	}

@@ -1,130 +1,98 @@
 package launcher
 
 import (
-	"bufio"
-	"cmp"
-	"encoding/json"
-	"fmt"
 	"io"
-	"math"
-	"slices"
-	"strconv"
 	"sync"
+	"time"
 
 	"github.com/rankwire/rankwire/internal/rendezvous"
+	"github.com/rankwire/rankwire/launcher/internal/tracefile"
 )
 
-// maxSpans is about what a trace viewer can still open.
-const maxSpans = 8 << 20
+const (
+	// maxSpans is about what a trace viewer can still open.
+	maxSpans = 8 << 20
 
-// A trace collects the spans of all ranks, and writes them in the Trace Event
-// format with one process per rank.
+	// writeEvery is how often the trace is brought up to date.
+	writeEvery = 100 * time.Millisecond
+)
+
+// A trace passes the ranks' spans to the trace file while the job runs. It writes on
+// a goroutine of its own, because spans arrive on the one that handles heartbeats.
+// A nil trace does nothing.
 type trace struct {
+	file    *tracefile.Writer
+	closing chan struct{}
+	closed  chan error
+
 	mu      sync.Mutex
-	ranks   map[int][]span
-	names   [][]byte // as JSON
-	index   map[string]int32
+	queue   []tracefile.Batch
 	kept    int
 	dropped int
 }
 
-type span struct {
-	start, end, bytes int64
-	name, peer        int32
+// startTrace returns nil if out is.
+func startTrace(out io.Writer, hosts []string) *trace {
+	if out == nil {
+		return nil
+	}
+	t := &trace{file: tracefile.NewWriter(out, hosts, time.Now()), closing: make(chan struct{}), closed: make(chan error)}
+	go t.run()
+	return t
 }
 
-func (t *trace) add(rank int, spans []rendezvous.Span) {
+// add takes a batch of spans from the given attempt at the job.
+func (t *trace) add(attempt, rank int, spans rendezvous.Spans) {
+	if t == nil {
+		return
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.ranks == nil {
-		t.ranks, t.index = map[int][]span{}, map[string]int32{}
-	}
-	room := min(len(spans), maxSpans-t.kept)
-	t.kept, t.dropped = t.kept+room, t.dropped+len(spans)-room
-	all := t.ranks[rank]
-	for _, s := range spans[:room] {
-		name, known := t.index[s.Name]
-		if !known {
-			name = int32(len(t.names))
-			t.index[s.Name], t.names = name, append(t.names, quote(s.Name))
-		}
-		all = append(all, span{start: s.Start, end: max(s.Start, s.End), bytes: s.Bytes, name: name, peer: int32(s.Peer)})
-	}
-	t.ranks[rank] = all
+	room := min(len(spans.Ended), maxSpans-t.kept)
+	t.kept += room
+	t.dropped += len(spans.Ended) - room
+	spans.Ended = spans.Ended[:room]
+	t.queue = append(t.queue, tracefile.Batch{Attempt: attempt, Rank: rank, Spans: spans})
 }
 
-func quote(text string) []byte {
-	quoted, _ := json.Marshal(text) // any string can be
-	return quoted
+func (t *trace) take() []tracefile.Batch {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	queue := t.queue
+	t.queue = nil
+	return queue
+}
+
+func (t *trace) run() {
+	ticker := time.NewTicker(writeEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			t.file.Write(t.take())
+		case <-t.closing:
+			t.file.Write(t.take())
+			t.closed <- t.file.Close()
+			return
+		}
+	}
 }
 
 // overflow returns how many spans came too late to be kept.
 func (t *trace) overflow() int {
+	if t == nil {
+		return 0
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.dropped
 }
 
-func (t *trace) write(out io.Writer, hosts []string) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	origin := int64(math.MaxInt64)
-	for _, spans := range t.ranks {
-		slices.SortFunc(spans, func(a, b span) int { return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end)) })
-		if len(spans) > 0 {
-			origin = min(origin, spans[0].start)
-		}
+// close finishes the file, and returns the first error in writing it.
+func (t *trace) close() error {
+	if t == nil {
+		return nil
 	}
-	w := bufio.NewWriterSize(out, 256<<10)
-	separator := `{"displayTimeUnit":"ns","traceEvents":[`
-	for rank, host := range hosts {
-		pid := int64(rank + 1) // viewers take 0 for the idle task
-		fmt.Fprintf(w, "%s\n"+`{"ph":"M","name":"process_name","pid":%d,"args":{"name":%s}}`, separator, pid, quote(fmt.Sprintf("rank %d on %s", rank, host)))
-		separator = ","
-		var rows lanes
-		for _, s := range t.ranks[rank] {
-			b := append(w.AvailableBuffer(), ",\n"+`{"ph":"X","name":`...)
-			b = append(b, t.names[s.name]...)
-			b = strconv.AppendInt(append(b, `,"pid":`...), pid, 10)
-			b = strconv.AppendInt(append(b, `,"tid":`...), pid+int64(rows.place(s)*len(hosts)), 10)
-			b = appendMicros(append(b, `,"ts":`...), s.start-origin)
-			b = appendMicros(append(b, `,"dur":`...), s.end-s.start)
-			b = strconv.AppendInt(append(b, `,"args":{"bytes":`...), s.bytes, 10)
-			if s.peer >= 0 {
-				b = strconv.AppendInt(append(b, `,"peer":`...), int64(s.peer), 10)
-			}
-			_, _ = w.Write(append(b, "}}"...)) // Flush reports an error
-		}
-	}
-	fmt.Fprint(w, "\n]}\n")
-	return w.Flush()
-}
-
-func appendMicros(b []byte, ns int64) []byte {
-	return append(strconv.AppendInt(b, ns/1000, 10), '.', byte('0'+ns/100%10), byte('0'+ns/10%10), byte('0'+ns%10))
-}
-
-// lanes spreads spans over rows in which they nest, as viewers require; spans of
-// concurrent goroutines overlap. Each row is the ends of its open spans.
-type lanes [][]int64
-
-// maxLanes bounds the search; the last row takes whatever fits nowhere.
-const maxLanes = 256
-
-// place takes spans in order of their start, and returns each one's row.
-func (l *lanes) place(s span) int {
-	for row := 0; row < maxLanes; row++ {
-		if row == len(*l) {
-			*l = append(*l, nil)
-		}
-		open := (*l)[row]
-		for len(open) > 0 && open[len(open)-1] <= s.start {
-			open = open[:len(open)-1]
-		}
-		if (*l)[row] = open; len(open) == 0 || s.end <= open[len(open)-1] {
-			(*l)[row] = append(open, s.end)
-			return row
-		}
-	}
-	return maxLanes
+	close(t.closing)
+	return <-t.closed
 }

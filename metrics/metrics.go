@@ -41,6 +41,7 @@ func Arena(a *arena.Arena) prometheus.Collector {
 		o.counter("backed_bytes_total", "Bytes put behind address ranges.", float64(r.BytesBacked))
 		o.counter("waits_total", "Times that a stream or the host was made to wait for a stream.", float64(r.Waits))
 		o.counter("relocation_plans_total", "Relocations planned.", float64(r.Plans))
+		o.counter("relocation_copies_total", "Copies made by relocation.", float64(r.Copies))
 		o.counter("relocated_bytes_total", "Bytes moved by relocation.", float64(r.BytesRelocated))
 		for name, p := range map[string]arena.PoolReport{"small": r.Small, "adaptive": r.Adaptive, "persistent": r.Persistent, "dedicated": r.Dedicated} {
 			o := o.with("pool", name)
@@ -73,14 +74,15 @@ func Rings(p *ring.Pool) prometheus.Collector {
 			o.gauge("record_bytes", "Size of one block's state.", float64(r.RecordBytes))
 			o.gauge("slots", "Device slots.", float64(r.Slots))
 			o.gauge("resident_blocks", "Blocks that stay on the device.", float64(len(r.Resident)))
-			for path, n := range map[string]int{"pinned": r.PinnedRecords, "staged": r.StagedRecords, "synchronous": r.SynchronousRecords} {
-				o.with("path", path).gauge("records", "Records in host memory, by how they reach the device.", float64(n))
+			for path, n := range map[string]int{"pinned": r.PinnedRecords, "staged": r.StagedRecords, "synchronous": r.SynchronousRecords, "file": r.FileRecords} {
+				o.with("path", path).gauge("records", "Records off the device, by how they reach the device.", float64(n))
 			}
 			o.counter("stores_total", "Blocks stored.", float64(r.Stores))
 			o.counter("fetches_total", "Blocks fetched.", float64(r.Fetches))
 			o.counter("misses_total", "Fetches of a block that had not been copied ahead.", float64(r.Misses))
 			o.counter("evictions_total", "Resident blocks evicted.", float64(r.Evictions))
 			o.counter("uploaded_bytes_total", "Bytes copied from the host into slots.", float64(r.BytesUploaded))
+			o.counter("written_back_bytes_total", "Bytes copied from slots back to the host.", float64(r.BytesWrittenBack))
 			o.counter("stall_seconds_total", "Time that fetches waited for the copier threads.", r.Stalled.Seconds())
 		}
 	})

@@ -101,7 +101,7 @@ func TestSecretFileAsEditorsSaveIt(t *testing.T) {
 }
 
 func TestBufferBytesTakesUnits(t *testing.T) {
-	for text, want := range map[string]int{"4096": 4096, "64k": 64 << 10, "64MiB": 64 << 20, "1 GB": 1 << 30, "M": 0, "-1": 0, "1.5G": 0, "1MM": 0, "99999999999G": 0} {
+	for text, want := range map[string]int{"4096": 4096, "64k": 64 << 10, "64MiB": 64 << 20, "1 GB": 1 << 30, "M": 0, "-1": 0, "1.5G": 3 << 29, "1MM": 0, "99999999999G": 0} {
 		var o Options
 		if err := Flags(&o).Set("buffer-bytes", text); o.BufferBytes != want || (err == nil) != (want > 0) {
 			t.Errorf("%q gave %d and %v, want %d", text, o.BufferBytes, err, want)

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/docker/go-units"
 )
 
 // ParseCount reads a number of ranks or hosts.
@@ -60,14 +62,11 @@ func (*Limit) Type() string { return "duration" }
 type size int
 
 func (s *size) Set(text string) error {
-	digits := strings.TrimRight(strings.ToUpper(text), "KMGIB ")
-	unit := strings.TrimSpace(strings.ToUpper(text)[len(digits):])
-	shift, known := map[string]int{"": 0, "B": 0, "K": 10, "KB": 10, "KIB": 10, "M": 20, "MB": 20, "MIB": 20, "G": 30, "GB": 30, "GIB": 30}[unit]
-	n, err := strconv.Atoi(digits)
-	if !known || err != nil || n < 0 || n > math.MaxInt>>shift {
+	n, err := units.RAMInBytes(strings.TrimSpace(text))
+	if err != nil || n < 0 || n >= math.MaxInt { // what is too large for the library comes back as either extreme
 		return errors.New("want a size such as 65536, 64M or 1G")
 	}
-	*s = size(n << shift)
+	*s = size(n)
 	return nil
 }
 

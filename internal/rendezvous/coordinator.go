@@ -19,8 +19,8 @@ type CoordinatorConfig struct {
 	Policy Policy
 	Hosts  []string // by rank, where known in advance
 
-	OnStall func(*Report)                // called on a goroutine of its own
-	OnSpans func(rank int, spans []Span) // called on the goroutine that handles messages
+	OnStall func(*Report)               // called on a goroutine of its own
+	OnSpans func(rank int, spans Spans) // called on the goroutine that handles messages
 }
 
 // Coordinator holds the one true state of a job.
@@ -207,7 +207,7 @@ func (c *Coordinator) handle(from uint64, m *message) {
 		return
 	}
 	if rank, fresh := c.update(from, m); fresh && c.cfg.OnSpans != nil {
-		c.cfg.OnSpans(rank, m.Spans)
+		c.cfg.OnSpans(rank, *m.Spans)
 	}
 }
 

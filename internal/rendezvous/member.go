@@ -273,13 +273,17 @@ func (m *Member) Leave(ctx context.Context, stats Stats) {
 }
 
 // SendSpans hands spans to the coordinator. Calls must not overlap.
-func (m *Member) SendSpans(ctx context.Context, spans []Span) error {
-	for batch := range slices.Chunk(spans, 1<<14) {
-		if _, err := m.farewell(ctx, &message{Spans: batch}); err != nil {
+func (m *Member) SendSpans(ctx context.Context, spans Spans) error {
+	const most = 1 << 14
+	spans.Open = spans.Open[:min(len(spans.Open), most)]
+	for {
+		n := min(len(spans.Ended), most)
+		_, err := m.farewell(ctx, &message{Spans: &Spans{Ended: spans.Ended[:n], Open: spans.Open}})
+		spans.Ended = spans.Ended[n:]
+		if err != nil || len(spans.Ended) == 0 {
 			return err
 		}
 	}
-	return nil
 }
 
 // ClockOffset estimates what to add to this host's clock to get the

@@ -25,7 +25,7 @@ type message struct {
 	Severed  int       `msgpack:"severed,omitempty"` // with Failure: the rank whose link broke, if above 0
 	Ended    *Failure  `msgpack:"ended,omitempty"`   // a neighbour's process has
 	Leave    *Stats    `msgpack:"leave,omitempty"`
-	Spans    []Span    `msgpack:"spans,omitempty"`
+	Spans    *Spans    `msgpack:"spans,omitempty"`
 	Snapshot *Snapshot `msgpack:"snapshot,omitempty"`
 	Status   bool      `msgpack:"status,omitempty"` // from anyone who has the secret
 
@@ -111,6 +111,12 @@ type Stats struct {
 	Elapsed       time.Duration `msgpack:"elapsed"`
 	InCalls       time.Duration `msgpack:"inCalls"`
 	Waiting       time.Duration `msgpack:"waiting"`
+}
+
+// Spans is a batch of a rank's trace.
+type Spans struct {
+	Ended []Span `msgpack:"ended"`
+	Open  []Span `msgpack:"open"` // all that have yet to end; their End is the time of the batch
 }
 
 // Span is an interval of a rank's trace, in Unix nanoseconds.
