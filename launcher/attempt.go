@@ -72,7 +72,7 @@ func (a *attempt) run(ctx context.Context) (*Result, error) {
 	coordinator, err := rendezvous.NewCoordinator(m.conn, rendezvous.CoordinatorConfig{
 		Job: m.job, Size: len(j.hosts), Policy: jobenv.Policy(j.cfg.Options), Hosts: j.hosts,
 		OnStall: func(r *rendezvous.Report) { j.out.notice("the job is stalled, or slow:\n%v", r) },
-		OnSpans: func(rank int, spans rendezvous.Spans) { j.trace.add(restarts, rank, spans) },
+		OnSpans: func(rank int, spans rendezvous.Spans) { j.trace.add(a.restarts, rank, spans) },
 	})
 	if err != nil {
 		return nil, err

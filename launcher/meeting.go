@@ -51,7 +51,8 @@ func openMeeting(ctx context.Context, cfg Config, remote bool) (m *meeting, err 
 func (m *meeting) startBroker(cfg Config, remote bool) (err error) {
 	listen, hosts := "127.0.0.1", []string{"127.0.0.1"}
 	if remote {
-		if listen, hosts = cfg.Listen, []string{cfg.Listen}; listen == "" {
+		listen, hosts = cfg.Listen, []string{cfg.Listen}
+		if listen == "" {
 			if hosts, err = interfaceAddresses(); err != nil {
 				return err
 			}

@@ -32,11 +32,11 @@ type Broker struct {
 
 // Start returns once the broker accepts connections.
 func Start(cfg Config) (*Broker, error) {
-	const patience = 30 // seconds to authenticate: hundreds of ranks may start at once
+	const loginSeconds = 30 // hundreds of ranks may start at once
 	options := &server.Options{
 		ServerName:      "rankwire",
 		Authorization:   rendezvous.Token(cfg.Secret),
-		AuthTimeout:     patience,
+		AuthTimeout:     loginSeconds,
 		DontListen:      cfg.Listen == "",
 		NoSigs:          true,
 		NoLog:           true,
@@ -56,7 +56,8 @@ func Start(cfg Config) (*Broker, error) {
 		if err != nil {
 			return nil, fmt.Errorf("listen on %s: %q is not a port", cfg.Listen, port)
 		}
-		if options.Host, options.Port = host, int(number); number == 0 {
+		options.Host, options.Port = host, int(number)
+		if number == 0 {
 			options.Port = server.RANDOM_PORT
 		}
 	}
@@ -65,7 +66,7 @@ func Start(cfg Config) (*Broker, error) {
 		if err != nil {
 			return nil, err
 		}
-		options.TLSConfig, options.TLSTimeout, options.TLSHandshakeFirst = config, patience, true
+		options.TLSConfig, options.TLSTimeout, options.TLSHandshakeFirst = config, loginSeconds, true
 	}
 	s, err := server.NewServer(options)
 	if err != nil {

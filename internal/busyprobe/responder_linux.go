@@ -1,4 +1,4 @@
-//go:build amd64 || arm64
+//go:build (amd64 || arm64) && !race
 
 package busyprobe
 
@@ -106,7 +106,6 @@ type thread struct {
 }
 
 //go:nosplit
-//go:norace
 //go:nocheckptr
 func (t *thread) run() {
 	entersyscall()
@@ -123,7 +122,6 @@ func (t *thread) run() {
 // receive reports whether a query with the right token has come.
 //
 //go:nosplit
-//go:norace
 //go:nocheckptr
 func (t *thread) receive() bool {
 	t.fromSize = unix.SizeofSockaddrAny
@@ -140,7 +138,6 @@ func (t *thread) receive() bool {
 // the goroutine which that query woke has still not run.
 //
 //go:nosplit
-//go:norace
 //go:nocheckptr
 func (t *thread) isBusy() bool {
 	pipe := uintptr(t.poll[1].Fd)
@@ -158,7 +155,6 @@ func (t *thread) isBusy() bool {
 }
 
 //go:nosplit
-//go:norace
 //go:nocheckptr
 func (t *thread) read(clock uintptr) time.Duration {
 	_, _, _ = syscall.RawSyscall6(unix.SYS_CLOCK_GETTIME, clock, uintptr(unsafe.Pointer(&t.clock)), 0, 0, 0, 0)

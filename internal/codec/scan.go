@@ -45,7 +45,8 @@ func scan(data []byte) (times []int, err error) {
 			}
 			at += n
 		}
-		if owed[depth] = left; left == 0 {
+		owed[depth] = left
+		if left == 0 {
 			continue
 		}
 		owed[depth]--
@@ -69,7 +70,8 @@ func scan(data []byte) (times []int, err error) {
 		}
 		at += head + int(body)
 		if children > 0 {
-			if depth++; depth > MaxDepth {
+			depth++
+			if depth > MaxDepth {
 				return nil, errDepth
 			}
 			owed[depth] = children

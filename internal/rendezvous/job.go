@@ -2,7 +2,10 @@
 // liveness, failure and diagnosis, over NATS.
 //
 // One [Coordinator] decides everything. It runs in the launcher, or in rank 0
-// when a scheduler started the ranks. Each rank is a [Member]. NATS may lose or
+// when a scheduler started the ranks; the two implementations of host hold what
+// differs for it, and those of upstream what differs for a rank, which is a [Member].
+//
+// NATS may lose or
 // repeat any message, so a member repeats each request until it is answered,
 // every handler is idempotent, and the coordinator announces the job's state
 // again on every tick. Ranks never talk to each other here, so messages and

@@ -95,7 +95,8 @@ func NewMember(conn *nats.Conn, cfg MemberConfig) (*Member, error) {
 	p.watch(func(err error) { m.lose(err.Error()) })
 	if socketOf(conn) != nil {
 		// Without a responder the rank still works, and is judged by its heartbeats alone.
-		if m.responder, err = busyprobe.Start(LocalAddress(conn), cfg.PortMin, cfg.PortMax); err == nil {
+		m.responder, err = busyprobe.Start(LocalAddress(conn), cfg.PortMin, cfg.PortMax)
+		if err == nil {
 			m.cfg.Identity.Responder = m.responder.Target
 		}
 	}

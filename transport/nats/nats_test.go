@@ -135,7 +135,8 @@ func TestLastMessageIsLost(t *testing.T) {
 	all := openOn(t, s, 2)
 	seen := 0
 	divert(t, s, all, func(forward func()) {
-		if seen++; seen > 3 {
+		seen++
+		if seen > 3 {
 			forward()
 		}
 	})
@@ -155,7 +156,8 @@ func TestClusterLosesAServer(t *testing.T) {
 	all := openJob(t, 0, stays.ClientURL(), goes.ClientURL()+","+stays.ClientURL())
 	var seen atomic.Int64
 	divert(t, stays, all, func(forward func()) {
-		if forward(); seen.Add(1) == 40 {
+		forward()
+		if seen.Add(1) == 40 {
 			goes.Shutdown()
 		}
 	})

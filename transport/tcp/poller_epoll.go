@@ -47,7 +47,8 @@ func (p *poller) watch(bell *stream.Bell) {
 	events := make([]unix.EpollEvent, 16)
 	_ = raw.Read(func(uintptr) bool {
 		for n := len(events); n == len(events); {
-			if n = collect(p.alarm, events); n > 0 {
+			n = collect(p.alarm, events)
+			if n > 0 {
 				bell.Ring()
 			}
 		}

@@ -58,7 +58,8 @@ func (e *encoder) message(t reflect.Type, p unsafe.Pointer) error {
 	var flags byte
 	if t.Kind() == reflect.Interface {
 		flags |= inInterface
-		if t, p = unbox(t, p); t == nil {
+		t, p = unbox(t, p)
+		if t == nil {
 			e.data = []byte{inInterface | isNil}
 			return nil
 		}
