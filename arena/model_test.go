@@ -3,6 +3,7 @@ package arena
 import (
 	"bytes"
 	"errors"
+	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -32,7 +33,8 @@ type user struct {
 	rng     *rand.Rand
 	streams []device.Stream
 	blocks  []*modelBlock
-	largest float64
+	largest float64 // of the next block; it grows
+	scale   int     // multiplies sizes, on a device that has no bytes to check
 }
 
 // ok reports whether a call succeeded. Only refusals and injected failures may stop one.
@@ -63,7 +65,7 @@ func (u *user) hold(b *modelBlock) (buf device.Buffer) {
 
 func (u *user) alloc() {
 	u.largest = min(u.largest*1.01, 3*mib)
-	n := int(u.largest * math.Pow(u.rng.Float64(), 3))
+	n := int(u.largest*math.Pow(u.rng.Float64(), 3)) * max(u.scale, 1)
 	a := u.arena.With([]Mode{Persistent, Dedicated, Pooled}[min(u.rng.IntN(20), 2)])
 	b := &modelBlock{stream: u.streams[u.rng.IntN(len(u.streams))], value: byte(u.rng.Uint32())}
 	var err error
@@ -90,6 +92,9 @@ func (u *user) alloc() {
 }
 
 func (u *user) verify(b *modelBlock) {
+	if u.scale > 0 {
+		return
+	}
 	buf, got := u.hold(b), make([]byte, b.Len())
 	u.must(func() error { return b.stream.Download(got, buf) })
 	u.must(b.Unhold)
@@ -157,12 +162,35 @@ func (u *user) wantNoOverlap() {
 	}
 }
 
-func TestModel(t *testing.T) {
-	seeds := uint64(12)
+var seeds = flag.Uint64("seeds", 12, "how many random runs each model test makes")
+
+func modelSeeds() uint64 {
 	if testing.Short() {
-		seeds = 4
+		return 4
 	}
-	for seed := range seeds {
+	return *seeds
+}
+
+// TestModelAtScale has blocks of up to 3 GiB, and so chunks of many sizes.
+func TestModelAtScale(t *testing.T) {
+	for seed := range modelSeeds() {
+		capacity := []int{10 << 30, 20<<30 + 12345, 1 << 40}[seed%3]
+		r := onLedger(t, capacity, Config{})
+		u := &user{t: t, arena: r.Arena, rng: rand.New(rand.NewPCG(seed, 2)), largest: 10, scale: 1 << 10}
+		u.streams = []device.Stream{r.s, devicetest.Stream(t, r.dev)}
+		for i := 0; i < 2000 && !t.Failed(); i++ {
+			u.step()
+			audit(t, r.heap)
+			if available, _ := r.dev.Available(); capacity-available != r.Report().Reserved {
+				t.Fatalf("seed %d: the device has given %d bytes; %+v", seed, capacity-available, r.Report().Usage)
+			}
+		}
+		u.wantNoOverlap()
+	}
+}
+
+func TestModel(t *testing.T) {
+	for seed := range modelSeeds() {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			capacity := []int{20 * mib, 40 * mib, 1024 * mib}[seed%3]
 			r := newRig(t, capacity, Config{WholePages: seed%2 == 1})

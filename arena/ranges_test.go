@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/rankwire/rankwire/device"
@@ -244,5 +246,60 @@ func TestAGuardFixesTheGranulesOfItsBlock(t *testing.T) {
 	g2.Release()
 	if b := r.where(r.get(2 * mib)); !b.Overlaps(granule) {
 		t.Errorf("after the guard, got %v and none of %v", b, granule)
+	}
+}
+
+// A workload has weights, several streams, and blocks that are held only while
+// work is queued on them.
+type workload struct {
+	*rig
+	rng     *rand.Rand
+	streams []device.Stream
+	blocks  []Block
+
+	allModes bool // some blocks are dedicated, and weights keep coming
+}
+
+// run replaces random blocks, with at most limit bytes live.
+func (w *workload) run(limit int) error {
+	largest := float64(limit) / math.Pow(2, 2+8*w.rng.Float64())
+	for step := range 1500 {
+		n := 20<<10 + int(largest*math.Pow(w.rng.Float64(), 4))
+		for w.padded+n+alignment > limit && len(w.blocks) > 0 {
+			i := w.rng.IntN(len(w.blocks))
+			check(w.t, w.blocks[i].Free())
+			w.blocks = slices.Delete(w.blocks, i, i+1)
+		}
+		mode := Pooled
+		if (step < 5 || w.allModes && step%100 == 0) && w.Report().Persistent.Live+n < limit/4 {
+			mode = Persistent
+		} else if w.allModes && w.rng.IntN(20) == 0 {
+			mode = Dedicated
+		}
+		b, _, err := w.With(mode).AllocHeld(w.streams[w.rng.IntN(len(w.streams))], n)
+		if err != nil {
+			return fmt.Errorf("step %d, mode %d: %w", step, mode, err)
+		}
+		check(w.t, b.Unhold())
+		if mode != Persistent {
+			w.blocks = append(w.blocks, b)
+		}
+	}
+	return nil
+}
+
+func TestBoundsHoldWithAllModesAndSeveralStreams(t *testing.T) {
+	for seed := range modelSeeds() {
+		limit := 260 * mib << (seed % 8)
+		tight := limit + 3*device.Granule
+		// Blocks that never move may strand a part of a chunk when memory is short.
+		for _, capacity := range []int{1 << 44, tight + limit/64, tight} {
+			w := &workload{rig: onLedger(t, capacity, Config{}), allModes: capacity > tight, rng: rand.New(rand.NewPCG(seed, 3))}
+			w.streams = []device.Stream{w.s, devicetest.Stream(t, w.dev), devicetest.Stream(t, w.dev)}
+			err := w.run(limit)
+			if got := w.Report(); err != nil || got.PeakReserved > max(got.PeakLive, 256*mib)*105/100 {
+				t.Errorf("seed %d on %d bytes: %+v, error %v", seed, capacity, got.Usage, err)
+			}
+		}
 	}
 }

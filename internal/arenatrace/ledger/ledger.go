@@ -214,6 +214,7 @@ type idleStream struct{ device.Stream }
 func (*idleStream) Copy(_, _ device.Buffer) error        { return nil }
 func (*idleStream) Upload(device.Buffer, []byte) error   { return nil }
 func (*idleStream) Download([]byte, device.Buffer) error { return nil }
+func (*idleStream) Fill(device.Buffer, byte) error       { return nil }
 func (*idleStream) Record(device.Event) error            { return nil }
 func (*idleStream) Wait(device.Event) error              { return nil }
 func (*idleStream) Sync(context.Context) error           { return nil }
