@@ -41,6 +41,8 @@ type trial struct {
 
 	Rounds int
 	CUDA   bool
+	// Pool is the URL at which the two ranks meet as separate groups, with Transport between them.
+	Pool, Transport string
 }
 
 // A result holds the median times of a trial's rounds.
@@ -83,6 +85,11 @@ func BenchmarkHostHandoff(b *testing.B) {
 			t.Tokens = 4096
 			b.Run(transport+"/"+name, func(b *testing.B) { t.bench(b, transport) })
 		}
+		b.Run(transport+"/between-jobs", func(b *testing.B) {
+			t := layouts["tp4to2"]
+			t.Tokens, t.Pool, t.Transport = 4096, startServer(b), transport
+			t.bench(b, transport)
+		})
 	}
 }
 
@@ -129,7 +136,14 @@ func (t trial) run(ctx context.Context, r *rankwire.Rank) (err error) {
 	} else {
 		cfg.Memory, flat = [][]byte{memory}, noise(plan.Bytes())
 	}
-	e, err := kv.Open(ctx, c, cfg)
+	group, peer := c, ""
+	if t.Pool != "" {
+		route.To, group, peer = 0, must(c.Split(ctx, c.Rank(), 0)), fmt.Sprint(1-c.Rank())
+		cfg.Paths, cfg.Name, cfg.Secret = nil, fmt.Sprint(c.Rank()), secret
+		cfg.Network = rankwire.Options{NATS: t.Pool, Transport: t.Transport}
+		cfg.Routes = func(_, _ kv.Group) ([]kvplan.Route, error) { return []kvplan.Route{route}, nil }
+	}
+	e, err := kv.Open(ctx, group, cfg)
 	if err != nil {
 		return err
 	}
@@ -144,7 +158,7 @@ func (t trial) run(ctx context.Context, r *rankwire.Rank) (err error) {
 	var scattered, contiguous []time.Duration
 	for round := range 1 + t.Rounds {
 		scattered = append(scattered, timed(func() error {
-			request := kv.Request{ID: fmt.Sprint(round), Manifest: manifests[c.Rank()]}
+			request := kv.Request{ID: fmt.Sprint(round), Peer: peer, Manifest: manifests[c.Rank()]}
 			if c.Rank() == 0 {
 				return e.Send(stream, request).Wait(ctx)
 			}

@@ -1,6 +1,7 @@
 package kv_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -87,4 +88,59 @@ func outlastFreeze(ctx context.Context, r *rankwire.Rank, n node, sibling int) (
 		return fmt.Errorf("after Cancel: %w", err)
 	}
 	return nil
+}
+
+// A job freezes with a request open and its link full. The other gives it up by
+// heartbeats and gets its staging back, and the two link again once it wakes.
+func TestFrozenJobIsLostAndReturns(t *testing.T) {
+	t.Parallel()
+	for frozen, name := range []string{"prefill", "decode"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			ranktest.Run(t, 2, func(ctx context.Context, r *rankwire.Rank) (err error) {
+				rank, names := r.World.Rank(), []string{"prefill", "decode"}
+				url := ""
+				if rank != frozen {
+					url = newPool(t).url
+				}
+				url = must(collective.BcastValue(ctx, r.World, url, 1-frozen))
+				pid := must(collective.BcastValue(ctx, r.World, os.Getpid(), frozen))
+				shape, _ := shapes(1, 1, 8)
+				c := newCache(shape, 0)
+				e, err := kv.Open(ctx, must(r.World.Split(ctx, rank, 0)), kv.Config{
+					Name: names[rank], Shape: shape, Memory: [][]byte{c.memory}, StagingBytes: 8 << 10,
+					Secret: secret, Network: rankwire.Options{NATS: url, HeartbeatTimeout: 1500 * time.Millisecond, JoinTimeout: patience},
+				})
+				if err != nil {
+					return err
+				}
+				defer func() { err = errors.Join(err, r.World.Barrier(ctx), e.Close(ctx)) }()
+				begin := func(id string) *kv.Transfer {
+					if rank == 1 {
+						return e.Receive(nil, plain(c.take(id, 100), "prefill"))
+					}
+					offer := e.Offer(plain(c.fill(id, 100), "decode"))
+					_ = offer.Push(nil, kv.Part{}) // Wait reports it
+					if id != "stuck" {
+						offer.Finish()
+					}
+					return offer.Transfer
+				}
+
+				stuck := begin("stuck")
+				if rank != frozen {
+					eventually(t, "the first bytes", func() bool { return stuck.Stats().Bytes > 0 })
+					must(0, syscall.Kill(pid, syscall.SIGSTOP))
+					<-stuck.Done()
+					eventually(t, "the staging", func() bool { return e.Counters().StagingInUse == 0 })
+					must(0, syscall.Kill(pid, syscall.SIGCONT))
+				}
+				if err := wait(stuck); !errors.Is(err, kv.ErrPeerLost) {
+					return fmt.Errorf("the open request: %w", err)
+				}
+				c = &cache{Shape: shape, contract: c.contract, memory: c.memory, want: bytes.Clone(c.memory), free: c.free}
+				return errors.Join(r.World.Barrier(ctx), wait(begin("next")), c.verify())
+			}, ranktest.Processes())
+		})
+	}
 }

@@ -24,10 +24,12 @@ type pool struct {
 	url string // empty if the groups have no server
 }
 
-func newPool(t *testing.T) pool {
+func newPool(t *testing.T) pool { return pool{t, startServer(t)} }
+
+func startServer(t testing.TB) (url string) {
 	server := must(broker.Start(broker.Config{Secret: secret, Listen: "127.0.0.1:0", TLS: true}))
 	t.Cleanup(server.Close)
-	return pool{t, server.URL("127.0.0.1")}
+	return server.URL("127.0.0.1")
 }
 
 // A spec describes a group. Only the name and one stage are required.

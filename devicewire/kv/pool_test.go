@@ -15,6 +15,7 @@ import (
 	"github.com/rankwire/rankwire/device/devicetest"
 	"github.com/rankwire/rankwire/devicewire/kv"
 	"github.com/rankwire/rankwire/devicewire/wires"
+	"github.com/rankwire/rankwire/internal/broker"
 	"github.com/rankwire/rankwire/partition/kvplan"
 )
 
@@ -385,4 +386,22 @@ func TestMistakesWithGroups(t *testing.T) {
 			t.Errorf("got %v, want %q", err, text)
 		}
 	}
+}
+
+func TestServerRestarts(t *testing.T) {
+	t.Parallel()
+	config := broker.Config{Secret: secret, Listen: "127.0.0.1:0", TLS: true}
+	server := must(broker.Start(config))
+	t.Cleanup(func() { server.Close() })
+	p := pool{t, server.URL("127.0.0.1")}
+	prefill, decode, other := p.start(named("prefill", 1, 2)), p.start(named("decode", 1, 2)), p.start(named("other", 1, 2))
+	expect(t, nil, handOff(prefill, decode, "before", 20)...)
+
+	config.Listen = fmt.Sprint("127.0.0.1:", server.Port())
+	server.Close()
+	expect(t, nil, handOff(prefill, decode, "during", 20)...)
+	unlinked := slices.Concat(other.send("decode", "after", 20), decode.receive("other", "after", 20))
+	server = must(broker.Start(config))
+	expect(t, nil, unlinked...)
+	verify(t, decode)
 }
