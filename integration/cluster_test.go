@@ -93,22 +93,13 @@ func TestClusterUnderMpirun(t *testing.T) {
 	for _, mpirun := range []string{"mpirun.openmpi --allow-run-as-root --oversubscribe", "mpirun.mpich -launcher fork -iface lo"} {
 		launch := l.on(head, slices.Concat(meeting, strings.Fields(mpirun+" -n 3"))...)
 		pauli(t, launch)
-		p := start(t, append(launch, scenario, "where")...).exits(0)
+		// An image may export a world of one, and a rank may start another program.
+		launch = l.on(head, slices.Concat(meeting, strings.Fields("RANK=0 WORLD_SIZE=1 "+mpirun+" -n 3"))...)
+		p := start(t, append(launch, scenario, "spawn", scenario, "where")...).exits(0)
+		p.await(&p.stdout, 3, `0 of 1 on`)
+		p = start(t, append(launch, scenario, "where")...).exits(0)
 		p.await(&p.stdout, 3, `of 3 on \S+, local \d of 3, shm`)
 	}
-}
-
-func TestClusterUnderSlurm(t *testing.T) {
-	l := newLab(t, 0)
-	conf := l.slurm()
-	srun := l.on(head, append(l.serve(), conf, "srun", "-n", "3")...)
-	pauli(t, srun)
-	start(t, append(srun, scenario, "exit", "-victim", "1", "-code", "7")...).exits(7, `rank 0 on \S+: .*rank 1`)
-
-	salloc := l.on(head, conf, "XDG_CACHE_HOME="+l.dir, "salloc", "-Q", "-n", "3")
-	pauli(t, append(salloc, rankwire, "run"))
-	start(t, append(salloc, rankwire, "run", scenario, "where")...).exits(0).
-		prints("0 of 3 on node1, local 0 of 3, shm", "1 of 3 on node1, local 1 of 3, shm", "2 of 3 on node1, local 2 of 3, shm")
 }
 
 func TestClusterWithOnlyIPv6(t *testing.T) {

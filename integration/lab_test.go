@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -53,7 +55,12 @@ func newLab(t *testing.T, hosts int) *lab {
 	l := &lab{t: t, name: "rankwire-" + rand.Text()[:8], dir: t.TempDir()}
 	add := func(host int) {
 		start(t, "ip", "netns", "add", l.namespace(host)).exits(0)
-		t.Cleanup(func() { start(t, "ip", "netns", "delete", l.namespace(host)).exits(0) })
+		t.Cleanup(func() {
+			for field := range strings.FieldsSeq(start(t, "ip", "netns", "pids", l.namespace(host)).exits(0).stdout.String()) {
+				_ = syscall.Kill(must(strconv.Atoi(field)), syscall.SIGKILL) // Slurm's steps leave their daemon's tree
+			}
+			start(t, "ip", "netns", "delete", l.namespace(host)).exits(0)
+		})
 		l.sh(host, "ip link set lo up")
 	}
 	add(head)
@@ -70,17 +77,27 @@ func newLab(t *testing.T, hosts int) *lab {
 
 // sshd starts a real sshd on each host, and returns the PATH in which ssh has the lab's key.
 func (l *lab) sshd(hosts int) string {
-	l.sh(head, "mkdir -p /run/sshd; cd "+l.dir+"; ssh-keygen -qt ed25519 -N '' -f host; ssh-keygen -qt ed25519 -N '' -f user")
+	path := l.sshClient()
 	for host := 1; host <= hosts; host++ {
-		config := writeFile(l.t, filepath.Join(l.dir, fmt.Sprint("sshd", host)), strings.ReplaceAll(fmt.Sprintf(`HostKey @/host
+		l.sshServer(host, nil)
+	}
+	return path
+}
+
+// sshServer starts sshd with these options, behind a prefix such as [lab.withGPUs].
+func (l *lab) sshServer(host int, prefix []string, options ...string) {
+	config := writeFile(l.t, filepath.Join(l.dir, fmt.Sprint("sshd", host)), strings.ReplaceAll(fmt.Sprintf(`HostKey @/host
 AuthorizedKeysFile @/user.pub
 StrictModes no
 PidFile none
 SetEnv HOME=@/home%d
 `, host), "@", l.dir))
-		p := l.daemon(host, "/usr/sbin/sshd", "-D", "-e", "-f", config)
-		p.await(&p.stderr, 1, "Server listening")
-	}
+	p := l.daemon(host, slices.Concat(prefix, []string{"/usr/sbin/sshd", "-D", "-e", "-f", config}, options)...)
+	p.await(&p.stderr, 1, "Server listening")
+}
+
+func (l *lab) sshClient() string {
+	l.sh(head, "mkdir -p /run/sshd; cd "+l.dir+"; ssh-keygen -qt ed25519 -N '' -f host; ssh-keygen -qt ed25519 -N '' -f user")
 	writeFile(l.t, filepath.Join(l.dir, "ssh"), strings.ReplaceAll(`#!/bin/sh
 exec /usr/bin/ssh -F none -i @/user -o IdentitiesOnly=yes -o UserKnownHostsFile=@/known -o StrictHostKeyChecking=accept-new "$@"
 `, "@/", l.dir+"/"))
@@ -94,36 +111,53 @@ func (l *lab) drop(host int, from string) {
 		nft add chain ip cut out '{ type filter hook postrouting priority 0; }'; nft add rule ip cut out ip daddr %[1]s drop`, from))
 }
 
-// slurm starts a one-node Slurm on the head, and returns the variable that leads to it.
-func (l *lab) slurm() string {
+// withGPUs prefixes a command with what gives it a /dev of its own, in which four
+// device files stand in for GPUs. It needs the mount namespace that [lab.on] makes.
+func (l *lab) withGPUs(args ...string) []string {
+	const script = `mount -t tmpfs dev "$0"; cd "$0"
+		cp -a /dev/null /dev/zero /dev/random /dev/urandom /dev/tty /dev/fd /dev/std* .; mkdir -m 1777 shm
+		for gpu in ctl 0 1 2 3; do cp -a null nvidia$gpu; done
+		mount --bind . /dev; cd /; exec "$@"`
+	return append([]string{"sh", "-ec", script, l.t.TempDir()}, args...)
+}
+
+// slurm starts Slurm on a lab of two hosts, which become the nodes n1 and n2 with 32
+// pretend CPUs and 4 pretend GPUs of two types each. It returns the variable that leads to it.
+func (l *lab) slurm(proctrack string) string {
 	hostname, _, _ := strings.Cut(must(os.Hostname()), ".")
 	conf := "SLURM_CONF=" + writeFile(l.t, filepath.Join(l.dir, "slurm.conf"), strings.ReplaceAll(`ClusterName=lab
 SlurmctldHost=`+hostname+`(10.77.0.100)
 SlurmUser=root
 AuthInfo=socket=@/munge
 StateSaveLocation=@/state
-SlurmdSpoolDir=@/spool
+SlurmdSpoolDir=@/spool-%n
 SlurmctldPidFile=@/slurmctld.pid
-SlurmdPidFile=@/slurmd.pid
-ProctrackType=proctrack/linuxproc
+SlurmdPidFile=@/%n.pid
+ProctrackType=proctrack/`+proctrack+`
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
+SchedulerParameters=sched_interval=1,batch_sched_delay=0,bf_interval=1
 MailProg=/bin/true
-NodeName=node1 NodeAddr=10.77.0.100 CPUs=4
-PartitionName=all Nodes=node1 Default=YES
+GresTypes=gpu
+NodeName=n[1-2] NodeAddr=10.77.0.[1-2] CPUs=32 Gres=gpu:big:3,gpu:small:1
+PartitionName=all Nodes=ALL Default=YES
 `, "@", l.dir))
+	writeFile(l.t, filepath.Join(l.dir, "gres.conf"), "Name=gpu Type=big File=/dev/nvidia[0-2]\nName=gpu Type=small File=/dev/nvidia3\n")
 	writeFile(l.t, filepath.Join(l.dir, "cgroup.conf"), "CgroupPlugin=cgroup/v1\n") // unused, but slurmd would otherwise look for one
-	l.sh(head, "cd "+l.dir+"; mkdir state spool; mungekey --create --keyfile=key")
+	l.sh(head, "cd "+l.dir+"; mkdir state spool-n1 spool-n2; mungekey --create --keyfile=key")
 	munged := l.daemon(head, strings.Fields(strings.ReplaceAll("munged -F -f --key-file=@/key --socket=@/munge --pid-file=@/munged.pid --seed-file=@/seed", "@", l.dir))...)
 	munged.await(&munged.stderr, 1, "Created socket")
 	controller := l.daemon(head, conf, "slurmctld", "-D")
 	controller.await(&controller.stderr, 1, "Running as primary")
-	node := l.daemon(head, conf, "slurmd", "-D", "-N", "node1")
+	var node *process
+	for host := 1; host <= 2; host++ {
+		node = l.daemon(host, append([]string{conf}, l.withGPUs("unshare", "--uts", "sh", "-ec", "hostname $0; exec slurmd -D", fmt.Sprint("n", host))...)...)
+	}
 	if !eventually(func() bool {
-		return strings.Contains(start(l.t, l.on(head, conf, "sinfo", "-ho", "%t")...).exits(0).stdout.String(), "idle")
+		return start(l.t, l.on(head, conf, "sinfo", "-h", "-t", "idle", "-o", "%D")...).exits(0).stdout.String() == "2\n"
 	}) {
-		node.fatalf("the node did not come up; slurmctld said:\n%s", &controller.stderr)
+		node.fatalf("the nodes did not come up; slurmctld said:\n%s", &controller.stderr)
 	}
 	return conf
 }

@@ -67,7 +67,9 @@ func (c *cluster) members(hosts []Host) (all []member, err error) {
 			if err := (Host{Name: n.Name}).check(); err != nil {
 				return nil, fmt.Errorf("the Slurm node list: %w", err)
 			}
-			all = append(all, member{node: c.slurmNode(n), slots: n.Slots()})
+			if !n.Outside {
+				all = append(all, c.slurmMember(n))
+			}
 		}
 		return all, nil
 	}
@@ -101,7 +103,8 @@ func (c *cluster) member(h Host) (member, error) {
 	case h.User != "":
 		return m, fmt.Errorf("host %s@%s: Slurm cannot change the user; give --ssh ssh to leave the allocation", h.User, h.Name)
 	case n != nil:
-		m.node, m.slots = c.slurmNode(n), cmp.Or(h.Slots, min(n.Slots(), cmp.Or(h.MaxSlots, jobenv.MaxSize)))
+		allotted := c.slurmMember(n)
+		m.node, m.slots = allotted.node, cmp.Or(h.Slots, min(allotted.slots, cmp.Or(h.MaxSlots, jobenv.MaxSize)))
 	case h.is(c.self):
 		m.node = c.namedNode(h)
 	default:
@@ -116,6 +119,14 @@ func (c *cluster) namedNode(h Host) *node {
 		c.byName[key] = &node{name: h.Name, user: h.User, here: h.is(c.self), local: h.is(c.self)}
 	}
 	return c.byName[key]
+}
+
+func (c *cluster) slurmMember(sn *slurm.Node) member {
+	m := member{node: c.slurmNode(sn), slots: sn.Slots()}
+	if m.local && os.Getenv("SLURM_STEP_NUM_TASKS") == "1" { // that task is the launcher, or its shell, and says nothing of ranks
+		m.slots = 0
+	}
+	return m
 }
 
 // slurmNode runs even the batch node's ranks in a job step, since scancel --signal

@@ -10,7 +10,7 @@ fi
 
 tree=$(mktemp -d -p /tmp)
 trap 'rm -rf "$tree"' EXIT
-packages=(integration . launcher ranktest collective internal/machine launcher/internal/procs transport/{shm,tcp,nats})
+packages=(integration . launcher ranktest collective internal/machine launcher/internal/{procs,slurm} transport/{shm,tcp,nats})
 
 go test -c -vet=off -ldflags=-w -o "$tree/tests/" "${packages[@]/#/./}"
 CGO_ENABLED=0 go build -buildvcs=false -ldflags=-w -o "$tree/bin/" ./cmd/rankwire ./integration/scenario

@@ -12,6 +12,7 @@ import (
 	"os/signal"
 	"runtime"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 	"unsafe"
@@ -37,6 +38,7 @@ var scenarios = map[string]body{
 	"resilient": resilient,
 	"save":      save,
 	"signals":   signals,
+	"count":     countSignals,
 	"where": func(ctx context.Context, r *rankwire.Rank) error {
 		c := r.World
 		fmt.Printf("%d of %d on %s, local %d of %d, %s\n", c.Rank(), c.Size(), r.Host, r.LocalRank, r.LocalSize, r.Route((c.Rank()+1)%c.Size()))
@@ -46,6 +48,10 @@ var scenarios = map[string]body{
 		child := exec.CommandContext(ctx, flag.Arg(0), flag.Args()[1:]...)
 		child.Stdout, child.Stderr = os.Stdout, os.Stderr
 		return child.Run()
+	},
+	"gpu": func(_ context.Context, r *rankwire.Rank) error {
+		fmt.Println(r.Host, strings.Split(os.Getenv("CUDA_VISIBLE_DEVICES"), ",")[r.Device])
+		return nil
 	},
 	"procs": func(context.Context, *rankwire.Rank) error {
 		fmt.Println(runtime.GOMAXPROCS(0))
@@ -216,6 +222,22 @@ func signals(ctx context.Context, r *rankwire.Rank) error {
 		return errors.New("a signal came twice")
 	}
 	return err
+}
+
+// countSignals saves its work at the first signal, and says how many came meanwhile.
+func countSignals(ctx context.Context, r *rankwire.Rank) error {
+	caught := make(chan os.Signal, 8)
+	signal.Notify(caught, syscall.SIGTERM, syscall.SIGUSR1)
+	if err := ready(ctx, r); err != nil {
+		return err
+	}
+	<-caught
+	time.Sleep(*pause)
+	if err := r.World.Barrier(ctx); err != nil {
+		return err
+	}
+	fmt.Println("saved after", 1+len(caught))
+	return nil
 }
 
 // deaf blocks every rank as a C call can: it ignores signals, and holds its only

@@ -5,9 +5,12 @@ package slurm
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/rankwire/rankwire/internal/jobenv"
 )
 
 // Allocation is the nodes that Slurm has given to a job.
@@ -24,11 +27,14 @@ type Node struct {
 	Name  string
 	Tasks int // as Slurm counts them, which is one for each CPU unless the job asked for tasks
 
+	// Outside says that the launcher is a task of a step that does not include this node.
+	Outside bool
+
 	tasksAsked bool
 	component  int    // of a heterogeneous job, or -1
 	job        string // the id of that component
 	gpus       int
-	gres       string // all the job's generic resources here, as srun takes them
+	requests   []string // srun's options for all the job's GPUs and other generic resources here
 }
 
 // Slots is how many ranks the node takes by default: the tasks that the job
@@ -78,6 +84,13 @@ func (a *Allocation) readComponent(getenv func(string) string, component int) er
 	if err != nil {
 		return fmt.Errorf("the Slurm node list %q: %w", list, err)
 	}
+	var outside []string
+	if step := getenv("SLURM_STEP_NODELIST"); step != "" && jobenv.InSlurmStep(getenv) { // the counts are then the step's
+		outside = names
+		if names, err = expandNodes(step); err != nil {
+			return fmt.Errorf("the Slurm node list %q: %w", step, err)
+		}
+	}
 	tasks := cmp.Or(getenv("SLURM_TASKS_PER_NODE"), getenv("SLURM_JOB_CPUS_PER_NODE"), fmt.Sprintf("1(x%d)", len(names)))
 	counts, err := expandCounts(tasks)
 	if err == nil && len(counts) != len(names) {
@@ -94,6 +107,12 @@ func (a *Allocation) readComponent(getenv func(string) string, component int) er
 	}
 	for i, name := range names {
 		a.Nodes = append(a.Nodes, &Node{Name: name, Tasks: counts[i], tasksAsked: asked, component: component, job: getenv("SLURM_JOB_ID"), gpus: gpus})
+	}
+	slices.Sort(names)
+	for _, name := range outside {
+		if _, inStep := slices.BinarySearch(names, name); !inStep {
+			a.Nodes = append(a.Nodes, &Node{Name: name, Tasks: 1, Outside: true, component: component, job: getenv("SLURM_JOB_ID"), gpus: gpus})
+		}
 	}
 	return nil
 }

@@ -74,32 +74,43 @@ func readResources(text, job string, nodes map[string]*Node) error {
 		if err != nil {
 			return err
 		}
-		gres, gpus := parseResources(match[2])
+		requests, gpus := parseResources(match[2])
 		for _, name := range names {
 			if n := nodes[name]; n != nil {
-				n.gres, n.gpus = gres, gpus
+				n.requests, n.gpus = requests, gpus
 			}
 		}
 	}
 	return nil
 }
 
-// parseResources turns "gpu:a100:2(IDX:0-1),nic(CNT:1)" into a request for the same, and counts the GPUs.
-func parseResources(list string) (gres string, gpus int) {
-	var requests []string
+// parseResources turns "gpu:a100:2(IDX:0-1),nic(CNT:1)" into srun's options for the same, and counts the GPUs.
+//
+// A step that asks for nothing inherits the job's request, such as one GPU for each
+// task or 8 in all. And Slurm refuses --gres=gpu:N when other nodes have fewer.
+func parseResources(list string) (requests []string, gpus int) {
+	var gpuKinds, others []string
 	for _, match := range resource.FindAllStringSubmatch(list, -1) {
 		request := match[1]
 		if count, counted := strings.CutPrefix(match[2], "CNT:"); counted {
 			request += ":" + count
 		}
-		if request == "null" || strings.HasSuffix(request, ":0") {
-			continue
-		}
-		if strings.HasPrefix(request, "gpu:") {
-			count, _ := strconv.Atoi(request[strings.LastIndexByte(request, ':')+1:]) // a type with no count adds none
+		kind, isGPU := strings.CutPrefix(request, "gpu:")
+		switch {
+		case request == "null" || strings.HasSuffix(request, ":0"):
+		case isGPU:
+			count, _ := strconv.Atoi(kind[strings.LastIndexByte(kind, ':')+1:]) // a type with no count adds none
 			gpus += count
+			gpuKinds = append(gpuKinds, kind)
+		default:
+			others = append(others, request)
 		}
-		requests = append(requests, request)
 	}
-	return strings.Join(requests, ","), gpus
+	if gpuKinds != nil {
+		requests = append(requests, "--gpus="+strings.Join(gpuKinds, ","), "--gpu-bind=none")
+	}
+	if others != nil {
+		requests = append(requests, "--gres="+strings.Join(others, ","))
+	}
+	return requests, gpus
 }

@@ -2,7 +2,6 @@ package slurm
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -23,6 +22,7 @@ func TestSlots(t *testing.T) {
 		"JOB_NODELIST=n[1-2] TASKS_PER_NODE=8(x2)":                             "n1:8 n2:8 ",
 		"JOB_NODELIST=n[1-2] TASKS_PER_NODE=1(x2) GPUS_PER_NODE=a100:3,v100:1": "n1:4 n2:4 ",
 		"JOB_NODELIST=n[1-2] TASKS_PER_NODE=1(x2) GPUS_PER_NODE=4 NTASKS=2":    "n1:1 n2:1 ",
+		"JOB_NODELIST=n[1-3] STEP_ID=0 STEP_NODELIST=n2 TASKS_PER_NODE=4":      "n2:4 n1:1 n3:1 ",
 		"HET_SIZE=2 JOB_NODELIST=a JOB_NODELIST_HET_GROUP_0=a TASKS_PER_NODE_HET_GROUP_0=2 " +
 			"JOB_NODELIST_HET_GROUP_1=b,a TASKS_PER_NODE_HET_GROUP_1=3,1": "a:2 b:3 a:1 ",
 	} {
@@ -73,11 +73,11 @@ func TestAStepAsksForWhatTheJobHasOnItsNode(t *testing.T) {
 	if err := readResources(jobDetails, "7", nodes); err != nil {
 		t.Fatal(err)
 	}
-	if n := nodes["n2"]; n.Slots() != 3 || !slices.Contains(n.Srun(), "--gres=gpu:a100:2,gpu:t4:1,nic:2") {
+	if n := nodes["n2"]; n.Slots() != 3 || !strings.HasSuffix(strings.Join(n.Srun(), " "), "--gpus=a100:2,t4:1 --gpu-bind=none --gres=nic:2") {
 		t.Errorf("n2 has %d slots and %q", n.Slots(), n.Srun())
 	}
 	for _, n := range a.Nodes[2:] {
-		if n.Slots() != 1 || strings.Contains(fmt.Sprint(n.Srun()), "--gres") {
+		if n.Slots() != 1 || strings.Contains(fmt.Sprint(n.Srun()), "--g") {
 			t.Errorf("%s has %d slots and %q", n.Name, n.Slots(), n.Srun())
 		}
 	}
@@ -88,8 +88,8 @@ func FuzzResources(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		n := &Node{Name: "n1", Tasks: 1}
 		_ = readResources(text, "7", map[string]*Node{"n1": n})
-		if strings.ContainsAny(n.gres, " \n()") {
-			t.Errorf("srun would get %q", n.gres)
+		if strings.ContainsAny(strings.Join(n.requests, ""), " \n") {
+			t.Errorf("srun would get %q", n.requests)
 		}
 	})
 }

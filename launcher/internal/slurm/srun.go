@@ -14,10 +14,7 @@ func (n *Node) Srun() []string {
 	if n.component >= 0 {
 		args = append(args, "--het-group="+strconv.Itoa(n.component))
 	}
-	if n.gres != "" { // a step would otherwise inherit the job's request, such as one GPU per task, or 8 in all
-		args = append(args, "--gres="+n.gres)
-	}
-	return args
+	return append(args, n.requests...)
 }
 
 // optionPrefixes start the variables that srun takes as options, and that would
