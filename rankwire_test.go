@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,8 @@ import (
 	"github.com/rankwire/rankwire"
 	"github.com/rankwire/rankwire/collective"
 	"github.com/rankwire/rankwire/internal/broker"
+	"github.com/rankwire/rankwire/transport"
+	"github.com/rankwire/rankwire/transport/inproc"
 )
 
 func ExampleMain() {
@@ -159,5 +162,42 @@ func TestAPanicsStackStartsWhereItWasRaised(t *testing.T) {
 	err := rankwire.Run(t.Context(), rankwire.Config{Size: 1}, func(context.Context, *rankwire.Rank) error { panic("here") })
 	if want := "[running]:\ngithub.com/rankwire/rankwire_test." + t.Name(); err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want %q", err, want)
+	}
+}
+
+// named is a transport of the program's own.
+type named struct{ transport.Transport }
+
+func (named) Name() string { return "own" }
+
+func TestAProgramsOwnTransport(t *testing.T) {
+	for keep, near := range map[bool]string{false: "own", true: "shm"} {
+		if keep && runtime.GOOS != "linux" {
+			continue
+		}
+		cfg, links := meetingPoint(t, 3), inproc.New(3)
+		cfg.KeepSharedMemory = keep
+		cfg.OpenTransport = func(ctx context.Context, m transport.Meeting) (transport.Transport, error) {
+			_, err := m.Allgather(ctx, "addresses", []byte{1})
+			return named{links[m.Rank()]}, err
+		}
+		var all errgroup.Group
+		for rank, host := range []string{"a", "a", "b"} {
+			own := cfg
+			own.Rank, own.Host = rank, host
+			all.Go(func() error {
+				return rankwire.Run(t.Context(), own, func(ctx context.Context, r *rankwire.Rank) error {
+					sum := slices.Repeat([]int{rank}, 50_000)
+					err := collective.Allreduce(ctx, r.World, sum, sum, collective.Sum)
+					if slices.Min(sum) != 3 || slices.Max(sum) != 3 || rank == 0 && (r.Route(1) != near || r.Route(2) != "own") {
+						t.Errorf("rank %d got %d, over %s and %s", rank, sum[0], r.Route(1), r.Route(2))
+					}
+					return err
+				})
+			})
+		}
+		if err := all.Wait(); err != nil {
+			t.Error(err)
+		}
 	}
 }

@@ -38,9 +38,13 @@
 // a peer touches its slices again. After an error the destination's contents are
 // undefined.
 //
-// Half a collective cannot be undone. So a bad argument to one, or a context that
-// ends during one or during a transfer, revokes the Comm: every call on it fails
-// on every rank, with a [RevokedError] that has the cause. The death of a member
-// does the same, with a [RankFailedError]. Other Comms go on, and [Comm.Agree],
-// [Comm.Shrink] and [Comm.Meet] still work.
+// A call that returns its context's error has either had no effect, or has revoked
+// the Comm: every call on it then fails on every rank, with a [RevokedError] that
+// has the cause. Half a collective cannot be undone, so a bad argument to one
+// revokes the Comm too. The death of a member fails it with a [RankFailedError].
+// Other Comms go on, and [Comm.Agree], [Comm.Shrink] and [Comm.Meet] still work.
+//
+// Nothing is lost in silence. A message that is never received, and a request that
+// is never waited for, are errors when the ranks close, unless the receiving rank
+// has called [Comm.Free].
 package collective

@@ -18,9 +18,9 @@ import (
 
 const copyBytes = 32 << 20
 
-// A duel is two ranks of which rank 0 signals rank 1, while large messages go from
+// A pair is two ranks of which rank 0 signals rank 1, while large messages go from
 // one to the other.
-type duel struct {
+type pair struct {
 	*collective.Comm
 	buf    []byte
 	shared bool
@@ -28,9 +28,10 @@ type duel struct {
 	victim int // its process
 }
 
-func (d duel) run(t *testing.T, body func(context.Context, *duel) error, options ...ranktest.Option) {
+func (d pair) run(t *testing.T, body func(context.Context, *pair) error, options ...ranktest.Option) {
 	ranktest.Run(t, 2, func(ctx context.Context, r *rankwire.Rank) (err error) {
-		if d.Comm, d.buf = r.World, make([]byte, copyBytes); d.shared {
+		d.Comm, d.buf = r.World, make([]byte, copyBytes)
+		if d.shared {
 			d.buf, err = collective.Alloc[byte](r.World, copyBytes)
 		}
 		pid := []int{os.Getpid()}
@@ -42,23 +43,23 @@ func (d duel) run(t *testing.T, body func(context.Context, *duel) error, options
 	}, append(options, ranktest.Processes())...)
 }
 
-// eachDuel runs body for both directions and both kinds of buffer.
-func eachDuel(t *testing.T, body func(context.Context, *duel) error, options ...ranktest.Option) {
+// eachPair runs body for both directions and both kinds of buffer.
+func eachPair(t *testing.T, body func(context.Context, *pair) error, options ...ranktest.Option) {
 	for _, shared := range []bool{false, true} {
 		for root, role := range []string{"receiver", "sender"} {
-			t.Run(fmt.Sprint(role, " shared ", shared), func(t *testing.T) { duel{root: root, shared: shared}.run(t, body, options...) })
+			t.Run(fmt.Sprint(role, " shared ", shared), func(t *testing.T) { pair{root: root, shared: shared}.run(t, body, options...) })
 		}
 	}
 }
 
-func (d *duel) signal(s syscall.Signal) { _ = syscall.Kill(d.victim, s) } // it may be gone
+func (d *pair) signal(s syscall.Signal) { _ = syscall.Kill(d.victim, s) } // it may be gone
 
-// stream copies until a call fails. On rank 0, strike runs during the fourth copy or a later one.
-func (d *duel) stream(ctx context.Context, c *collective.Comm, strike func()) error {
+// stream copies until a call fails. On rank 0, interrupt runs during the fourth copy or a later one.
+func (d *pair) stream(ctx context.Context, c *collective.Comm, interrupt func()) error {
 	pattern(d.buf, d.Rank())
 	for round := 0; ; round++ {
 		if round == 3 && d.Rank() == 0 {
-			time.AfterFunc(5*time.Millisecond+rand.N(5*time.Millisecond), strike)
+			time.AfterFunc(5*time.Millisecond+rand.N(5*time.Millisecond), interrupt)
 		}
 		if err := collective.Bcast(ctx, c, d.buf, d.root); err != nil {
 			return err
@@ -67,8 +68,8 @@ func (d *duel) stream(ctx context.Context, c *collective.Comm, strike func()) er
 }
 
 // loseVictim signals rank 1, and expects rank 0 to go on without it.
-func loseVictim(signal syscall.Signal) func(context.Context, *duel) error {
-	return func(ctx context.Context, d *duel) error {
+func loseVictim(signal syscall.Signal) func(context.Context, *pair) error {
+	return func(ctx context.Context, d *pair) error {
 		err := d.stream(ctx, d.Comm, func() { d.signal(signal) })
 		if failed, ok := errors.AsType[*collective.RankFailedError](err); !ok || failed.Rank != 1 {
 			return fmt.Errorf("want the failure of rank 1, got %w", err)
@@ -81,40 +82,35 @@ func loseVictim(signal syscall.Signal) func(context.Context, *duel) error {
 }
 
 func TestARankIsKilledInMidCopy(t *testing.T) {
-	eachDuel(t, loseVictim(syscall.SIGKILL), ranktest.Continue())
+	eachPair(t, loseVictim(syscall.SIGKILL), ranktest.Continue())
 }
 
-// Stores into a shared buffer cannot be called off, so the stopped rank has to be killed.
 func TestARankStopsForGoodInMidCopy(t *testing.T) {
-	duel{root: 1, shared: true}.run(t, loseVictim(syscall.SIGSTOP), ranktest.Continue(),
+	pair{root: 1, shared: true}.run(t, loseVictim(syscall.SIGSTOP), ranktest.Continue(),
 		ranktest.Configure(func(o *rankwire.Options) { o.HeartbeatTimeout = 4 * time.Second }))
 }
 
 func TestACallGivesUpOnARankStoppedInMidCopy(t *testing.T) {
-	eachDuel(t, func(ctx context.Context, d *duel) error {
+	eachPair(t, func(ctx context.Context, d *pair) error {
 		for range 4 {
 			c, err := d.Dup(ctx)
 			if err != nil {
 				return err
 			}
-			patience := 20 * time.Second
-			storing := d.shared && d.root == 1 // which cannot be called off
-			if storing {
-				patience = 300 * time.Millisecond
-			}
 			brief, cancel := context.WithCancel(ctx)
 			var rescue *time.Timer
 			err = d.stream(brief, c, func() {
 				d.signal(syscall.SIGSTOP)
-				rescue = time.AfterFunc(patience, func() { d.signal(syscall.SIGCONT) })
+				rescue = time.AfterFunc(20*time.Second, func() { d.signal(syscall.SIGCONT) })
 				time.AfterFunc(10*time.Millisecond, cancel)
 			})
-			if cancel(); !errors.Is(err, collective.ErrRevoked) {
+			cancel()
+			if !errors.Is(err, collective.ErrRevoked) {
 				return fmt.Errorf("want a revocation, got %w", err)
 			}
 			clear(d.buf)
 			if d.Rank() == 0 {
-				if !rescue.Stop() && !storing {
+				if !rescue.Stop() {
 					return errors.New("the cancelled call waited for the stopped rank")
 				}
 				d.signal(syscall.SIGCONT)
