@@ -82,10 +82,10 @@ func (h *heap) route(mode Mode, n int) *pool {
 
 // pageSizeFor returns the size of a whole page that p adds to serve n bytes.
 func (h *heap) pageSizeFor(p *pool, n int) int {
-	switch {
-	case p.id == smallPool:
+	switch p.id {
+	case smallPool:
 		return p.pageSize
-	case p.id == adaptivePool:
+	case adaptivePool:
 		return min(max(roundUp(n+mib, mib), minPage, p.pageSize), h.cfg.LargestPage)
 	}
 	return n
