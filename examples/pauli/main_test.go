@@ -45,6 +45,12 @@ type object struct {
 	PeakTerms  int64 `json:"peak_terms"`
 	Seconds    float64
 	Kick       float64
+	Lost       bool
+	Step       int
+	Observable string
+	Params     map[string]float64
+	Gradient   map[string]float64
+	ResumedAt  int `json:"resumed_at"`
 	Runs       []object
 	Exchange   []rankStats
 }
@@ -127,6 +133,8 @@ func TestSweeps(t *testing.T) {
 		}
 	}
 	contains("kick angle")
+	contains("mean-z after 5 steps of the kicked Ising circuit")
+	contains("expectation value of mean-z")
 
 	table, err := command(t, 1, "--circuit", fiveSteps, "--observable", "Z62", "--sweep", "1e-2,1e-3,0", "--plot", picture)
 	if rows := strings.Split(table, "\n"); err != nil || len(rows) != 5 || !strings.Contains(rows[3], "0.6555630507") {
@@ -138,25 +146,32 @@ func TestSweeps(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	bad := write(t, "bad.qasm", "qreg q[1];\nif (c==1) x q;")
 	for want, args := range map[string]string{
-		"bad.qasm:2: ":          "--circuit " + bad + " --observable Z0",
-		"no such file":          "--circuit missing.qasm --observable Z0",
-		`"Z127" is outside`:     "--kicked-ising 1 --observable Z127",
-		"either --circuit":      "--observable Z0",
-		"either --observable":   "--kicked-ising 1",
-		"put quotes":            "--kicked-ising 1 --observable Z0 Z1",
-		"not a threshold":       "--kicked-ising 1 --observable Z0 --min-abs-coeff=-1",
-		"takes one number":      "--kicked-ising 1 --observable Z0 --min-abs-coeff 0,001",
-		"need a single run":     "--kicked-ising 1 --observable Z0 --sweep 1,2 --checkpoint c",
-		"belong to":             "--circuit " + bad + " --observable Z0 --kick 1",
-		"two different files":   "--circuit " + bad + " --observable Z0 --write-operator " + bad,
-		"cannot write":          "--kicked-ising 1 --observable Z0 --write-operator " + bad + "/x",
-		"must end in":           "--kicked-ising 1 --observable Z0 --plot curve.gif",
-		"has no noise rules":    "--kicked-ising 1 --observable Z0 --noise-file " + write(t, "empty", "# none"),
-		"--device is":           "--kicked-ising 1 --observable Z0 --device tpu",
-		"--initial-state: ":     "--kicked-ising 1 --observable Z0 --initial-state 01",
-		"0 to 10000 steps":      "--kicked-ising 99999999999 --observable Z0",
-		"give a size":           "--kicked-ising 1 --observable Z0 --max-memory lots",
-		"unknown flag: --speed": "--speed 11",
+		"bad.qasm:2: ":              "--circuit " + bad + " --observable Z0",
+		"no such file":              "--circuit missing.qasm --observable Z0",
+		`"Z127" is outside`:         "--kicked-ising 1 --observable Z127",
+		"either --circuit":          "--observable Z0",
+		"either --observable":       "--kicked-ising 1",
+		"put quotes":                "--kicked-ising 1 --observable Z0 Z1",
+		"not a threshold":           "--kicked-ising 1 --observable Z0 --min-abs-coeff=-1",
+		"takes one number":          "--kicked-ising 1 --observable Z0 --min-abs-coeff 0,001",
+		"need a single run":         "--kicked-ising 1 --observable Z0 --sweep 1,2 --checkpoint c",
+		"belong to":                 "--circuit " + bad + " --observable Z0 --kick 1",
+		"two different files":       "--circuit " + bad + " --observable Z0 --write-operator " + bad,
+		"cannot write":              "--kicked-ising 1 --observable Z0 --write-operator " + bad + "/x",
+		"must end in":               "--kicked-ising 1 --observable Z0 --plot curve.gif",
+		"has no noise rules":        "--kicked-ising 1 --observable Z0 --noise-file " + write(t, "empty", "# none"),
+		"--device is":               "--kicked-ising 1 --observable Z0 --device tpu",
+		"--initial-state: ":         "--kicked-ising 1 --observable Z0 --initial-state 01",
+		"0 to 10000 steps":          "--kicked-ising 99999999999 --observable Z0",
+		"give a size":               "--kicked-ising 1 --observable Z0 --max-memory lots",
+		"already given":             "--kicked-ising 1 --observable Z0 --initial-state 0=1 --initial-state 1=1",
+		"given twice":               "--kicked-ising 1 --observable Z0 --kick 1 --param kick=2",
+		"CPUs only":                 "--kicked-ising 1 --observable Z0 --gradient --device host",
+		"not a real input":          "--kicked-ising 1 --observable Z0 --gradient=tilt",
+		"needs --repeat":            "--circuit " + bad + " --observable Z0 --each-step",
+		"end in a measurement":      "--observable Z0 --repeat 2 --circuit " + write(t, "m.qasm", "qubit q; measure q;"),
+		"try --min-abs-coeff 1e-05": "--kicked-ising 1 --observable mean-z --min-abs-coeff 0.01",
+		"unknown flag: --speed":     "--speed 11",
 	} {
 		if out, err := command(t, 2, strings.Fields(args)...); out != "" || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: printed %q and returned %v, want %q", args, out, err, want)

@@ -34,6 +34,8 @@ type Backend struct {
 	shard   shard
 	counts  []int64 // terms by rank, at the start of a stage or at a meeting
 	held    int64   // terms on this rank during a stage, for a budget
+	growth  []int64 // of the current stage, by operation
+	swollen bool    // it has passed the budget; see checkSwelling
 	tuning  tuning
 
 	recorder *recorder // nil unless a gradient is being taken
@@ -140,6 +142,7 @@ func (b *Backend) Apply(ctx context.Context, ops []program.Op, limits propagate.
 		return 0, err
 	}
 	b.shard.setLimits(limits, b.recorder != nil)
+	b.growth, b.swollen = tally.Growth, false
 	defer func() { tally.Discarded, tally.Overflow = b.shard.discarded, b.overflows() }()
 	if total <= b.tuning.soloTerms {
 		return b.applyAlone(ctx, ops, total, tally.Growth)

@@ -26,7 +26,7 @@ func openTiny(ctx context.Context, c *collective.Comm, words int) (propagate.Bac
 	if err != nil {
 		return nil, err
 	}
-	b.tuning, b.courier.roundPages = tuning{soloTerms: 6, shardTerms: 16, stageOps: 50}, 3
+	b.tuning, b.courier.roundPages = tuning{soloTerms: 6, shardTerms: 16, stageOps: 50, keptBytes: 1}, 3
 	for i := range b.columns {
 		b.columns[i] &= 0xfe
 	}

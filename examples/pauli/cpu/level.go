@@ -60,7 +60,20 @@ func (b *Backend) bucketsFor(terms int64) int {
 }
 
 func (b *Backend) overflows() bool {
-	return b.shard.limits.RankTerms > 0 && b.held > b.shard.limits.RankTerms
+	return b.shard.limits.RankTerms > 0 && b.held > b.shard.limits.RankTerms || b.swollen
+}
+
+// checkSwelling notices a sum that passes the budget in the middle of a stage and
+// shrinks again by its end. Shard by shard that takes no memory, but it can take
+// forever. The growth so far may count terms that wait in inner levels, which are
+// within the budget; hence the factor of two.
+func (b *Backend) checkSwelling() {
+	limit := b.shard.limits.RankTerms
+	var grown int64
+	for i := 0; i < len(b.script.ops) && limit > 0; i++ {
+		grown += b.growth[i]
+		b.swollen = b.swollen || grown/2 > limit && b.script.ops[i].EndsGate()
+	}
 }
 
 // begin sets the operations of the level's next stage.
@@ -91,6 +104,7 @@ func (b *Backend) applyBuckets(ctx context.Context, l *level, growth []int64, pa
 		} else if err := b.split(ctx, l, ops[done:], growth[done:]); err != nil {
 			return err
 		}
+		b.checkSwelling()
 		if pause != nil {
 			if stop, err := pause(); stop || err != nil {
 				return err

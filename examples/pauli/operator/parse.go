@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/cmplx"
+	"regexp"
 	"strings"
 
 	"github.com/rankwire/rankwire/examples/pauli/internal/text"
@@ -42,6 +43,7 @@ func ParseFile(name string, data []byte, qubits int, order Order) (Sum, error) {
 func (r Register) Parse(name string, data []byte) (sum Sum, qubits int, err error) {
 	p := &parser{Register: r}
 	s := text.Decode(data)
+	s = s[len(assignment.FindString(s)):]
 	if isLiteral(s) {
 		err = p.literal(s)
 	} else {
@@ -58,6 +60,9 @@ func (r Register) Parse(name string, data []byte) (sum Sum, qubits int, err erro
 	}
 	return nil, 0, err
 }
+
+// assignment matches the "H = " before an observable that was copied from a program.
+var assignment = regexp.MustCompile(`^[ \t]*[A-HJ-Wa-hj-w_]\w*[ \t]*=`)
 
 type parser struct {
 	Register

@@ -159,7 +159,7 @@ func TestRefusals(t *testing.T) {
 // At π/4 a term splits into equal halves, so a threshold keeps both or neither.
 func TestHopelessBudgetReportsThatAllIsLost(t *testing.T) {
 	got, err := run(t, 2, kickedIsing(3, math.Pi/4), propagate.Options{MaxTerms: 1})
-	if err != nil || got.PeakTerms != 1 || math.Abs(got.Discarded.Squared-1) > 1e-12 {
+	if err != nil || got.PeakTerms != 1 || !got.Lost || math.Abs(got.Discarded.Squared-1) > 1e-12 {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

@@ -28,6 +28,12 @@ func (d *definition) uses(param int) bool {
 	return d.standard && d.qubits > 0 || d.used != nil && d.used[param]
 }
 
+// ignoresParams reports whether the gate has parameters and uses none. Qiskit writes
+// such definitions, and passes them anything: complex numbers, labels, or nothing.
+func (d *definition) ignoresParams() bool {
+	return d.params > 0 && !d.standard && !slices.Contains(d.used, true)
+}
+
 // A call is the use of a gate.
 type call struct {
 	gate      *definition
@@ -77,7 +83,11 @@ func (p *parser) gateCall() (c call) {
 		c.modifiers, c.controls = append(c.modifiers, m), c.controls+m.controls
 	}
 	c.gate = p.lookup()
-	c.params = e.list()
+	if c.gate.ignoresParams() && p.accept('(') {
+		p.skipTo("(", ")")
+	} else {
+		c.params = e.list()
+	}
 	c.code = e.code
 	if c.modifiers != nil && c.gate.resets {
 		p.failAt(p.lastLine, "gate %.40s holds a reset, so it takes no modifier", c.gate.name)
@@ -107,9 +117,7 @@ func (p *parser) lookup() *definition {
 
 func (p *parser) checkArity(line int, c call, qubits int) {
 	def := c.gate
-	// Qiskit gives some definitions parameters that it neither uses nor passes.
-	omitted := c.params == 0 && !def.standard && !def.opaque && !slices.Contains(def.used, true)
-	if c.params != def.params && !omitted {
+	if c.params != def.params && !def.ignoresParams() {
 		p.failAt(line, "gate %.40s takes %d parameters, not %d", def.name, def.params, c.params)
 	} else if want := def.qubits + c.controls; qubits != want && (def.name != "gphase" || qubits < want) {
 		p.failAt(line, "gate %.40s acts on %d qubits, not %d", def.name, want, qubits)

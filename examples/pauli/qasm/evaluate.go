@@ -23,8 +23,7 @@ const (
 	pushValue = iota
 	pushParam
 	callFunction
-	divideDown   // of integers, rounding towards zero
-	divideEvenly // of integers in an angle, where importers disagree about a remainder
+	divideDown // of integers, rounding towards zero
 )
 
 type function struct{ at, derivative func(float64) float64 }
@@ -58,7 +57,7 @@ var functions = map[string]*function{
 }
 
 // evaluate appends the values of a list of expressions to stack.
-func evaluate(stack []angle, code []instruction, params []angle) ([]angle, error) {
+func evaluate(stack []angle, code []instruction, params []angle) []angle {
 	for i := range code {
 		in, top := &code[i], len(stack)-1
 		switch in.op {
@@ -73,15 +72,11 @@ func evaluate(stack []angle, code []instruction, params []angle) ([]angle, error
 			}
 			x.Value = in.function.at(x.Value)
 		default:
-			a, b := stack[top-1], stack[top]
-			if in.op == divideEvenly && math.Mod(a.Value, b.Value) != 0 {
-				return nil, fmt.Errorf("%v/%v divides integers, which some tools round and others do not; use float() or floor() to say which", a.Value, b.Value)
-			}
-			stack[top-1] = binary(in.op, a, b)
+			stack[top-1] = binary(in.op, stack[top-1], stack[top])
 			stack = stack[:top]
 		}
 	}
-	return stack, nil
+	return stack
 }
 
 func binary(op byte, left, right angle) angle {
@@ -94,7 +89,7 @@ func binary(op byte, left, right angle) angle {
 		value, byLeft, byRight = a-b, 1, -1
 	case '*':
 		value, byLeft, byRight = a*b, b, a
-	case '/', divideEvenly:
+	case '/':
 		value, byLeft, byRight = a/b, 1/b, -a/b/b
 	case divideDown:
 		value = math.Trunc(a / b)

@@ -154,16 +154,14 @@ func (p *parser) expand(def *definition, params []angle, qubits []int, ctx conte
 	return p.circuit.Mark(t.Name, t.Aliases, all)
 }
 
-func (p *parser) expandBody(def *definition, params []angle, qubits []int, ctx context) (err error) {
+func (p *parser) expandBody(def *definition, params []angle, qubits []int, ctx context) error {
 	values, wires := len(p.values), len(p.wires)
 	for i := range def.body {
 		c := &def.body[i]
 		if ctx.inverse {
 			c = &def.body[len(def.body)-1-i]
 		}
-		if p.values, err = evaluate(p.values, c.code, params); err != nil {
-			return err
-		}
+		p.values = evaluate(p.values, c.code, params)
 		for _, position := range c.qubits {
 			p.wires = append(p.wires, qubits[position])
 		}

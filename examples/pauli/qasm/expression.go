@@ -15,8 +15,7 @@ var constants = map[string]float64{
 type numeric uint8
 
 const (
-	wholeLiteral numeric = iota // made of literals only, as in pow(1/2)
-	integer                     // involves an integer variable
+	integer numeric = iota
 	floating
 )
 
@@ -72,14 +71,9 @@ func (p *expressionParser) product() numeric {
 		op := p.text[0]
 		p.next()
 		typ = max(typ, p.signed())
-		switch {
-		case op != '/' || typ == floating:
-		case p.whole:
+		// In an angle, Qiskit and Braket both mean i/2 as a fraction.
+		if op == '/' && typ == integer && p.whole {
 			op = divideDown
-		case typ == integer:
-			op = divideEvenly
-		default:
-			typ = floating
 		}
 		p.emit(instruction{op: op})
 	}
@@ -151,7 +145,7 @@ func (p *expressionParser) literal() numeric {
 	if strings.ContainsAny(token, ".eE") {
 		return floating
 	}
-	return wholeLiteral
+	return integer
 }
 
 // call reads the arguments of a function or a cast.
@@ -185,7 +179,7 @@ func (p *expressionParser) call(word string) numeric {
 // constant reads an expression and returns its value. If whole is set, a
 // division of integers rounds towards zero.
 func (p *expressionParser) constant(whole bool) angle {
-	start, params, outer, line := len(p.code), p.params, p.whole, p.line
+	start, params, outer := len(p.code), p.params, p.whole
 	p.params, p.whole = nil, whole
 	p.sum()
 	p.params, p.whole = params, outer
@@ -195,12 +189,7 @@ func (p *expressionParser) constant(whole bool) angle {
 		return angle{}
 	}
 	var room [4]angle
-	values, err := evaluate(room[:0], code, nil)
-	if err != nil {
-		p.failAt(line, "%v", err)
-		return angle{}
-	}
-	return values[0]
+	return evaluate(room[:0], code, nil)[0]
 }
 
 // maxInteger keeps integers exact as float64, and their differences within int.

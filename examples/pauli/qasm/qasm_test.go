@@ -168,9 +168,11 @@ func TestRefusals(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(tour), false)
+	f.Add([]byte(strings.Replace(tour3, "input float[64] θ", "float θ = 1", 1)), true)
+	f.Add([]byte("gate g(t) a, b { rx(t) a; cx a, b; } negctrl(1) @ inv @ pow(0.3) @ g(1) $0, $1, $2; reset $1;\n#pragma braket noise bit_flip(0.1) $0\n#pragma braket unitary([[0,1],[1,0]]) $1"), false)
 	f.Add([]byte("qreg q[3];"+chain(3, 2)+"g3 q; u3(1,-pi/2,2^3) q[1]; ccx q[0],q[1],q[2];"), true)
 	f.Fuzz(func(t *testing.T, data []byte, flatten bool) {
-		c, err := qasm.Parse("f", data, qasm.Options{Flatten: flatten})
+		c, err := qasm.Parse("f", data, qasm.Options{Flatten: flatten, Noisy: len(data)%2 == 0, Differentiate: qasm.Parameters(len(data) % 3)})
 		var fault *qasm.Error
 		if err != nil {
 			if !errors.As(err, &fault) || fault.Line < 1 || fault.Line > len(data)+1 {

@@ -18,8 +18,7 @@ func (p *parser) application() {
 	if n == 0 {
 		return
 	}
-	values, err := evaluate(p.values[:0], c.code, nil)
-	p.check(line, err)
+	values := evaluate(p.values[:0], c.code, nil)
 	if slices.ContainsFunc(values, func(v angle) bool { return !finite(v.Value) }) {
 		p.failAt(line, "a parameter of gate %.40s is not a finite number", c.gate.name)
 	}

@@ -33,6 +33,7 @@ func Run(t *testing.T, open Open) {
 	t.Run("Residue", open.residue)
 	t.Run("Budget", open.budget)
 	t.Run("Resume", open.resume)
+	t.Run("Gradient", open.gradient)
 }
 
 // with calls body on each rank with a fresh backend.

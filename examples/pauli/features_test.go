@@ -1,0 +1,274 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// These are what the release printed when it wrote the checkpoints in testdata.
+const releaseNoisyValue, releaseBudgetValue = 0.4122613927032743, 0.44812353316800535
+
+func near(t *testing.T, what string, got, want, tolerance float64) {
+	t.Helper()
+	if !(math.Abs(got-want) <= tolerance) {
+		t.Errorf("%s is %v, want %v", what, got, want)
+	}
+}
+
+func refused(t *testing.T, want string, args ...string) {
+	t.Helper()
+	if out, err := command(t, 2, args...); out != "" || err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("%q: printed %q and returned %v, want %q", args, out, err, want)
+	}
+}
+
+func with(args []string, more ...string) []string { return slices.Concat(args, more) }
+
+func copyOf(t *testing.T, path string) string {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return write(t, "copy", string(data))
+}
+
+func TestReleaseCheckpointsResume(t *testing.T) {
+	wide := []string{"--circuit", "testdata/wide.qasm", "--observable", "Z2", "--checkpoint-every", "0", "--checkpoint"}
+	got := result(t, 2, with(wide, copyOf(t, "testdata/noisy.checkpoint1"), "--min-abs-coeff", "0.01",
+		"--noise", "cx: joint-depolarizing 0.1", "--noise", "rx: dephasing 0.1")...)
+	near(t, "the noisy value", got.Value, releaseNoisyValue, 1e-15)
+	if got.ResumedAt == 0 {
+		t.Error("the run started again")
+	}
+	budget := with(wide, copyOf(t, "testdata/budget.checkpoint1"))
+	near(t, "the value under a budget", result(t, 2, with(budget, "--max-terms", "12")...).Value, releaseBudgetValue, 1e-15)
+	refused(t, "smaller budget", with(budget, "--max-terms", "1e6")...)
+	refused(t, "smaller budget", budget...)
+}
+
+func TestLargerBudgetDoesNotResume(t *testing.T) {
+	args := []string{"--kicked-ising", "5", "--kick", "0.7", "--observable", "Z62", "--checkpoint-every", "0", "--checkpoint", t.TempDir() + "/c"}
+	first := result(t, 1, with(args, "--max-terms", "500")...)
+	near(t, "the resumed value", result(t, 2, with(args, "--max-terms", "500")...).Value, first.Value, 1e-15)
+	refused(t, "smaller budget", with(args, "--max-terms", "501")...)
+}
+
+func TestWideDefinitionIsTruncatedInside(t *testing.T) {
+	args := []string{"--circuit", "testdata/wide.qasm", "--observable", "Z2", "--min-abs-coeff", "0.01"}
+	whole, flat := result(t, 1, args...), result(t, 1, with(args, "--flatten")...)
+	if whole.Value != flat.Value || whole.PeakTerms != flat.PeakTerms {
+		t.Errorf("got %+v, and flattened %+v", whole, flat)
+	}
+}
+
+func TestLostOperator(t *testing.T) {
+	args := []string{"--circuit", write(t, "c.qasm", "qreg q[1000]; rx(0.1) q;"), "--observable", "mean-z"}
+	refused(t, "dropped the whole operator", with(args, "--min-abs-coeff", "1e-3")...)
+	refused(t, "dropped the whole operator", "--circuit", args[1], "--observable", "2 + 1e-4*Z0", "--min-abs-coeff", "1e-3")
+	runs := result(t, 2, with(args, "--sweep", "1e-3,1e-5")...).Runs
+	near(t, "the second row", runs[1].Value, math.Cos(.1), 1e-12)
+	if !runs[0].Lost || runs[1].Lost {
+		t.Errorf("got %+v", runs)
+	}
+	if table, err := command(t, 1, with(args, "--sweep", "1e-3,1e-5")...); err != nil || strings.Count(table, "operator was dropped") != 1 {
+		t.Errorf("got %s, %v", table, err)
+	}
+	// A value of 0 that pruning proves is a value.
+	near(t, "X0", result(t, 1, "--circuit", args[1], "--observable", "X0", "--min-abs-coeff", "1e-3").Value, 0, 0)
+}
+
+// brickwork returns layers of gates on a chain, with angles that differ.
+func brickwork(qubits, layers int) (gates []string) {
+	for layer := range layers {
+		for q := range qubits {
+			gates = append(gates, fmt.Sprintf("u3(%v,1,2) q[%d];", math.Sin(float64(len(gates))), q))
+		}
+		for q := layer % 2; q+1 < qubits; q += 2 {
+			gates = append(gates, fmt.Sprintf("rzz(%v) q[%d],q[%d];", math.Sin(float64(len(gates))), q, q+1), fmt.Sprintf("cx q[%d],q[%d];", q, q+1))
+		}
+	}
+	return gates
+}
+
+func TestCircuitAndInverseCancel(t *testing.T) {
+	gates := brickwork(16, 12)
+	text := "qreg q[16];" + strings.Join(gates, "")
+	for _, gate := range slices.Backward(gates) {
+		text += "inv @ " + gate
+	}
+	got := result(t, 1, "--circuit", write(t, "echo.qasm", text), "--observable", "Z8")
+	if got.Value != 1 || got.PeakTerms != 1 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestWideObservableRunsInParts(t *testing.T) {
+	args := []string{"--circuit", write(t, "c.qasm", "qreg q[300];"+strings.Join(brickwork(300, 2), "")), "--observable", "mean-z"}
+	parts, whole := result(t, 2, args...), result(t, 1, with(args, "--checkpoint", t.TempDir()+"/c")...)
+	near(t, "the sum of the parts", parts.Value, whole.Value, 1e-14)
+	if 3*parts.PeakTerms > whole.PeakTerms {
+		t.Errorf("%d terms in parts, %d whole", parts.PeakTerms, whole.PeakTerms)
+	}
+}
+
+func TestBudgetSeesSwellingInsideAStage(t *testing.T) {
+	text := "qreg q[61]; ry(0.3) q; h q[0];"
+	for q := 1; q <= 30; q++ {
+		text += fmt.Sprintf("cswap q[0],q[%d],q[%d];", q, q+30)
+	}
+	refused(t, "larger --max-terms", "--circuit", write(t, "swap.qasm", text+"h q[0];"), "--observable", "Z0", "--max-terms", "2e4")
+}
+
+func TestGradientsAndParameterSweeps(t *testing.T) {
+	file := write(t, "c.qasm", `OPENQASM 3; input float a; input float _θ_0_; input int n; qubit[2] q;
+		gate g(t) v, w { crx(2*t) v, w; rz(t*t) w; }
+		h q[0]; for int i in [1:n] { g(a/i) q[0], q[1]; ry(sin(a*_θ_0_)) q[1]; } pow(0.5) @ ctrl @ rx(_θ_0_) q[1], q[0];`)
+	args := []string{"--circuit", file, "--observable", "Z1 + X0 Y1", "--param", "n=2", "--noise", "crx: amplitude-damping 0.1"}
+	const h = 1e-5
+	grid := result(t, 1, with(args, "--param", fmt.Sprintf("a=0.4-%v:0.4+%[1]v:3", h), "--param", fmt.Sprintf("θ[0]=1-%v,1,1+%[1]v", h))...).Runs
+	got := result(t, 3, with(args, "--param-file", write(t, "p.json", `{"a": 0.4, "θ[0]": 1}`), "--gradient")...)
+	near(t, "the value", got.Value, grid[4].Value, 1e-14)
+	near(t, "the swept a", grid[8].Params["a"], .4+h, 1e-15)
+	near(t, "the derivative by a", got.Gradient["a"], (grid[7].Value-grid[1].Value)/(2*h), 1e-9)
+	near(t, "the derivative by θ[0]", got.Gradient["θ[0]"], (grid[5].Value-grid[3].Value)/(2*h), 1e-9)
+	one := result(t, 1, with(args, "--param-file", write(t, "p.txt", "a = 0.4\r\nθ[0], 1"), "--gradient=a")...).Gradient
+	near(t, "the only derivative", one["a"], got.Gradient["a"], 1e-14)
+	if len(one) != 1 {
+		t.Errorf("got %v", one)
+	}
+	angles := result(t, 1, "--circuit", write(t, "c.qasm", "qreg q[1];\nry(0) q; ry(0) q;"), "--observable", "X0", "--gradient", "--min-abs-coeff", "1e-3").Gradient
+	if angles["line2.0"] != 1 || angles["line2.1"] != 1 {
+		t.Errorf("got %v", angles)
+	}
+	near(t, "the derivative by the kick", result(t, 1, "--kicked-ising", "1", "--kick", ".3", "--observable", "Z5", "--gradient").Gradient["kick"], -math.Sin(.3), 1e-15)
+}
+
+func TestEachStepOfSeveralObservables(t *testing.T) {
+	layer := []string{"--circuit", write(t, "c.qasm", "qreg q[4]; h q[1]; s q[2];"+strings.Join(brickwork(4, 2), "")), "--min-abs-coeff", "1e-3"}
+	observables := []string{"Z1", "X0 Y2 + 0.5"}
+	for _, mode := range [][]string{
+		{"--initial-state", "+ 1=1 2=0.3:0.4", "--noise", "cx: amplitude-damping 0.02", "--noise", "readout: 0.01 0.03"},
+		{"--overlap", "--device", "host"},
+	} {
+		runs := result(t, 2, with(with(layer, mode...), "--repeat", "3", "--each-step", "--observable", observables[0], "--observable", observables[1])...).Runs
+		if len(runs) != 6 {
+			t.Fatalf("got %+v", runs)
+		}
+		for i, r := range runs {
+			want := result(t, 1, with(with(layer, mode...), "--repeat", fmt.Sprint(1+i%3), "--observable", observables[i/3])...)
+			near(t, fmt.Sprint(mode, " row ", i), r.Value, want.Value, 1e-13)
+			if r.Step != 1+i%3 || r.Observable != observables[i/3] {
+				t.Errorf("row %d is %+v", i, r)
+			}
+		}
+	}
+	saved := []string{"--kicked-ising", "3", "--final-kick", "--kick", "0.5", "--observable", "Z62", "--each-step", "--checkpoint-every", "0", "--checkpoint", t.TempDir() + "/c"}
+	first, resumed := result(t, 1, saved...).Runs, result(t, 2, saved...).Runs
+	if len(resumed) != 3 || resumed[0].Value != first[0].Value || resumed[2].ResumedAt == 0 {
+		t.Errorf("got %+v, then %+v", first, resumed)
+	}
+	near(t, "the first step", first[0].Value, result(t, 1, "--kicked-ising", "1", "--final-kick", "--kick", "0.5", "--observable", "Z62").Value, 1e-15)
+}
+
+// For a diagonal O, the overlap is the mean over basis states z of <z|O|z>·<z|U†OU|z>.
+func TestOverlap(t *testing.T) {
+	args := []string{"--circuit", write(t, "c.qasm", "qreg q[3];"+strings.Join(brickwork(3, 3), "")), "--observable", "Z0 Z2"}
+	var same, other float64
+	for z := range 8 {
+		value := result(t, 1, with(args, "--qubit0", "right", "--initial-state", fmt.Sprintf("%03b", z))...).Value / 8
+		same += value * float64(1-2*((z^z>>2)&1))
+		other += value * float64(2-4*(z>>1&1))
+	}
+	near(t, "the overlap with itself", result(t, 2, with(args, "--overlap")...).Value, same, 1e-14)
+	near(t, "the overlap with 2·Z1", result(t, 1, with(args, "--overlap=2*Z1")...).Value, other, 1e-14)
+}
+
+func TestNoiseRules(t *testing.T) {
+	const (
+		wrapped = "gate layer a,b,c { cx a,b; cx b,c; } layer q[0],q[1],q[2];"
+		renamed = "gate gate_Evo a { id a; } gate gate_Evo_140277 a { id a; } gate_Evo q[0]; gate_Evo_140277 q[0];"
+		native  = "gate rzz(t) a,b { cx a,b; rz(t) b; cx a,b; } rzz(0) q[0],q[1];"
+		both    = "cz q[0],q[1]; cz q[1],q[0]; cz q[1],q[2];"
+	)
+	file := func(gates string) string { return write(t, "c.qasm", "qreg q[3];"+gates) }
+	for _, c := range []struct {
+		gates, observable, rules string
+		want                     float64
+	}{
+		{wrapped, "Z2", "cx: joint-depolarizing 0.1", .81},
+		{wrapped, "Z2", "2q: joint-depolarizing 0.1\nlayer on 2: depolarizing 0.5", .405},
+		{renamed, "Z0", "gate_Evo: depolarizing 0.1", .81},
+		{renamed, "Z0", "Evo: depolarizing 0.1", .81},
+		{native, "Z0", "2q: depolarizing 0.1", .9},
+		{native + "cx q[0],q[1];", "Z0", "cx: depolarizing 0.1\nrzz: none", .9},
+		{both, "Z0", "cz on (1,0): pauli IX=0.05", .81},
+		{both, "Z0", "cz on (1,0): pauli IX=0.05\ncz on (0,1): pauli XI=0.25", .45},
+		{both, "Z0 + Z1", "all on 1-2: depolarizing 0.5", 1.125},
+		{both, "Z1", "all on 1-2: joint-depolarizing 0.5", .5},
+		{"id q; barrier q; delay[1us] q[0]; barrier q; barrier q[1];", "Z0 Z2", "barrier[::2]: pauli-lindblad X0=0.1 X0X2=7 Y1Y2=0.2", math.Exp(-1.2)},
+		{"x q[0]; delay[1us] q[0]; barrier q;", "Z0", "delay: amplitude-damping 0.25\nall: depolarizing 0.2", -.35},
+		{"x q[0]; h q[1];", "Z0 X1", "readout on 0: 0.1 0.3\nreadout on 1: 0.25", -.2},
+		{"h q[0]; s q[0];", "Y0 + X0", "readout: 0.1 0.3", 1},
+	} {
+		for _, device := range []string{"cpu", "host"} {
+			got := result(t, 1, "--circuit", file(c.gates), "--observable", c.observable, "--noise-file", write(t, "n", c.rules), "--device", device)
+			near(t, c.rules, got.Value, c.want, 1e-14)
+		}
+	}
+	unused := []string{"--circuit", file(both), "--observable", "Z0", "--noise", "cz: dephasing 0.1", "--noise", "cz on (0,2): depolarizing 0.1"}
+	refused(t, `"cz on (0,2)" matches nothing`, unused...)
+	near(t, "the value with an unused rule", result(t, 1, with(unused, "--allow-unused-noise")...).Value, 1, 0)
+	refused(t, "the definition of rzz holds cx", "--circuit", file(native+"cx q[0],q[1];"), "--observable", "Z0", "--noise", "cx: dephasing 0.1")
+}
+
+func TestChannelsOfTheCircuit(t *testing.T) {
+	for gates, want := range map[string]float64{
+		"reset q; rx(0.5) q[0];":                                   math.Cos(.5),
+		"h q[0]; measure q[0]; delay[1us] q;":                      0,
+		"ry(0.5) q[0]; bit c = measure q[0]; ry(0.3) q[0];":        -math.Cos(.5) * math.Cos(.3),
+		"h q[1]; cx q[1],q[0]; reset q[1]; cx q[1],q[0];":          0,
+		"#pragma braket noise depolarizing(0.3) q[0]":              -.6,
+		"#pragma braket noise two_qubit_dephasing(0.3) q[0], q[1]": -1,
+		"#pragma braket noise amplitude_damping(0.25) q[0]":        -.5,
+		"#pragma braket unitary([[0, -1im], [1.0im, 0]]) q[0]":     1,
+	} {
+		got := result(t, 1, "--circuit", write(t, "c.qasm", "qubit[2] q;\n"+gates), "--observable", "Z0", "--initial-state", "0=1")
+		near(t, gates, got.Value, want, 1e-15)
+	}
+}
+
+func TestPhysicalQubits(t *testing.T) {
+	args := []string{"--circuit", write(t, "c.qasm", "OPENQASM 3; x $1; rx(0.5) $3;"), "--observable"}
+	near(t, "a label for the whole device", result(t, 1, with(args, "Pauli('ZIIIZI')")...).Value, -1, 0)
+	near(t, "mean-z", result(t, 1, with(args, "mean-z")...).Value, (math.Cos(.5)-1)/2, 1e-15)
+}
+
+func TestRunningOutOfMemory(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(100))
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	room := 2*int64(stats.Sys) + 1<<30
+	err := withinMemory(t.Context(), room, func(ctx context.Context) error {
+		var held [][]byte // never touched, so it takes no real memory
+		for ; ctx.Err() == nil; time.Sleep(time.Millisecond) {
+			runtime.ReadMemStats(&stats)
+			if int64(stats.Sys) < room-room/10 {
+				held = append(held, make([]byte, 16<<20))
+			}
+		}
+		runtime.KeepAlive(held)
+		return errors.New("stopped")
+	})
+	if !strings.HasPrefix(err.Error(), "out of memory") || strings.Contains(err.Error(), "\n") {
+		t.Errorf("got %v", err)
+	}
+}
