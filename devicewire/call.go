@@ -32,11 +32,14 @@ const (
 	kindPrepare
 	kindStart
 	kindWait
+	kindOpen
+	kindOpenPairs
+	kindClose
 )
 
 var kindNames = [...]string{
 	"Allreduce", "Reduce", "ReduceScatter", "Bcast", "Allgather", "Alltoall", "Gather", "Scatter", "Allgatherv", "Alltoallv",
-	"Send", "Recv", "Transfer", "Register", "Deregister", "Prepare", "Prepared.Start", "Prepared.Wait",
+	"Send", "Recv", "Transfer", "Register", "Deregister", "Prepare", "Prepared.Start", "Prepared.Wait", "Open", "OpenPairs", "Close",
 }
 
 func (k Kind) String() string { return kindNames[k] }

@@ -31,7 +31,8 @@ type Group struct {
 	timersMu sync.Mutex
 	timers   []*time.Timer // idle
 
-	current call // the user's, for reports of a wait
+	current   call // the user's, for reports of a wait
+	described bool // Link has current
 
 	// These are reused, so that a call allocates nothing.
 	sends, recvs []Message // the transfer under way
@@ -78,11 +79,8 @@ func (g *Group) Choice() Choice { return g.choice }
 // Err returns the [*FailedError] of a group that has failed, [ErrClosed], or
 // nil. Any goroutine may call it.
 func (g *Group) Err() error {
-	if g.closed.Load() {
-		return ErrClosed
-	}
-	if cause := g.cause.Load(); cause != nil {
-		return cause
+	if err := g.knownErr(); err != nil {
+		return err
 	}
 	if err := g.wire.Err(); err != nil {
 		return g.fail(err)
@@ -106,50 +104,81 @@ func (g *Group) fail(err error) error {
 	if err == nil {
 		return nil
 	}
-	if g.cause.CompareAndSwap(nil, &FailedError{g.choice.Wire, err}) {
+	first := g.cause.CompareAndSwap(nil, &FailedError{g.choice.Wire, err})
+	if first {
 		g.site.Link.Revoke(err)
 	}
 	return g.cause.Load()
 }
 
-// claim takes the group for one call; leave gives it back. Until then, reports
-// show a wait of the group as that call.
-func (g *Group) claim(c call) error {
-	if !g.busy.CompareAndSwap(false, true) {
-		return g.fail(fmt.Errorf("%w: %v was called while another goroutine was using the group", collective.ErrArgument, c.Kind))
+// claim takes the group for one call; leave gives it back.
+func (g *Group) claim(kind Kind) error {
+	claimed := g.busy.CompareAndSwap(false, true)
+	if !claimed {
+		return g.fail(fmt.Errorf("%w: %v was called while another goroutine was using the group", collective.ErrArgument, kind))
 	}
-	if g.exclusive != nil {
-		if err := g.exclusive.Acquire(); err != nil {
-			g.busy.Store(false)
-			return g.fail(argumentError(err))
-		}
+	if g.exclusive == nil {
+		return nil
 	}
-	g.current = c
+	if err := g.exclusive.Acquire(); err != nil {
+		g.busy.Store(false)
+		return g.fail(argumentError(err))
+	}
 	return nil
 }
 
 func (g *Group) leave() {
+	if g.started == nil { // otherwise the call goes on in a goroutine
+		g.forget()
+	}
 	if g.exclusive != nil {
 		g.exclusive.Release()
 	}
 	g.busy.Store(false)
 }
 
+// describe makes reports of a stall show the group's waits as the user's call.
+func (g *Group) describe(c *call) {
+	g.forget()
+	g.current, g.described = *c, true
+	g.site.Link.OnBehalfOf(&g.current)
+}
+
+func (g *Group) forget() {
+	if g.described {
+		g.described = false
+		g.site.Link.OnBehalfOf(nil)
+	}
+}
+
+// knownErr is Err without asking the wire or the link. That costs time on every
+// call, and a call that uses a failed one finds out anyway.
+func (g *Group) knownErr() error {
+	if g.closed.Load() {
+		return ErrClosed
+	}
+	if cause := g.cause.Load(); cause != nil {
+		return cause
+	}
+	return nil
+}
+
 // enter is claim for a call that uses the wire, which must not overtake
 // prepared work that was started before it.
-func (g *Group) enter(ctx context.Context, c call) error {
-	if err := g.Err(); err != nil {
+func (g *Group) enter(ctx context.Context, c *call) error {
+	if err := g.knownErr(); err != nil {
 		return err
 	}
-	if err := g.claim(c); err != nil {
+	if err := g.claim(c.Kind); err != nil {
 		return err
 	}
-	if err := g.awaitStart(ctx, g.started); err != nil {
-		g.leave()
-		return err
-	}
+	g.describe(c)
+	err := g.awaitStart(ctx, g.started)
 	g.started = nil
-	return nil
+	if err != nil {
+		g.leave()
+	}
+	return err
 }
 
 // startTimeout starts a timer that fails the group, unless stopTimeout comes in time.
@@ -182,7 +211,7 @@ func (g *Group) Wait(ctx context.Context, e device.Event) error { return g.await
 
 // await relies on the wire to release the device's queues when Link fails.
 func (g *Group) await(ctx context.Context, work interface{ Sync(context.Context) error }) error {
-	if err := g.Err(); err != nil {
+	if err := g.knownErr(); err != nil {
 		return err
 	}
 	defer g.stopTimeout(g.startTimeout())
@@ -192,13 +221,22 @@ func (g *Group) await(ctx context.Context, work interface{ Sync(context.Context)
 	return g.Err()
 }
 
+// claimToClose is claim for calls that launch nothing, and so may run beside other groups'.
+func (g *Group) claimToClose() error {
+	claimed := g.busy.CompareAndSwap(false, true)
+	if !claimed {
+		return g.fail(fmt.Errorf("%w: Close was called during an operation", collective.ErrArgument))
+	}
+	return nil
+}
+
 // Close releases the group. It is collective among the ranks that are alive,
 // also after a failure. Streams must have finished the group's work, and graphs
 // that captured any of it must be closed. If ctx ends first,
 // memory that peers may still map stays until the device is closed.
 func (g *Group) Close(ctx context.Context) error {
-	if !g.busy.CompareAndSwap(false, true) {
-		return g.fail(fmt.Errorf("%w: Close was called during an operation", collective.ErrArgument))
+	if err := g.claimToClose(); err != nil {
+		return err
 	}
 	defer g.busy.Store(false)
 	if g.closed.Load() {
@@ -206,6 +244,7 @@ func (g *Group) Close(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, g.site.Timeout, ErrTimeout)
 	defer cancel()
+	g.describe(&call{Operation: Operation{Kind: kindClose}})
 	// NCCL cannot end a communicator while graphs of it exist, so they go first.
 	err := g.closePrepared(ctx)
 	g.closed.Store(true)

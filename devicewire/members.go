@@ -54,6 +54,14 @@ func Roll(ctx context.Context, c *collective.Comm, dev device.Device, devErr err
 	return members, nil
 }
 
+// rollFor is Roll as the start of a call, which is where a rank that never makes
+// that call is waited for.
+func rollFor(ctx context.Context, kind Kind, c *collective.Comm, dev device.Device, devErr error) ([]Member, error) {
+	c.OnBehalfOf(&call{Operation: Operation{Kind: kind}})
+	defer c.OnBehalfOf(nil)
+	return Roll(ctx, c, dev, devErr)
+}
+
 // MemoryShare returns this rank's part of its device's memory, which is divided
 // equally among the group's ranks on that device. It suits an arena's budget.
 func (g *Group) MemoryShare() int {

@@ -59,7 +59,7 @@ func (c Choice) String() string {
 // have voted for it. If a rank dies or is stuck while opening one, Open fails
 // on all ranks. The group does not own c or dev.
 func Open(ctx context.Context, c *collective.Comm, dev device.Device, cfg Config) (*Group, error) {
-	members, err := Roll(ctx, c, dev, cfg.DeviceErr)
+	members, err := rollFor(ctx, kindOpen, c, dev, cfg.DeviceErr)
 	if err != nil {
 		return nil, err
 	}

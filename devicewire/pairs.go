@@ -22,7 +22,7 @@ import (
 // wire or its own two ranks.
 // Close them in ascending order of peer, or all at the same time.
 func OpenPairs(ctx context.Context, c *collective.Comm, dev device.Device, peers []int, cfg Config) (map[int]*Group, error) {
-	if _, err := Roll(ctx, c, dev, cfg.DeviceErr); err != nil {
+	if _, err := rollFor(ctx, kindOpenPairs, c, dev, cfg.DeviceErr); err != nil {
 		return nil, err
 	}
 	comms, err := pairs.Split(ctx, c, peers)

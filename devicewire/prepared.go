@@ -42,7 +42,7 @@ func (g *Group) Prepare(ctx context.Context, body func(s device.Stream) error) (
 		problem = r.problem
 	}
 	calls := []call{{Operation: Operation{Kind: kindPrepare}}}
-	if err := g.enter(ctx, calls[0]); err != nil {
+	if err := g.enter(ctx, &calls[0]); err != nil {
 		return nil, err
 	}
 	defer g.leave()
@@ -125,10 +125,10 @@ func (p *Prepared) runSteps(ctx context.Context) (err error) {
 // elsewhere that is [device.ErrUnsupported]. Any other error fails the group.
 func (p *Prepared) Start(ctx context.Context, s device.Stream) error {
 	g := p.group
-	if err := g.Err(); err != nil {
+	if err := g.knownErr(); err != nil {
 		return err
 	}
-	if err := g.claim(p.startCall()); err != nil {
+	if err := g.claim(kindStart); err != nil {
 		return err
 	}
 	defer g.leave()
@@ -145,6 +145,8 @@ func (p *Prepared) Start(ctx context.Context, s device.Stream) error {
 	if p.capturer != nil {
 		return g.fail(p.queue(ctx))
 	}
+	start := p.startCall()
+	g.describe(&start)
 	previous, queued := g.started, make(chan struct{})
 	g.started, p.queued = queued, queued
 	go func() {
@@ -198,7 +200,7 @@ func (p *Prepared) Wait(ctx context.Context, s device.Stream) error {
 	if g.closed.Load() {
 		return ErrClosed
 	}
-	if err := g.claim(call{Operation: Operation{Kind: kindWait}}); err != nil {
+	if err := g.claim(kindWait); err != nil {
 		return err
 	}
 	defer g.leave()
@@ -206,6 +208,9 @@ func (p *Prepared) Wait(ctx context.Context, s device.Stream) error {
 		return g.fail(fmt.Errorf("%w: Wait needs a stream, and a Prepared that was started", collective.ErrArgument))
 	}
 	p.running = false
+	if p.queued != nil {
+		g.describe(&call{Operation: Operation{Kind: kindWait}})
+	}
 	// Even after a failure s must follow the sequence, so that its end frees the buffers.
 	failure := g.awaitStart(ctx, p.queued)
 	if err := s.Wait(p.done); err != nil {
@@ -237,8 +242,8 @@ func (g *Group) awaitStart(ctx context.Context, queued <-chan struct{}) error {
 // every Prepared that is left.
 func (p *Prepared) Close(ctx context.Context) error {
 	g := p.group
-	if !g.busy.CompareAndSwap(false, true) {
-		return g.fail(fmt.Errorf("%w: Close was called during an operation", collective.ErrArgument))
+	if err := g.claimToClose(); err != nil {
+		return err
 	}
 	defer g.busy.Store(false)
 	if !g.prepared[p] {

@@ -40,7 +40,7 @@ func (g *Group) Deregister(ctx context.Context, b device.Buffer) error {
 
 func (g *Group) changeRegistry(ctx context.Context, kind Kind, b device.Buffer, problem error, change func(Registrar, context.Context, device.Buffer) error) error {
 	c := call{Operation: Operation{Kind: kind}}
-	if err := g.enter(ctx, c); err != nil {
+	if err := g.enter(ctx, &c); err != nil {
 		return err
 	}
 	defer g.leave()

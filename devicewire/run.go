@@ -12,7 +12,7 @@ func (g *Group) collect(ctx context.Context, s device.Stream, c call) error {
 	if r, ok := s.(*recorder); ok {
 		return r.addCollective(g, c)
 	}
-	if err := g.enter(ctx, c); err != nil {
+	if err := g.enter(ctx, &c); err != nil {
 		return err
 	}
 	defer g.leave()

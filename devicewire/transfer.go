@@ -38,7 +38,7 @@ func (g *Group) transfer(ctx context.Context, s device.Stream, sends, recvs []Me
 	if r, ok := s.(*recorder); ok {
 		return r.refuse(c.Kind.String())
 	}
-	if err := g.enter(ctx, c); err != nil {
+	if err := g.enter(ctx, &c); err != nil {
 		return err
 	}
 	defer g.leave()

@@ -1,0 +1,57 @@
+package wires_test
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rankwire/rankwire"
+	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/device"
+	"github.com/rankwire/rankwire/device/devicetest"
+	"github.com/rankwire/rankwire/device/host"
+	"github.com/rankwire/rankwire/devicewire"
+	"github.com/rankwire/rankwire/ranktest"
+)
+
+// nextLine returns the line after its caller's, as reports give it.
+func nextLine() string {
+	_, _, line, _ := runtime.Caller(1)
+	return fmt.Sprint("stall_test.go:", line+1)
+}
+
+// Rank 1 never makes the call that rank 0 waits in.
+func TestAStallNamesTheUsersCallAndLine(t *testing.T) {
+	for want, call := range map[string]func(ctx context.Context, g *devicewire.Group, s device.Stream, b device.Buffer, line *string) error{
+		"devicewire.Allreduce(256 x float32, Sum)": func(ctx context.Context, g *devicewire.Group, s device.Stream, b device.Buffer, line *string) error {
+			*line = nextLine()
+			return devicewire.Allreduce[float32](ctx, g, s, b, b, collective.Sum)
+		},
+		"devicewire.Recv(128 x int64, from 1)": func(ctx context.Context, g *devicewire.Group, s device.Stream, b device.Buffer, line *string) error {
+			*line = nextLine()
+			return devicewire.Recv[int64](ctx, g, s, b, 1)
+		},
+	} {
+		t.Run(want, func(t *testing.T) {
+			t.Parallel()
+			var line string
+			err := ranktest.Try(t, 2, func(ctx context.Context, r *rankwire.Rank) error {
+				d := devicetest.Host(t, host.Config{})
+				g, err := devicewire.Open(ctx, r.World, d, devicewire.Config{})
+				if err != nil {
+					return err
+				}
+				if g.Rank() == 1 {
+					return r.World.Barrier(ctx)
+				}
+				return call(ctx, g, devicetest.Stream(t, d), devicetest.Alloc(t, d, 1024), &line)
+			}, ranktest.Configure(func(o *rankwire.Options) { o.StallTimeout = 500 * time.Millisecond }))
+			if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), line) {
+				t.Errorf("want %s at %s in: %v", want, line, err)
+			}
+		})
+	}
+}
