@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize"
+	"github.com/docker/go-units"
 	"github.com/spf13/pflag"
 
 	"github.com/rankwire/rankwire/examples/pauli/operator"
@@ -68,11 +68,11 @@ func (s *settings) setMaxTerms(v string) error {
 
 func setBytes(target *int64) func(string) error {
 	return func(v string) error {
-		n, err := humanize.ParseBytes(v)
-		if err != nil || n < 1 || n > math.MaxInt64 || strings.Contains(v, ",") {
-			return errors.New("give a size such as 65536, 64KiB or 8GB")
+		n, err := units.RAMInBytes(v)
+		if err != nil || n < 1 || n == math.MaxInt64 || strings.Contains(v, ",") {
+			return errors.New("give a size such as 65536, 64KiB or 8G")
 		}
-		*target = int64(n)
+		*target = n
 		return nil
 	}
 }

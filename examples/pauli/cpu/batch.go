@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/rankwire/rankwire/examples/pauli/program"
 )
@@ -17,11 +18,15 @@ type batch struct {
 	first int // the index of its first operation within the stage
 	steps []step
 	rows  []uint64 // the steps' changes
+
+	// A batch of nothing but noise has this in place of labels and steps.
+	diagonal diagonal
 }
 
 // A step is an operation prepared for rows.
 type step struct {
 	*program.Op
+	cut    bool // a truncation follows at once, so the step may do its part of it
 	slot   int
 	slots  uint32   // a bit for each of its strings
 	change []uint64 // a row XOR this is the row of its product with the axis
@@ -38,6 +43,8 @@ type script struct {
 	ready   int // batches that belong to this stage; the others await reuse
 	next    int // the first operation that is in none of them
 	scratch []uint64
+
+	fewProbes int // a diagonal has more
 }
 
 func (s *script) reset(ops []program.Op) { s.ops, s.ready, s.next = ops, 0, 0 }
@@ -59,6 +66,11 @@ func (s *script) batch(i int) *batch {
 
 func (s *script) prepare(b *batch) {
 	b.first, b.steps = s.next, b.steps[:0]
+	b.diagonal.reset(s.ops[s.next:][:s.diagonalOps()])
+	if n := len(b.diagonal.ops); n > 0 {
+		s.next += n
+		return
+	}
 	columns := append(s.scratch[:0], make([]uint64, 128*s.words)...)
 	s.scratch = columns
 	var odd uint64
@@ -70,10 +82,15 @@ func (s *script) prepare(b *batch) {
 		} else if op.Kind == program.Truncate {
 			probes = nil
 		}
-		if slot+len(probes) > batchSlots {
+		st := step{Op: op, slot: slot, slots: uint32((1<<len(probes) - 1) << slot)}
+		st.cut = op.Cut || s.next+1 < len(s.ops) && s.ops[s.next+1].Kind == program.Truncate
+		if shared, ok := b.slotOf(op); ok {
+			st.slot, st.slots, probes = shared, 1<<shared, nil
+		}
+		if slot+len(probes) > batchSlots || len(b.steps) > 0 && s.diagonalOps() > 0 {
 			break
 		}
-		b.steps = append(b.steps, step{Op: op, slot: slot, slots: uint32((1<<len(probes) - 1) << slot)})
+		b.steps = append(b.steps, st)
 		if op.Branches() {
 			odd |= s.addSign(columns, &b.steps[len(b.steps)-1])
 		}
@@ -91,6 +108,28 @@ func (s *script) prepare(b *batch) {
 			s.addChange(columns, odd, st)
 		}
 	}
+}
+
+// slotOf returns the slot in which the channel just before a rotation tests its axis.
+func (b *batch) slotOf(op *program.Op) (slot int, ok bool) {
+	if op.Kind != program.Rotate || len(b.steps) == 0 || b.steps[len(b.steps)-1].Channel == nil {
+		return 0, false
+	}
+	last := &b.steps[len(b.steps)-1]
+	i := slices.IndexFunc(last.Channel.Probes, func(probe program.String) bool { return slices.Equal(probe, op.Axis) })
+	return last.slot + i, i > 0 || i == 0 && !last.Branches() // a slot has room for one product
+}
+
+// diagonalOps returns how many operations from next on make a diagonal, or 0.
+func (s *script) diagonalOps() int {
+	for _, before := range slices.Backward(s.ops[:s.next]) {
+		if before.EndsGate() {
+			return diagonalLength(s.ops[s.next:], s.fewProbes)
+		} else if before.Kind != program.Prune {
+			break
+		}
+	}
+	return 0
 }
 
 // addSign adds the sign of a product with the step's axis Q to the columns, and

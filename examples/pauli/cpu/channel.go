@@ -9,55 +9,68 @@ func (st *step) factor(label uint32) float64 { return st.Channel.Factors[label&s
 
 // scale multiplies each hit by the factor that its label selects.
 func (s *shard) scale(st *step) {
-	s.touch(s.hits...)
 	if s.tape != nil {
 		s.tape.addScale(s, st)
 	}
-	rows, labels := s.rows, s.labels
-	for _, i := range s.hits {
-		coeff := &rows[int(i)*s.stride+coeffWord]
-		c := math.Float64frombits(*coeff) * st.factor(labels[i])
-		if *coeff = math.Float64bits(c); c == 0 {
+	s.dropped = sized(s.dropped, len(s.hits))
+	for _, i := range s.dropped[:scale(s, st, st.Channel.Factors)] {
+		if math.Float64frombits(s.row(i)[coeffWord]) == 0 {
 			s.drop(i)
+		} else {
+			s.touch(i)
 		}
 	}
 }
 
 // damp adds the part of each term with Z on the damped qubit that decays to the
-// same term with I there. Those receivers are not hits, so the sources go into
-// the table under their receivers' hashes, and every row looks itself up.
+// same term with I there. Those receivers are not hits, so it takes an index of
+// all rows to find them.
 func (s *shard) damp(st *step) {
-	s.prepareTable()
-	sources := s.suspects[:0]
+	s.parents = sized(s.parents, len(s.hits))
+	sources, labels, n := s.parents, s.labels, 0
 	for _, i := range s.hits {
-		if s.labels[i]&st.slots == 2<<st.slot {
-			s.own[len(sources)] = product(s.row(i), st, math.Float64frombits(s.row(i)[coeffWord])) * st.sin
-			s.insert(len(sources), uint32(s.row(i)[tagWord]^st.change[tagWord]))
-			sources = append(sources, i)
-		}
+		sources[n] = i
+		n += int((uint64(labels[i]&st.slots^2<<(st.slot&31)) - 1) >> 63)
 	}
-	if len(sources) == 0 {
+	if n == 0 {
 		return
 	}
-	rows, table, stride, mask, epoch := s.rows, s.table, s.stride, s.mask, s.epoch
-	for i := range uint32(len(s.labels)) {
-		for k := table[uint32(rows[int(i)*stride+tagWord])>>1&mask] - epoch; k&linked == 0; k = ^s.chain[k] {
-			if row := s.row(i); row[coeffWord] != 0 && partners(row, s.row(sources[k]), st.change) {
-				s.tape.addTransfer(s, st, sources[k], i, false)
-				s.receive(i, s.own[k])
-				s.own[k] = 0
-				break
+	s.index.prepare(s)
+	// A new term that is too small need not be made if it is truncated at once.
+	threshold := 0.0
+	if st.cut && s.ghostBelow == 0 {
+		threshold = s.limits.Threshold
+	}
+	s.own, s.suspects = sized(s.own, n), sized(s.suspects, n)
+	parents, change := 0, uint32(st.change[tagWord])
+	for _, source := range sources[:n] {
+		row := s.row(source)
+		amount := product(row, st, math.Float64frombits(row[coeffWord])) * st.sin
+		if hash := uint32(row[tagWord]) ^ change; s.index.mayHave(hash) {
+			if receiver, found := s.index.find(s, hash, row, st.change); found {
+				s.tape.addTransfer(s, st, source, receiver, false)
+				s.receive(receiver, amount)
+				continue
 			}
 		}
-	}
-	for k, source := range sources {
-		if s.own[k] != 0 {
-			born := s.takeHoles(1)[0]
-			s.descend(born, source, st, s.own[k])
-			s.tape.addTransfer(s, st, source, born, true)
-			s.touch(born)
+		if math.Abs(amount) <= threshold {
+			s.discarded.Add(math.Abs(amount))
+			continue
 		}
+		// The kernel that makes new terms takes positions among the hits.
+		s.suspects[parents], s.own[parents] = source, math.Float64frombits(row[coeffWord])
+		sources[parents] = uint32(parents)
+		parents++
 	}
+	born := s.takeHoles(parents)
+	s.parents, s.hits, s.suspects = sources[:parents], s.suspects[:parents], s.hits
+	spawn(s, st, born)
+	for k := 0; k < parents && s.tape != nil; k++ {
+		s.tape.addTransfer(s, st, s.hits[k], born[k], true)
+	}
+	s.hits, s.suspects = s.suspects, s.hits
+	s.index.add(s, born)
+	s.touch(born...)
 	s.active |= st.flips
 }
 
@@ -66,6 +79,9 @@ func (s *shard) receive(i uint32, amount float64) {
 	own := math.Float64frombits(*coeff)
 	sum := own + amount
 	*coeff = math.Float64bits(sum)
+	if math.Abs(sum) > max(s.limits.Threshold, s.limits.Rounding) {
+		return
+	}
 	s.touch(i)
 	if math.Abs(sum) <= s.limits.Residue(own) {
 		s.discarded.Add(math.Abs(sum))

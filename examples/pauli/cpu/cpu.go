@@ -49,6 +49,7 @@ type tuning struct {
 	soloTerms  int64 // a sum up to this size stays on one rank, in one shard
 	shardTerms int   // what a shard should hold at its largest
 	stageOps   int
+	fewProbes  int   // a run of channels with no more is not worth transposing rows for
 	keptBytes  int64 // what a rank may keep of earlier stages for a gradient, before it thins them out
 }
 
@@ -66,8 +67,9 @@ func New(ctx context.Context, c *collective.Comm, cfg Config) (*Backend, error) 
 	}
 	b := &Backend{layout: newLayout(cfg.Words), comm: c, counts: make([]int64, c.Size())}
 	b.pool, b.shard.stride = newPool(b.stride), b.stride
-	b.level = b.newLevel(c.Rank(), c.Size())
 	b.tuning = tuning{soloTerms: 8192, shardTerms: max(1024, shardBytes/(8*b.stride)), stageOps: min(1024, max(32, 8192/cfg.Words)), keptBytes: 1 << 30}
+	b.tuning.fewProbes = 2 * batchSlots
+	b.level = b.newLevel(c.Rank(), c.Size())
 	if b.courier, err = newCourier(ctx, c, b.dealer, cfg.ExchangeBytes); err != nil {
 		c.Free()
 		return nil, err

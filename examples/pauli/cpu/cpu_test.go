@@ -27,6 +27,7 @@ func openTiny(ctx context.Context, c *collective.Comm, words int) (propagate.Bac
 		return nil, err
 	}
 	b.tuning, b.courier.roundPages = tuning{soloTerms: 6, shardTerms: 16, stageOps: 50, keptBytes: 1}, 3
+	b.script.fewProbes = 0
 	for i := range b.columns {
 		b.columns[i] &= 0xfe
 	}

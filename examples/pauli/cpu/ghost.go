@@ -20,6 +20,7 @@ const (
 
 func (s *shard) setLimits(limits propagate.Limits, ghosts bool) {
 	s.limits, s.discarded = limits, propagate.Weight{}
+	s.threshold, s.maxWeight = limits.Threshold, limits.MaxWeight
 	s.ghostBelow, s.ghostThreshold = 0, ghostScale*limits.Threshold
 	if ghosts {
 		s.ghostBelow = propagate.Negligible

@@ -45,6 +45,7 @@ type recorder struct {
 	inputs   []uint64 // the rows that the shard started with
 	adjoints []float64
 	table    []uint32
+	growth   []int64 // ignored
 }
 
 // Record implements propagate.Differentiator.
@@ -158,6 +159,7 @@ func (b *Backend) reverseStage(ctx context.Context, s segment, adjoints *pile, d
 	r, buckets := b.recorder, b.dealer.buckets()
 	b.shard.setLimits(s.calls[0].limits, true)
 	b.begin(s.calls[0].ops)
+	r.growth = sized(r.growth, len(s.calls[0].ops))
 	var wanted pile
 	for i := 0; i < len(buckets); {
 		if err := context.Cause(ctx); err != nil {
@@ -227,7 +229,7 @@ func (b *Backend) runOntoTape() {
 		if batch == nil {
 			break
 		}
-		s.begin(batch)
+		s.begin(batch, r.growth[batch.first:])
 		for k := range batch.steps {
 			s.apply(&batch.steps[k])
 		}

@@ -2,6 +2,9 @@ package cpu
 
 import (
 	"math"
+	"math/bits"
+
+	"github.com/rankwire/rankwire/examples/pauli/program"
 )
 
 // This file holds the inner loops in Go. They define what the assembly does.
@@ -159,4 +162,62 @@ func dealGo(d *dealer, rows []uint64) (done int) {
 		p.used += copy(p.page[p.used:], rows[done:done+d.stride])
 	}
 	return done
+}
+
+// turnGo replaces each hit by its product with the axis of a quarter turn.
+func turnGo(s *shard, st *step) {
+	for _, i := range s.hits {
+		row := s.row(i)
+		s.descend(i, i, st, product(row, st, st.sin*math.Float64frombits(row[coeffWord])))
+	}
+}
+
+// heavyGo lists as dropped the given rows that are above the weight limit, and
+// returns their number.
+func heavyGo(s *shard, rows []uint32) (n int) {
+	for _, i := range rows {
+		if program.String(s.row(i)[keyWord:]).Weight() > s.limits.MaxWeight {
+			s.dropped[n] = i
+			n++
+		}
+	}
+	return n
+}
+
+// scaleGo multiplies each hit by the factor that its label selects. It lists as
+// dropped those that end at or below the threshold, and returns their number.
+func scaleGo(s *shard, st *step, factors []float64) (small int) {
+	for _, i := range s.hits {
+		coeff := &s.rows[int(i)*s.stride+coeffWord]
+		c := math.Float64frombits(*coeff) * factors[s.labels[i]&st.slots>>(st.slot&31)]
+		*coeff = math.Float64bits(c)
+		if math.Abs(c) <= s.limits.Threshold {
+			s.dropped[small] = i
+			small++
+		}
+	}
+	return small
+}
+
+// scaleMaskedGo multiplies coeffs[r] by each factor whose mask has bit r, in order.
+// The masks lie blockWords words apart.
+func scaleMaskedGo(coeffs *[64]float64, masks []uint64, factors []float64) {
+	for k, factor := range factors {
+		for m := masks[k*blockWords]; m != 0; m &= m - 1 {
+			coeffs[bits.TrailingZeros64(m)&63] *= factor
+		}
+	}
+}
+
+// transposeGo transposes blockWords bit matrices of 64 by 64, side by side.
+func transposeGo(m *[64]bitColumn) {
+	for shift, mask := 32, uint64(1<<32-1); shift > 0; shift, mask = shift/2, mask^mask<<(shift/2) {
+		for k := 0; k < 64; k = (k + shift + 1) &^ shift {
+			for w := range blockWords {
+				swap := (m[k][w]>>shift ^ m[k+shift][w]) & mask
+				m[k][w] ^= swap << shift
+				m[k+shift][w] ^= swap
+			}
+		}
+	}
 }

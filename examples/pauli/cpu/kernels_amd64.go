@@ -110,6 +110,59 @@ func deal(d *dealer, rows []uint64) int {
 	return dealGo(d, rows)
 }
 
+func turn(s *shard, st *step) {
+	if useAVX2 {
+		turnAVX2(s, st)
+	} else {
+		turnGo(s, st)
+	}
+}
+
+func heavy(s *shard, rows []uint32) int {
+	if useAVX2 {
+		return heavyAVX2(s, rows)
+	}
+	return heavyGo(s, rows)
+}
+
+func scale(s *shard, st *step, factors []float64) int {
+	if useAVX2 {
+		return scaleAVX2(s, st, factors)
+	}
+	return scaleGo(s, st, factors)
+}
+
+func scaleMasked(coeffs *[64]float64, masks []uint64, factors []float64) {
+	if useAVX2 && len(factors) > 0 {
+		scaleMaskedAVX2(coeffs, masks, factors)
+	} else {
+		scaleMaskedGo(coeffs, masks, factors)
+	}
+}
+
+func transpose(m *[64]bitColumn) {
+	if useAVX2 {
+		transposeAVX2(m)
+	} else {
+		transposeGo(m)
+	}
+}
+
+//go:noescape
+func turnAVX2(s *shard, st *step)
+
+//go:noescape
+func heavyAVX2(s *shard, rows []uint32) int
+
+//go:noescape
+func scaleAVX2(s *shard, st *step, factors []float64) int
+
+//go:noescape
+func scaleMaskedAVX2(coeffs *[64]float64, masks []uint64, factors []float64)
+
+//go:noescape
+func transposeAVX2(m *[64]bitColumn)
+
 //go:noescape
 func labelAVX2(labels []uint32, rows, ahead []uint64, stride int, m *labeler) uint32
 

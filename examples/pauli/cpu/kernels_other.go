@@ -14,3 +14,11 @@ func spawn(s *shard, st *step, born []uint32)              { spawnGo(s, st, born
 func sift(s *shard, threshold float64) int                 { return siftGo(s, threshold) }
 func pack(rows []uint64, stride int) int                   { return packGo(rows, stride) }
 func deal(d *dealer, rows []uint64) int                    { return dealGo(d, rows) }
+
+func turn(s *shard, st *step)                         { turnGo(s, st) }
+func heavy(s *shard, rows []uint32) int               { return heavyGo(s, rows) }
+func scale(s *shard, st *step, factors []float64) int { return scaleGo(s, st, factors) }
+func scaleMasked(coeffs *[64]float64, masks []uint64, factors []float64) {
+	scaleMaskedGo(coeffs, masks, factors)
+}
+func transpose(m *[64]bitColumn) { transposeGo(m) }

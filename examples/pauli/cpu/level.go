@@ -32,7 +32,7 @@ const (
 )
 
 func (b *Backend) newLevel(rank, ranks int) level {
-	return level{dealer: newDealer(b.stride, &b.pool, rank, ranks), script: script{layout: &b.layout}}
+	return level{dealer: newDealer(b.stride, &b.pool, rank, ranks), script: script{layout: &b.layout, fewProbes: b.tuning.fewProbes}}
 }
 
 // sample returns a pile's share of an even sample of a sum with total terms.
@@ -157,7 +157,7 @@ batches:
 		if batch == nil {
 			break
 		}
-		s.begin(batch)
+		s.begin(batch, growth[batch.first:])
 		for k := range batch.steps {
 			before := s.len()
 			s.apply(&batch.steps[k])

@@ -38,8 +38,14 @@ type shard struct {
 	touched  []uint32
 	allDirty bool
 
+	index      rowIndex
+	transposed transposed
+
 	limits    propagate.Limits
 	discarded propagate.Weight
+
+	threshold float64 // those of limits, where the assembly can name them
+	maxWeight int
 
 	// For a gradient; see ghost.go. Below ghostBelow, which is otherwise 0, a
 	// coefficient is held against ghostThreshold in place of the threshold.
@@ -74,6 +80,7 @@ func (s *shard) resize(n int) {
 func (s *shard) clear() {
 	s.resize(0)
 	s.holes, s.touched, s.allDirty = s.holes[:0], s.touched[:0], true
+	s.index.valid = false
 }
 
 func (s *shard) load(rows []uint64) {
@@ -87,16 +94,20 @@ func (s *shard) compact() {
 	if len(s.holes) > 0 {
 		s.resize(pack(s.rows, s.stride))
 		s.holes, s.allDirty = s.holes[:0], s.allDirty || len(s.touched) > 0
-		s.touched = s.touched[:0]
+		s.touched, s.index.valid = s.touched[:0], false
 	}
 }
 
-// begin labels the rows for a batch.
-func (s *shard) begin(b *batch) {
+// begin labels the rows for a batch's steps, or else applies its diagonal.
+func (s *shard) begin(b *batch, growth []int64) {
 	if 4*len(s.holes) > len(s.labels) && s.tape == nil { // a tape refers to rows by number
 		s.compact()
 	}
-	s.active = label(s.labels, s.rows, s.rows, s.stride, &b.labeler)
+	if len(b.diagonal.ops) > 0 {
+		s.applyDiagonal(&b.diagonal, growth)
+	} else {
+		s.active = label(s.labels, s.rows, s.rows, s.stride, &b.labeler)
+	}
 }
 
 // apply runs one step of the current batch.
@@ -114,7 +125,11 @@ func (s *shard) apply(st *step) {
 	}
 	switch st.Kind {
 	case program.Rotate:
-		s.rotate(st)
+		if st.Cos == 0 && st.Variable == 0 && s.tape == nil {
+			s.quarterTurn(st)
+		} else {
+			s.rotate(st)
+		}
 	case program.Prune:
 		for _, i := range s.hits {
 			s.drop(i)
@@ -130,7 +145,7 @@ func (s *shard) apply(st *step) {
 // rotate mixes each hit with its partner, which is also a hit if it exists.
 func (s *shard) rotate(st *step) {
 	threshold := 0.0
-	if st.Cut {
+	if st.cut {
 		threshold = s.limits.Threshold
 	} else {
 		s.touch(s.hits...)
@@ -167,10 +182,42 @@ func (s *shard) rotate(st *step) {
 		s.tape.addRotation(s, st, born)
 	}
 	s.active |= st.flips
-	if !st.Cut {
+	s.index.add(s, born)
+	s.suspects = s.suspects[:0]
+	switch {
+	case !st.cut:
 		s.touch(born...)
+	case s.limits.MaxWeight > 0 && (st.Axis.Weight() > 1 || s.allDirty || len(s.touched) > 0):
+		s.suspects = append(s.suspects, born...) // a rotation of one qubit changes no weight
 	}
 	s.vacate(s.dropped[:dropped])
+	if len(s.suspects) > 0 {
+		s.dropHeavy(s.suspects)
+	}
+}
+
+// quarterTurn is rotate for a Clifford gate that a weight limit has kept from
+// being folded. Each hit turns into its product where it lies, and none merge.
+func (s *shard) quarterTurn(st *step) {
+	turn(s, st)
+	s.active |= st.flips
+	s.index.add(s, s.hits)
+	if st.cut && s.limits.MaxWeight > 0 {
+		s.dropHeavy(s.hits)
+	} else {
+		s.touch(s.hits...)
+	}
+}
+
+// dropHeavy drops the given rows if they are above the weight limit.
+func (s *shard) dropHeavy(rows []uint32) {
+	s.dropped = sized(s.dropped, len(rows))
+	for _, i := range s.dropped[:heavy(s, rows)] {
+		if c := s.row(i)[coeffWord]; c != 0 {
+			s.discarded.Add(math.Abs(math.Float64frombits(c)))
+			s.drop(i)
+		}
+	}
 }
 
 // vacate makes holes of rows whose coefficients are already zero.
@@ -225,6 +272,9 @@ func (s *shard) touch(rows ...uint32) {
 }
 
 func (s *shard) truncate() {
+	if len(s.touched) == 0 && !s.allDirty {
+		return
+	}
 	if s.allDirty {
 		s.touched = slices.Grow(s.touched[:0], len(s.labels))[:len(s.labels)]
 		for i := range s.touched {
@@ -233,13 +283,8 @@ func (s *shard) truncate() {
 	}
 	s.dropped = sized(s.dropped, len(s.touched))
 	s.vacate(s.dropped[:sift(s, s.limits.Threshold)])
-	if most := s.limits.MaxWeight; most > 0 {
-		for _, i := range s.touched {
-			if row := s.row(i); row[coeffWord] != 0 && program.String(row[keyWord:]).Weight() > most {
-				s.discarded.Add(math.Abs(math.Float64frombits(row[coeffWord])))
-				s.drop(i)
-			}
-		}
+	if s.limits.MaxWeight > 0 {
+		s.dropHeavy(s.touched)
 	}
 	s.touched, s.allDirty = s.touched[:0], false
 }

@@ -85,6 +85,15 @@ func (t *tape) addScale(s *shard, st *step) {
 	t.entries = append(t.entries, entry{step: st, kind: program.Scale, hits: len(s.hits)})
 }
 
+// addFactor records that a diagonal scaled a row.
+func (t *tape) addFactor(row uint32, factor float64) {
+	if last := len(t.entries) - 1; last < 0 || t.entries[last].kind != program.Scale {
+		t.entries = append(t.entries, entry{kind: program.Scale})
+	}
+	t.entries[len(t.entries)-1].hits++
+	t.hits, t.values = append(t.hits, row), append(t.values, factor)
+}
+
 // addTransfer records that a Damp added part of one row to another. A nil tape ignores it.
 func (t *tape) addTransfer(s *shard, st *step, source, receiver uint32, isNew bool) {
 	if t == nil {
