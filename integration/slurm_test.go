@@ -111,6 +111,7 @@ func TestClusterSlurmsSignalsArriveOnce(t *testing.T) {
 				jobs[cancel] = s.sbatch("-N2 --ntasks-per-node=1", "exec rankwire run --max-restarts 1 scenario count -pause 2s")
 			}
 			alone := s.sbatch("-n1", "exec rankwire run scenario count -pause 2s")
+			twice := s.sbatch("-N2 --ntasks-per-node=1", "exec rankwire run scenario count -pause 3s")
 			// The script's shell dies of the signal, and Slurm may then kill the launcher.
 			noExec := s.sbatch("-N2 --ntasks-per-node=1", `rankwire run sh -c 'trap "sleep 2; touch `+s.dir+`/saved$RANK; exit" TERM; echo ready; sleep 600 & wait'; true`)
 			for cancel, job := range jobs {
@@ -119,6 +120,10 @@ func TestClusterSlurmsSignalsArriveOnce(t *testing.T) {
 			}
 			alone.await(1, "ready")
 			s.run("scancel --signal=USR1 " + alone.id).exits(0)
+			twice.await(2, "ready")
+			for range 2 { // as at the time limit
+				s.run("scancel --batch --signal=TERM " + twice.id).exits(0)
+			}
 			noExec.await(2, "ready")
 			s.run("scancel " + noExec.id).exits(0)
 
@@ -128,6 +133,7 @@ func TestClusterSlurmsSignalsArriveOnce(t *testing.T) {
 					t.Errorf("scancel %s:\n%s", cancel, job.output())
 				}
 			}
+			twice.await(2, "saved after 1\n")
 			alone.await(1, "saved after 1\n")
 			if !eventually(func() bool { return len(must(filepath.Glob(s.dir+"/saved?"))) == 2 }) {
 				t.Errorf("without exec, the ranks had no grace:\n%s", noExec.output())

@@ -38,7 +38,8 @@ func (s *supervisor) ownSignal(signal os.Signal) {
 		s.signal(sig, d.Rank) // the debugger stops the rank, and shows its prompt
 		return
 	}
-	if procs.Terminates(sig) && s.askedHere {
+	repeatedBySlurm := s.cfg.Srun && sig == syscall.SIGTERM // as at the time limit
+	if procs.Terminates(sig) && s.askedHere && !repeatedBySlurm {
 		if !slices.ContainsFunc(s.ranks, func(r rankState) bool { return r.killed && r.exit == nil }) {
 			s.kill()
 		}

@@ -87,27 +87,26 @@ func readResources(text, job string, nodes map[string]*Node) error {
 // parseResources turns "gpu:a100:2(IDX:0-1),nic(CNT:1)" into srun's options for the same, and counts the GPUs.
 //
 // A step that asks for nothing inherits the job's request, such as one GPU for each
-// task or 8 in all. And Slurm refuses --gres=gpu:N when other nodes have fewer.
+// task or 8 in all. Slurm refuses --gres=gpu:N when other nodes have fewer, and a
+// type of GPU that the job did not name. A plain --gpus=N works in every job.
 func parseResources(list string) (requests []string, gpus int) {
-	var gpuKinds, others []string
+	var others []string
 	for _, match := range resource.FindAllStringSubmatch(list, -1) {
 		request := match[1]
 		if count, counted := strings.CutPrefix(match[2], "CNT:"); counted {
 			request += ":" + count
 		}
-		kind, isGPU := strings.CutPrefix(request, "gpu:")
 		switch {
 		case request == "null" || strings.HasSuffix(request, ":0"):
-		case isGPU:
-			count, _ := strconv.Atoi(kind[strings.LastIndexByte(kind, ':')+1:]) // a type with no count adds none
+		case strings.HasPrefix(request, "gpu:"):
+			count, _ := strconv.Atoi(request[strings.LastIndexByte(request, ':')+1:]) // a type with no count adds none
 			gpus += count
-			gpuKinds = append(gpuKinds, kind)
 		default:
 			others = append(others, request)
 		}
 	}
-	if gpuKinds != nil {
-		requests = append(requests, "--gpus="+strings.Join(gpuKinds, ","), "--gpu-bind=none")
+	if gpus > 0 {
+		requests = append(requests, "--gpus="+strconv.Itoa(gpus), "--gpu-bind=none")
 	}
 	if others != nil {
 		requests = append(requests, "--gres="+strings.Join(others, ","))

@@ -27,9 +27,10 @@ type signalEvent struct {
 }
 
 // First reports whether sig, heard from source at the time now, is a new signal.
-// It is if that source has already delivered the last one, or the last one is old.
+// It is if the last one is old, or if that source has already delivered it. The
+// exception is SIGTERM, which Slurm sends twice at the time limit.
 func (f *SignalFilter) First(sig syscall.Signal, source string, now time.Time) bool {
-	if e := f.last[sig]; e != nil && now.Sub(e.at) < spread && !e.sources[source] {
+	if e := f.last[sig]; e != nil && now.Sub(e.at) < spread && (!e.sources[source] || sig == syscall.SIGTERM) {
 		e.sources[source] = true
 		return false
 	}

@@ -73,7 +73,7 @@ func TestAStepAsksForWhatTheJobHasOnItsNode(t *testing.T) {
 	if err := readResources(jobDetails, "7", nodes); err != nil {
 		t.Fatal(err)
 	}
-	if n := nodes["n2"]; n.Slots() != 3 || !strings.HasSuffix(strings.Join(n.Srun(), " "), "--gpus=a100:2,t4:1 --gpu-bind=none --gres=nic:2") {
+	if n := nodes["n2"]; n.Slots() != 3 || !strings.HasSuffix(strings.Join(n.Srun(), " "), "--gpus=3 --gpu-bind=none --gres=nic:2") {
 		t.Errorf("n2 has %d slots and %q", n.Slots(), n.Srun())
 	}
 	for _, n := range a.Nodes[2:] {
@@ -106,6 +106,7 @@ func TestSignalFilter(t *testing.T) {
 		{syscall.SIGUSR1, "a", 0, true},
 		{syscall.SIGUSR1, "b", time.Second, false},
 		{syscall.SIGTERM, "b", time.Second, true},
+		{syscall.SIGTERM, "b", time.Second, false},
 		{syscall.SIGUSR1, "b", 2 * time.Second, true}, // the second scancel
 		{syscall.SIGUSR1, "a", 2 * time.Second, false},
 		{syscall.SIGUSR1, "c", time.Minute, true},
