@@ -49,7 +49,6 @@ type Rank struct {
 	endpoint *collective.Endpoint
 	routes   []string // the transport to each rank
 	cores    int      // this rank's share of its host, or 0 if it is alone
-	joined   time.Time
 	tracer   *tracer
 
 	over context.Context // ends with the job
@@ -111,7 +110,7 @@ func (r *Rank) join(ctx context.Context, given *Config) (err error) {
 	if r.endpoint, err = collective.NewEndpoint(cfg); err != nil {
 		return err
 	}
-	r.World, r.joined = r.endpoint.World(), time.Now()
+	r.World = r.endpoint.World()
 	if r.member != nil {
 		r.member.Observe(observer{r})
 	} else {
@@ -198,11 +197,7 @@ func (r *Rank) Close(ctx context.Context) error {
 		if err = cmp.Or(context.Cause(r.over), err); err != nil {
 			r.closeErr = r.failWithin(ctx, rendezvous.Errored, 1, err)
 		} else if r.member != nil {
-			s := r.Stats()
-			r.member.Leave(ctx, rendezvous.Stats{
-				Calls: s.Calls, BytesSent: s.BytesSent, BytesReceived: s.BytesReceived,
-				Elapsed: time.Since(r.joined), InCalls: s.InCalls, Waiting: s.Waiting,
-			})
+			r.member.Leave(ctx, r.Stats())
 		}
 		r.left.Store(err == nil)
 		r.disconnect(ctx)
@@ -238,15 +233,7 @@ func (o observer) Failed(f rendezvous.Failure, over bool) {
 	}
 }
 
-func (o observer) Calls() (calls []rendezvous.Call) {
-	for _, c := range o.endpoint.Calls() {
-		calls = append(calls, rendezvous.Call{
-			Op: c.Op, Comm: c.Comm, Seq: c.Seq, Collective: c.Collective,
-			Members: c.Members, Awaiting: c.Awaiting, Tag: c.Tag, Site: c.Site, Waited: c.Waited,
-		})
-	}
-	return calls
-}
+func (o observer) Calls() []collective.Call { return o.endpoint.Calls() }
 
 func (o observer) LongestWait() time.Duration { return o.endpoint.LongestWait() }
 

@@ -50,10 +50,12 @@ func (t *tracer) flush(ctx context.Context) {
 		return
 	}
 	defer func() { <-t.turn }()
-	var spans rendezvous.Spans
-	for _, record := range t.endpoint.Spans() {
-		s := rendezvous.Span{Name: record.Name, Start: record.Start + t.offset, End: record.End + t.offset, Peer: record.Peer, Bytes: record.Bytes}
-		spans.Ended = append(spans.Ended, s)
+	spans := t.endpoint.Spans()
+	for _, list := range [][]collective.SpanRecord{spans.Ended, spans.Open} {
+		for i := range list {
+			list[i].Start += t.offset
+			list[i].End += t.offset
+		}
 	}
 	if len(spans.Ended) > 0 || len(spans.Open) > 0 || t.anyOpen {
 		_ = t.member.SendSpans(ctx, spans) // fails only when the launcher, and so the trace, is out of reach

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rankwire/rankwire/internal/activity"
 	"github.com/rankwire/rankwire/internal/call"
 	"github.com/rankwire/rankwire/internal/engine"
 	"github.com/rankwire/rankwire/internal/engine/fault"
@@ -50,14 +51,16 @@ type Control interface {
 
 // What an [Endpoint] reports.
 type (
-	// Stats are a rank's totals: Calls, BytesSent, BytesReceived, and the time
-	// InCalls and Waiting.
-	Stats = engine.Stats
+	// Stats are a rank's totals: Calls, BytesSent, BytesReceived, and the time Elapsed,
+	// InCalls, Waiting and Listening. WaitingCalls and LongestWait describe the present.
+	Stats = activity.Stats
 	// Call is a blocked call: its Op, Comm, Seq or Tag, Members, the ranks that it
 	// is Awaiting, its Site and how long it has Waited.
-	Call = engine.Blocked
+	Call = activity.Call
 	// SpanRecord is a stretch of the trace: Name, Start, End, Peer and Bytes.
-	SpanRecord = engine.SpanRecord
+	SpanRecord = activity.Span
+	// Spans is a batch of the trace: the records that have Ended, and those still Open.
+	Spans = activity.Spans
 	// Span is a stretch of the trace that lasts until its End method is called.
 	Span = engine.Span
 )
@@ -121,6 +124,7 @@ func (e *Endpoint) Close(ctx context.Context) error {
 		if e.control == nil {
 			return nil
 		}
+		defer e.engine.ControlWait("Close").End()
 		if _, err := e.control.Gather(ctx, "close", nil, []byte{1}); err != nil {
 			return fmt.Errorf("wait for the other ranks: %w", err)
 		}
@@ -140,5 +144,6 @@ func (e *Endpoint) Position(comm uint64) uint64 { return e.engine.Position(comm)
 // Stats returns the rank's totals.
 func (e *Endpoint) Stats() Stats { return e.engine.Stats() }
 
-// Spans returns the spans recorded since the last call. At most 2^20 are kept.
-func (e *Endpoint) Spans() []SpanRecord { return e.engine.Spans() }
+// Spans returns the spans that have ended since the last call, of which at most 2^20
+// are kept, and those that are open.
+func (e *Endpoint) Spans() Spans { return e.engine.Spans() }

@@ -35,7 +35,7 @@ const closeMark = 1
 // meet marks each value with the first letter of the call's name, to catch ranks
 // that make different calls.
 func (c *Comm) meet(ctx context.Context, name string, meeting uint64, value []byte, unreachable []int) ([][]byte, error) {
-	defer c.Span(name).End()
+	defer c.endpoint.engine.ControlWait(name).End()
 	values, err := c.gatherOnce(ctx, meeting, append([]byte(name[:1]), value...), unreachable)
 	for rank := 0; err == nil && rank < len(values); rank++ {
 		switch v := values[rank]; {

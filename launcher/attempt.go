@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/rankwire/rankwire/internal/activity"
 	"github.com/rankwire/rankwire/internal/jobenv"
 	"github.com/rankwire/rankwire/internal/rendezvous"
 	"github.com/rankwire/rankwire/launcher/internal/procs"
@@ -72,7 +73,7 @@ func (a *attempt) run(ctx context.Context) (*Result, error) {
 	coordinator, err := rendezvous.NewCoordinator(m.conn, rendezvous.CoordinatorConfig{
 		Job: m.job, Size: len(j.hosts), Policy: jobenv.Policy(j.cfg.Options), Hosts: j.hosts,
 		OnStall: func(r *rendezvous.Report) { j.out.notice("the job is stalled, or slow:\n%v", r) },
-		OnSpans: func(rank int, spans rendezvous.Spans) { j.trace.add(a.restarts, rank, spans) },
+		OnSpans: func(rank int, spans activity.Spans) { j.trace.add(a.restarts, rank, spans) },
 	})
 	if err != nil {
 		return nil, err

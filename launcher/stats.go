@@ -8,13 +8,14 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/rankwire/rankwire/internal/rendezvous"
+	"github.com/rankwire/rankwire/internal/activity"
 )
 
 // Stats has an entry for each rank that finished.
 type Stats []RankStats
 
-// RankStats is where one rank's time went, from Join to Close.
+// RankStats is where one rank's time went, from Join to Close. It leaves out the
+// waits of goroutines that only receive in the background.
 type RankStats struct {
 	Rank          int           `json:"rank"`
 	Host          string        `json:"host"`
@@ -26,9 +27,9 @@ type RankStats struct {
 	BytesReceived int64         `json:"bytes_received"`
 }
 
-func newRankStats(rank int, host string, s *rendezvous.Stats) RankStats {
+func newRankStats(rank int, host string, s *activity.Stats) RankStats {
 	return RankStats{
-		Rank: rank, Host: host, Elapsed: s.Elapsed, InCalls: s.InCalls, Waiting: s.Waiting,
+		Rank: rank, Host: host, Elapsed: s.Elapsed, InCalls: s.InCalls - s.Listening, Waiting: s.Waiting - s.Listening,
 		Calls: s.Calls, BytesSent: s.BytesSent, BytesReceived: s.BytesReceived,
 	}
 }

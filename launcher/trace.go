@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rankwire/rankwire/internal/rendezvous"
+	"github.com/rankwire/rankwire/internal/activity"
 	"github.com/rankwire/rankwire/launcher/internal/tracefile"
 )
 
@@ -42,7 +42,7 @@ func startTrace(out io.Writer, hosts []string) *trace {
 }
 
 // add takes a batch of spans from the given attempt at the job.
-func (t *trace) add(attempt, rank int, spans rendezvous.Spans) {
+func (t *trace) add(attempt, rank int, spans activity.Spans) {
 	if t == nil {
 		return
 	}

@@ -28,7 +28,9 @@ func Collective(stats func() collective.Stats) prometheus.Collector {
 		o.counter("sent_bytes_total", "Bytes sent to other ranks.", float64(s.BytesSent))
 		o.counter("received_bytes_total", "Bytes received from other ranks.", float64(s.BytesReceived))
 		o.counter("call_seconds_total", "Time in calls; measured only under --stats or --trace.", s.InCalls.Seconds())
-		o.counter("wait_seconds_total", "Time spent waiting for other ranks.", s.Waiting.Seconds())
+		o.counter("wait_seconds_total", "Time spent waiting for other ranks, waits under way included.", s.Waiting.Seconds())
+		o.gauge("waiting_calls", "Calls that are waiting for other ranks now.", float64(s.WaitingCalls))
+		o.gauge("longest_wait_seconds", "How long the oldest of those calls has waited.", s.LongestWait.Seconds())
 	})
 }
 

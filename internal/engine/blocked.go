@@ -17,6 +17,9 @@ type blockedCall struct {
 	site   callsite.Stack
 	onMain bool // of the rank's goroutines, it is the one that joined the job
 	index  int
+
+	goroutine uintptr
+	mainWork  uint64 // Engine.mainWork when it began
 }
 
 // blockedCalls lists them, for reports and for the search for cycles.
@@ -97,12 +100,17 @@ func (e *Engine) offerHelp() {
 func (e *Engine) block(ctx context.Context, b *blockedCall) bool {
 	bs := &e.blocked
 	b.site.Capture()
-	b.onMain, b.index = callsite.Goroutine() == bs.mainGoroutine, len(bs.all)
+	b.goroutine, b.mainWork = callsite.Goroutine(), e.mainWork()
+	b.onMain, b.index = b.goroutine == bs.mainGoroutine, len(bs.all)
 	bs.all = append(bs.all, b)
 	for _, o := range b.ops {
 		o.waiter = &b.Waiter
 	}
-	e.observer.waited(e.waiters.Wait(ctx, &b.Waiter, nil))
+	began, ended := e.waiters.Wait(ctx, &b.Waiter, nil)
+	e.observer.waited(began, ended)
+	if e.listening(b) {
+		e.observer.stats.Listening += ended - began
+	}
 	for _, o := range b.ops {
 		o.waiter = nil
 	}

@@ -85,6 +85,7 @@ func New(cfg Config) *Engine {
 func (e *Engine) connectParts() {
 	cfg, stats, buffers, heat := &e.cfg, &e.observer.stats, new(queue.Buffers), new(memory.Heat)
 	e.observer = observer{clock: &e.clock, timed: cfg.Timed || cfg.Trace, trace: cfg.Trace}
+	e.observer.mainGoroutine, e.observer.open, e.observer.listeners = callsite.Goroutine(), map[uint64]openSpan{}, map[uintptr]bool{}
 	e.blocked = blockedCalls{mainGoroutine: callsite.Goroutine()}
 	e.shared = newSharedBuffers(e.links.Transports())
 

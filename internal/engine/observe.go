@@ -1,45 +1,35 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
+	"github.com/rankwire/rankwire/internal/activity"
+	"github.com/rankwire/rankwire/internal/engine/callsite"
 	"github.com/rankwire/rankwire/internal/engine/wait"
 )
-
-// Stats are a rank's totals since it joined.
-type Stats struct {
-	Calls         int64
-	BytesSent     int64
-	BytesReceived int64
-	// InCalls is measured only if the job asked for timing or a trace.
-	InCalls time.Duration
-	// Waiting leaves out the first microsecond or so of each wait.
-	Waiting time.Duration
-}
-
-// SpanRecord is a stretch of a rank's timeline.
-type SpanRecord struct {
-	Name       string
-	Start, End int64 // Unix nanoseconds
-	Peer       int   // in the call's communicator, or -1
-	Bytes      int64
-}
 
 // observer keeps a rank's statistics and its trace.
 type observer struct {
 	clock        *wait.Clock
 	timed, trace bool
-	stats        Stats
-	spans        []SpanRecord
-}
+	stats        activity.Stats // of the calls and waits that have ended
+	spans        []activity.Span
+	open         map[uint64]openSpan // by their Span's number
+	begun        uint64              // Spans so far
 
-// maxSpans bounds a trace that nobody collects. Later spans are dropped.
-const maxSpans = 1 << 20
+	mainGoroutine uintptr
+	mainCalls     uint64           // timed calls that it has ended
+	listeners     map[uintptr]bool // see Engine.listening
+}
 
 // callEnded records a timed call.
 func (ob *observer) callEnded(name string, began time.Duration, peer, bytes int) {
 	end := ob.clock.Elapsed()
 	ob.stats.InCalls += end - began
+	if callsite.Goroutine() == ob.mainGoroutine {
+		ob.mainCalls++
+	}
 	ob.addSpan(name, began, end, peer, bytes)
 }
 
@@ -50,53 +40,49 @@ func (ob *observer) waited(began, end time.Duration) {
 	}
 }
 
-func (ob *observer) addSpan(name string, began, end time.Duration, peer, bytes int) {
-	if ob.trace && len(ob.spans) < maxSpans {
-		ob.spans = append(ob.spans, SpanRecord{name, ob.clock.UnixNano(began), ob.clock.UnixNano(end), peer, int64(bytes)})
+// mainWork changes when the main goroutine ends a call, or any goroutine starts a collective.
+func (e *Engine) mainWork() uint64 { return e.observer.mainCalls + e.collectives.history.Count() }
+
+// listening reports whether a call only listens in the background. Counting its wait
+// as the rank's would make a rank that computes look idle. A goroutine is a listener
+// from the first time that the main work goes on while it waits to receive.
+func (e *Engine) listening(b *blockedCall) bool {
+	ob := &e.observer
+	if !ob.timed || b.onMain || slices.ContainsFunc(b.ops, func(o *op) bool { return o.kind != recvOp && o.kind != probeOp }) {
+		return false
 	}
-}
-
-// Span is a stretch of the job's trace that has begun.
-type Span struct {
-	e     *Engine
-	name  string
-	began time.Duration
-}
-
-// Span begins a span, if the job is traced.
-func (c *Comm) Span(name string) Span {
-	if !c.engine.observer.trace {
-		return Span{}
+	if b.mainWork != e.mainWork() {
+		ob.listeners[b.goroutine] = true
 	}
-	return Span{c.engine, name, c.engine.clock.Elapsed()}
-}
-
-// End records the span.
-func (s Span) End() {
-	if s.e != nil {
-		s.record()
-	}
-}
-
-func (s Span) record() {
-	end := s.e.clock.Elapsed()
-	s.e.lock.Lock()
-	defer s.e.lock.Unlock()
-	s.e.observer.addSpan(s.name, s.began, end, -1, 0)
-}
-
-// Spans returns those recorded since the last call.
-func (e *Engine) Spans() []SpanRecord {
-	e.lock.Lock()
-	defer e.lock.Unlock()
-	spans := e.observer.spans
-	e.observer.spans = nil
-	return spans
+	return ob.listeners[b.goroutine]
 }
 
 // Stats returns the totals.
-func (e *Engine) Stats() Stats {
+func (e *Engine) Stats() activity.Stats {
 	e.lock.Lock()
 	defer e.lock.Unlock()
-	return e.observer.stats
+	ob, now := &e.observer, e.clock.Elapsed()
+	s := ob.stats
+	s.Elapsed = now
+	add := func(waited time.Duration) {
+		s.Waiting += waited
+		if ob.timed {
+			s.InCalls += waited
+		}
+	}
+	for _, b := range e.blocked.all {
+		add(now - b.Began)
+		if e.listening(b) {
+			s.Listening += now - b.Began
+		}
+	}
+	s.WaitingCalls, s.LongestWait = e.countBlocked()
+	for _, span := range ob.open {
+		if span.waits {
+			add(now - span.began)
+			s.WaitingCalls++
+			s.LongestWait = max(s.LongestWait, now-span.began)
+		}
+	}
+	return s
 }

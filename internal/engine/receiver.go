@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rankwire/rankwire/internal/activity"
 	"github.com/rankwire/rankwire/internal/engine/datatype"
 	"github.com/rankwire/rankwire/internal/engine/fault"
 	"github.com/rankwire/rankwire/internal/engine/frame"
@@ -24,7 +25,7 @@ type receiver struct {
 	links    *link.Set
 	waiters  *wait.Waiters
 	buffers  *queue.Buffers
-	stats    *Stats
+	stats    *activity.Stats
 	heat     *memory.Heat
 
 	spares queue.Spares[message]

@@ -5,22 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rankwire/rankwire/internal/activity"
 	"github.com/rankwire/rankwire/internal/engine/callsite"
 	"github.com/rankwire/rankwire/internal/engine/match"
 )
-
-// Blocked is a call that is waiting for other ranks.
-type Blocked struct {
-	Op         string // a collective's has its arguments
-	Comm       uint64 // the same on all ranks
-	Seq        uint64 // a collective's number on its communicator, from 1
-	Collective bool
-	Members    []int // world ranks; not to be changed
-	Awaiting   []int // those whose next message is missing; all others for AnySource
-	Tag        int
-	Site       string // file:line
-	Waited     time.Duration
-}
 
 // libraryCall is a call of a library that waits on a communicator for the program.
 type libraryCall struct {
@@ -46,16 +34,25 @@ func (c *Comm) OnBehalfOf(call fmt.Stringer) {
 func (e *Engine) LongestWait() time.Duration {
 	e.lock.Lock()
 	defer e.lock.Unlock()
-	now := e.clock.Now()
-	longest := e.polling.waited(now, e.traffic())
-	for _, b := range e.blocked.stuck() {
-		longest = max(longest, now-b.Since)
-	}
+	_, longest := e.countBlocked()
 	return longest
 }
 
+func (e *Engine) countBlocked() (calls int, longest time.Duration) {
+	now := e.clock.Now()
+	longest = e.polling.waited(now, e.traffic())
+	if longest > 0 {
+		calls++
+	}
+	for _, b := range e.blocked.stuck() {
+		calls++
+		longest = max(longest, now-b.Since)
+	}
+	return calls, longest
+}
+
 // Blocked lists the calls that wait now.
-func (e *Engine) Blocked() (calls []Blocked) {
+func (e *Engine) Blocked() (calls []activity.Call) {
 	e.lock.Lock()
 	defer e.lock.Unlock()
 	now := e.clock.Now()
@@ -80,8 +77,8 @@ func (e *Engine) Blocked() (calls []Blocked) {
 	return calls
 }
 
-func (e *Engine) describe(name string, c *Comm, k match.Envelope, site *callsite.Stack, waited time.Duration) Blocked {
-	call := Blocked{Op: name, Comm: c.id, Members: c.members, Tag: k.Tag, Waited: waited}
+func (e *Engine) describe(name string, c *Comm, k match.Envelope, site *callsite.Stack, waited time.Duration) activity.Call {
+	call := activity.Call{Op: name, Comm: c.id, Members: c.members, Tag: k.Tag, Waited: waited}
 	if k.Collective() {
 		call.Collective, call.Seq, call.Tag = true, c.seqOf(k.Tag), 0
 		if r := e.collectives.history.Find(c.id, call.Seq); r != nil {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/rankwire/rankwire/internal/activity"
 	"github.com/rankwire/rankwire/internal/engine/frame"
 	"github.com/rankwire/rankwire/internal/engine/match"
 	"github.com/rankwire/rankwire/internal/engine/wait"
@@ -16,7 +17,7 @@ const lendBytes = 4 << 10
 type sender struct {
 	ops    *opTable
 	clock  *wait.Clock
-	stats  *Stats
+	stats  *activity.Stats
 	heat   *memory.Heat
 	strict bool // only a collective's messages are eager
 	direct []transport.Direct

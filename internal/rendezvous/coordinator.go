@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/rankwire/rankwire/internal/activity"
 	"github.com/rankwire/rankwire/internal/busyprobe"
 )
 
@@ -19,8 +20,8 @@ type CoordinatorConfig struct {
 	Policy Policy
 	Hosts  []string // by rank, where known in advance
 
-	OnStall func(*Report)               // called on a goroutine of its own
-	OnSpans func(rank int, spans Spans) // called on the goroutine that handles messages
+	OnStall func(*Report)                        // called on a goroutine of its own
+	OnSpans func(rank int, spans activity.Spans) // called on the goroutine that handles messages
 }
 
 // Coordinator holds the one true state of a job.
@@ -65,7 +66,7 @@ type rankState struct {
 	withdrawn []uint64  // requests whose late copies must not give again
 	closing   uint64    // the request with which it gave to the closing gather
 
-	stats    *Stats // set once it has left
+	stats    *activity.Stats // set once it has left
 	failure  *Failure
 	exited   bool
 	informed bool // it has heard that the job is over
@@ -125,7 +126,7 @@ func (c *Coordinator) Joined(rank int) bool {
 }
 
 // Stats returns what the rank said when it left, or nil if it has not.
-func (c *Coordinator) Stats(rank int) *Stats {
+func (c *Coordinator) Stats(rank int) *activity.Stats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.ranks[rank].stats

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/rankwire/rankwire/internal/activity"
 )
 
 const (
@@ -173,14 +175,14 @@ func (c *Coordinator) awaits(rank int, g *gather) bool {
 }
 
 // call describes the wait of the members that have given.
-func (g *gather) call() Call {
+func (g *gather) call() activity.Call {
 	op := "Agree, Shrink or Meet"
 	if g.key == closingKey {
 		op = "Close"
 	} else if strings.HasPrefix(g.key, openingKey) {
 		op = "Join"
 	}
-	return Call{Op: op, Collective: true, Members: g.members, Waited: g.waited}
+	return activity.Call{Op: op, Collective: true, Members: g.members, Waited: g.waited}
 }
 
 // release forgets the results that a rank can no longer ask for.

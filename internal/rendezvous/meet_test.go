@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rankwire/rankwire/internal/activity"
 	. "github.com/rankwire/rankwire/internal/rendezvous" //nolint:staticcheck // the package under test
 )
 
@@ -118,7 +119,7 @@ func TestCancellingDialClosesItsSocket(t *testing.T) {
 type resumed struct{ since time.Time }
 
 func (resumed) Failed(Failure, bool)         {}
-func (resumed) Calls() []Call                { return []Call{{Op: "Recv"}} }
+func (resumed) Calls() []activity.Call       { return []activity.Call{{Op: "Recv"}} }
 func (r resumed) LongestWait() time.Duration { return time.Hour + time.Since(r.since) }
 func (resumed) Position(uint64) uint64       { return 0 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/rankwire/rankwire/internal/activity"
 	"github.com/rankwire/rankwire/internal/busyprobe"
 	"github.com/rankwire/rankwire/internal/runclock"
 )
@@ -43,7 +44,7 @@ type Observer interface {
 	Failed(f Failure, over bool)
 
 	// Calls returns the calls that are blocked now.
-	Calls() []Call
+	Calls() []activity.Call
 
 	// LongestWait returns how long the oldest of them has waited.
 	LongestWait() time.Duration
@@ -269,17 +270,17 @@ func (m *Member) Fail(ctx context.Context, f Failure, severed int) bool {
 }
 
 // Leave tells the coordinator that this rank has finished.
-func (m *Member) Leave(ctx context.Context, stats Stats) {
+func (m *Member) Leave(ctx context.Context, stats activity.Stats) {
 	_, _ = m.farewell(ctx, &message{Leave: &stats}) // a coordinator that is gone needs no goodbye
 }
 
 // SendSpans hands spans to the coordinator. Calls must not overlap.
-func (m *Member) SendSpans(ctx context.Context, spans Spans) error {
+func (m *Member) SendSpans(ctx context.Context, spans activity.Spans) error {
 	const most = 1 << 14
 	spans.Open = spans.Open[:min(len(spans.Open), most)]
 	for {
 		n := min(len(spans.Ended), most)
-		_, err := m.farewell(ctx, &message{Spans: &Spans{Ended: spans.Ended[:n], Open: spans.Open}})
+		_, err := m.farewell(ctx, &message{Spans: &activity.Spans{Ended: spans.Ended[:n], Open: spans.Open}})
 		spans.Ended = spans.Ended[n:]
 		if err != nil || len(spans.Ended) == 0 {
 			return err

@@ -3,6 +3,7 @@ package rendezvous
 import (
 	"time"
 
+	"github.com/rankwire/rankwire/internal/activity"
 	"github.com/rankwire/rankwire/internal/busyprobe"
 	"github.com/rankwire/rankwire/internal/machine"
 )
@@ -18,16 +19,16 @@ type message struct {
 	Floor   uint64 `msgpack:"floor,omitempty"` // every request of the sender below this one is settled
 
 	// From members.
-	Hello    *hello    `msgpack:"hello,omitempty"`
-	Give     *give     `msgpack:"give,omitempty"`
-	Beat     *beat     `msgpack:"beat,omitempty"`
-	Failure  *Failure  `msgpack:"failure,omitempty"`
-	Severed  int       `msgpack:"severed,omitempty"` // with Failure: the rank whose link broke, if above 0
-	Ended    *Failure  `msgpack:"ended,omitempty"`   // a neighbour's process has
-	Leave    *Stats    `msgpack:"leave,omitempty"`
-	Spans    *Spans    `msgpack:"spans,omitempty"`
-	Snapshot *Snapshot `msgpack:"snapshot,omitempty"`
-	Status   bool      `msgpack:"status,omitempty"` // from anyone who has the secret
+	Hello    *hello          `msgpack:"hello,omitempty"`
+	Give     *give           `msgpack:"give,omitempty"`
+	Beat     *beat           `msgpack:"beat,omitempty"`
+	Failure  *Failure        `msgpack:"failure,omitempty"`
+	Severed  int             `msgpack:"severed,omitempty"` // with Failure: the rank whose link broke, if above 0
+	Ended    *Failure        `msgpack:"ended,omitempty"`   // a neighbour's process has
+	Leave    *activity.Stats `msgpack:"leave,omitempty"`
+	Spans    *activity.Spans `msgpack:"spans,omitempty"`
+	Snapshot *Snapshot       `msgpack:"snapshot,omitempty"`
+	Status   bool            `msgpack:"status,omitempty"` // from anyone who has the secret
 
 	// From the coordinator.
 	State   *state  `msgpack:"state,omitempty"`
@@ -101,30 +102,4 @@ type probe struct {
 	Round  uint64   `msgpack:"round"`
 	Comms  []uint64 `msgpack:"comms"`  // say how far you are in these
 	Stacks []int    `msgpack:"stacks"` // these ranks add their stacks
-}
-
-// Stats is a rank's account of itself when it leaves.
-type Stats struct {
-	Calls         int64         `msgpack:"calls"`
-	BytesSent     int64         `msgpack:"sent"`
-	BytesReceived int64         `msgpack:"received"`
-	Elapsed       time.Duration `msgpack:"elapsed"`
-	InCalls       time.Duration `msgpack:"inCalls"`
-	Waiting       time.Duration `msgpack:"waiting"`
-}
-
-// Spans is a batch of a rank's trace.
-type Spans struct {
-	Ended []Span `msgpack:"ended"`
-	Open  []Span `msgpack:"open"` // all that have yet to end; their End is the time of the batch
-}
-
-// Span is an interval of a rank's trace, in Unix nanoseconds.
-type Span struct {
-	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // read by the encoder
-
-	Name       string
-	Start, End int64
-	Peer       int
-	Bytes      int64
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rankwire/rankwire/internal/activity"
 	"github.com/rankwire/rankwire/internal/broker"
 	. "github.com/rankwire/rankwire/internal/rendezvous" //nolint:staticcheck // the package under test
 )
@@ -52,7 +53,7 @@ func coordinate(t *testing.T, s Server, size int, policy Policy) *Coordinator {
 func member(t *testing.T, s Server, cfg MemberConfig, rank, size int) *Member {
 	cfg.Job, cfg.Identity.Rank, cfg.Identity.Size, cfg.Identity.Host = job, rank, size, "h"
 	m := must(NewMember(dial(t, s), cfg))
-	t.Cleanup(func() { m.Leave(t.Context(), Stats{}); m.Close(t.Context()) })
+	t.Cleanup(func() { m.Leave(t.Context(), activity.Stats{}); m.Close(t.Context()) })
 	return m
 }
 

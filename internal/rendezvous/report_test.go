@@ -5,13 +5,15 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/rankwire/rankwire/internal/activity"
 )
 
 func TestReportFindsWhoIsMissingAndTheCycle(t *testing.T) {
-	allreduce := Call{Op: "Allreduce", Comm: 1, Seq: 5, Collective: true, Members: []int{0, 1, 2, 3}, Site: "a.go:1", Waited: 3 * time.Second}
+	allreduce := activity.Call{Op: "Allreduce", Comm: 1, Seq: 5, Collective: true, Members: []int{0, 1, 2, 3}, Site: "a.go:1", Waited: 3 * time.Second}
 	snapshots := map[int]*Snapshot{
-		0: {Calls: []Call{allreduce}},
-		1: {Calls: []Call{{Op: "Recv", Comm: 1, Tag: 7, Awaiting: []int{0}, Waited: time.Second}}},
+		0: {Calls: []activity.Call{allreduce}},
+		1: {Calls: []activity.Call{{Op: "Recv", Comm: 1, Tag: 7, Awaiting: []int{0}, Waited: time.Second}}},
 		2: {}, // it has been and gone
 	}
 	r := &Report{Ranks: []RankStatus{{Host: "a", State: Waiting}, {Rank: 1, Host: "a", State: Waiting}, {Rank: 2, Host: "b", State: Running}, {Rank: 3, Host: "b", State: Frozen}}}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/rankwire/rankwire/internal/activity"
 	"github.com/rankwire/rankwire/internal/runclock"
 )
 
@@ -19,25 +20,12 @@ const (
 	maxStacks    = 8 // ranks whose stacks one report holds
 )
 
-// Call is a call that a rank is blocked in.
-type Call struct {
-	Op         string        `msgpack:"op"`
-	Comm       uint64        `msgpack:"comm"`
-	Seq        uint64        `msgpack:"seq"`
-	Collective bool          `msgpack:"collective"`
-	Members    []int         `msgpack:"members"`
-	Awaiting   []int         `msgpack:"awaiting"`
-	Tag        int           `msgpack:"tag"`
-	Site       string        `msgpack:"site"`
-	Waited     time.Duration `msgpack:"waited"`
-}
-
 // Snapshot is a rank's answer to a probe.
 type Snapshot struct {
-	Round     uint64   `msgpack:"round"`
-	Calls     []Call   `msgpack:"calls"`
-	Positions []uint64 `msgpack:"positions"` // in the probe's communicators
-	Stack     string   `msgpack:"stack"`
+	Round     uint64          `msgpack:"round"`
+	Calls     []activity.Call `msgpack:"calls"`
+	Positions []uint64        `msgpack:"positions"` // in the probe's communicators
+	Stack     string          `msgpack:"stack"`
 }
 
 // state says what the rank is doing.
@@ -57,7 +45,7 @@ func takeSnapshot(o Observer, p *probe, withStack bool) *Snapshot {
 	s := &Snapshot{Round: p.Round, Positions: make([]uint64, len(p.Comms))}
 	if o != nil {
 		s.Calls = o.Calls()
-		slices.SortFunc(s.Calls, func(a, b Call) int { return int(b.Waited - a.Waited) })
+		slices.SortFunc(s.Calls, func(a, b activity.Call) int { return int(b.Waited - a.Waited) })
 		s.Calls = s.Calls[:min(len(s.Calls), 16)]
 		for i, comm := range p.Comms {
 			s.Positions[i] = o.Position(comm)

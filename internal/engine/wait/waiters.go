@@ -29,8 +29,8 @@ type Work interface {
 
 // Waiter is one goroutine's wait. It can be used again.
 type Waiter struct {
-	// Since is when the wait began, by Clock.Now.
-	Since time.Duration
+	// Since is when the wait began by Clock.Now, and Began by Clock.Elapsed.
+	Since, Began time.Duration
 
 	in    *Waiters
 	index int
@@ -119,6 +119,7 @@ func (ws *Waiters) add(w *Waiter, until func() bool, now time.Duration) {
 		w.timer.Stop()
 	}
 	w.Since, w.in, w.index, w.woken, w.until = ws.Clock.Running(now), ws, len(ws.all), false, until
+	w.Began = now
 	ws.all = append(ws.all, w)
 	ws.stopSleeping()
 	ws.poller = w

@@ -15,14 +15,14 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/rankwire/rankwire/internal/rendezvous"
+	"github.com/rankwire/rankwire/internal/activity"
 )
 
 // Batch is what one rank sent at one time.
 type Batch struct {
 	Attempt int // counts the job's restarts
 	Rank    int
-	rendezvous.Spans
+	activity.Spans
 }
 
 // rewritable is a destination whose end can be overwritten.
@@ -49,7 +49,7 @@ type Writer struct {
 type timeline struct {
 	rows    rows
 	attempt int
-	open    []rendezvous.Span
+	open    []activity.Span
 }
 
 // NewWriter begins a trace of ranks on the given hosts, in which origin is time zero.
@@ -139,7 +139,7 @@ func (w *Writer) Close() error {
 	return w.err
 }
 
-func (w *Writer) appendSpan(b []byte, rank, row int, s rendezvous.Span, open bool) []byte {
+func (w *Writer) appendSpan(b []byte, rank, row int, s activity.Span, open bool) []byte {
 	name, known := w.names[s.Name]
 	if !known {
 		name = quote(s.Name)

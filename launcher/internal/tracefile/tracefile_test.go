@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rankwire/rankwire/internal/rendezvous"
+	"github.com/rankwire/rankwire/internal/activity"
 )
 
 type event struct {
@@ -42,10 +42,10 @@ func holds(t *testing.T, data []byte, want ...event) {
 	}
 }
 
-type spans = []rendezvous.Span
+type spans = []activity.Span
 
 func batch(attempt int, ended, open spans) []Batch {
-	return []Batch{{attempt, 1, rendezvous.Spans{Ended: ended, Open: open}}}
+	return []Batch{{attempt, 1, activity.Spans{Ended: ended, Open: open}}}
 }
 
 var hosts, origin = []string{"a", "b"}, time.Unix(0, 1000)
