@@ -70,6 +70,9 @@ func (a *attempt) reportBindings() {
 // run starts the ranks on their prepared sites, and supervises them.
 func (a *attempt) run(ctx context.Context) (*Result, error) {
 	j, m := a.job, a.meeting
+	if j.trace == nil { // only now are the hosts known
+		j.trace = startTrace(j.cfg.Trace, j.hosts)
+	}
 	coordinator, err := rendezvous.NewCoordinator(m.conn, rendezvous.CoordinatorConfig{
 		Job: m.job, Size: len(j.hosts), Policy: jobenv.Policy(j.cfg.Options), Hosts: j.hosts,
 		OnStall: func(r *rendezvous.Report) { j.out.notice("the job is stalled, or slow:\n%v", r) },

@@ -53,7 +53,6 @@ func Run(ctx context.Context, cfg Config) (*Result, error) {
 		return nil, err
 	}
 	defer j.status.close()
-	j.trace = startTrace(cfg.Trace, j.hosts)
 	if cfg.Timeout > 0 {
 		var cancel context.CancelCauseFunc
 		ctx, cancel = context.WithCancelCause(ctx)
