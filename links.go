@@ -30,7 +30,7 @@ func (r *Rank) link(ctx context.Context, cfg *collective.Config, roster *rendezv
 	var far transport.Transport // reaches the rest
 	var err error
 	if choice == "auto" || choice == "shm" || choice == "shm+own" {
-		if near, err = shm.Open(ctx, r.member, shm.Config{Host: r.Host}); err != nil {
+		if near, err = shm.Open(ctx, r.member, shm.Config{Host: r.Host, Crowded: cfg.Crowded}); err != nil {
 			return err
 		}
 		cfg.Nodes = near.Nodes()

@@ -20,7 +20,7 @@ import (
 type comm = *collective.Comm
 
 // wirings are the ways to link a test's ranks. "hosts" has shared memory within
-// pairs and TCP between them, and "denied" a kernel that refuses to copy.
+// pairs, which lends all but small messages, and TCP between them, and "denied" a kernel that refuses to copy.
 var wirings = []string{"inproc", "shm", "denied", "tcp", "hosts"}
 
 type denied struct{ *shm.Transport }
@@ -37,7 +37,7 @@ func newWorld(t testing.TB, wiring string, n int, adjust func(*collective.Config
 		}
 		near = transporttest.OpenAll(t, n, func(ctx context.Context, m transport.Meeting) (*shm.Transport, error) {
 			if wiring == "hosts" {
-				return shm.Open(ctx, m, shm.Config{Host: strconv.Itoa(m.Rank() / 2)})
+				return shm.Open(ctx, m, shm.Config{Host: strconv.Itoa(m.Rank() / 2), Crowded: true})
 			}
 			return shm.Open(ctx, m, shm.Config{})
 		})

@@ -10,7 +10,7 @@ import (
 // Anything else there, or too long a wait, leaves the call to the general way.
 
 // peekBytes is the largest message that a queue delivers in one piece.
-const peekBytes = 8 << 10
+const peekBytes = 16 << 10
 
 // peek returns the peer and the data of an eager message that is next in its queue and
 // whole, or a nil peer. The caller may then consume it.

@@ -53,6 +53,7 @@ type cursor struct {
 	bytes uint32 // bulk bytes passed
 	// seenSlot and seenBytes are freed as this end last read or wrote it.
 	seenSlot, seenBytes uint32
+	stores              stores
 }
 
 // lapsToWrap is how far before their wrap the counters start, so that every queue
@@ -66,7 +67,7 @@ func newCursor(g Geometry, head []byte) cursor {
 		slot: slots, seenSlot: slots, bytes: bytes, seenBytes: bytes,
 		freed: (*atomic.Uint64)(unsafe.Pointer(&head[0])),
 		slots: unsafe.Slice((*slot)(unsafe.Pointer(&head[Line])), g.Slots),
-		piece: min(int(g.Bulk)/4, 8<<10),
+		piece: min(int(g.Bulk)/4, 16<<10),
 	}
 }
 
@@ -106,7 +107,7 @@ func (c *cursor) put(h *transport.Header, piece []byte) bool {
 	}
 	switch {
 	case len(piece) > inlineBytes:
-		memory.Copy(c.bulk[off:], piece)
+		c.stores.copy(c.bulk[off:], piece)
 	case len(piece) == 8:
 		*(*[8]byte)(s.inline[:]) = [8]byte(piece)
 	case len(piece) > 0:
@@ -123,7 +124,8 @@ func (c *cursor) put(h *transport.Header, piece []byte) bool {
 	memory.Claim(unsafe.Pointer(c.at(c.slot+8)), slotBytes)
 	if len(piece) > inlineBytes {
 		c.bytes = next
-		if off, next = c.locate(len(piece)); len(piece) <= 4<<10 && next-c.seenBytes <= uint32(len(c.bulk)) {
+		off, next = c.locate(len(piece))
+		if len(piece) <= claimBytes && next-c.seenBytes <= uint32(len(c.bulk)) {
 			memory.Claim(unsafe.Pointer(&c.bulk[off]), len(piece))
 		}
 	}
