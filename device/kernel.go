@@ -130,7 +130,8 @@ func (c *Call) At(b Buffer, mode Mode) []byte {
 		if a := c.Args[c.found]; a.Mode&mode == mode && a.Buffer().Contains(b) {
 			return c.Memory[c.found][b.Ptr-Ptr(a.Bits):][:b.Len:b.Len]
 		}
-		if c.found++; c.found == len(c.Args) {
+		c.found++
+		if c.found == len(c.Args) {
 			c.found = 0
 		}
 	}

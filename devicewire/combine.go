@@ -69,10 +69,12 @@ func combineTwin(c *device.Call) {
 		op = reduce.Sum
 	}
 	// Two halves are rounded once in any case, and the pairwise kernels are faster.
-	if wide := op <= reduce.Prod && (ranks > 2 || average); wide && typ == reduce.Float16Type {
+	wide := op <= reduce.Prod && (ranks > 2 || average)
+	if wide && typ == reduce.Float16Type {
 		combineHalves(o, op, average, reduce.NewFloat16)
 		return
-	} else if wide && typ == reduce.BFloat16Type {
+	}
+	if wide && typ == reduce.BFloat16Type {
 		combineHalves(o, op, average, reduce.NewBFloat16)
 		return
 	}

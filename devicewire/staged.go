@@ -48,12 +48,14 @@ func (d Staged) Open(ctx context.Context, site Site) (Wire, error) {
 		return w, nil
 	}
 	var err error
-	if w.pinned, err = w.device.AllocPinned(len(w.slots) * d.piece()); err != nil {
+	w.pinned, err = w.device.AllocPinned(len(w.slots) * d.piece())
+	if err != nil {
 		return nil, err
 	}
 	for i := range w.slots {
 		w.slots[i].memory = w.pinned[i*d.piece():][:d.piece()]
-		if w.slots[i].copied, err = w.device.NewEvent(device.Plain); err != nil {
+		w.slots[i].copied, err = w.device.NewEvent(device.Plain)
+		if err != nil {
 			return nil, errors.Join(err, w.Close(ctx))
 		}
 	}

@@ -179,14 +179,14 @@ func keys[K comparable](d *Device, set map[K]bool) []K {
 	return slices.Collect(maps.Keys(set))
 }
 
-func enrol[K comparable](d *Device, set map[K]bool, k K) {
+func track[K comparable](d *Device, set map[K]bool, k K) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	set[k] = true
 }
 
-// dismiss removes k, and reports whether it was there.
-func dismiss[K comparable](d *Device, set map[K]bool, k K) bool {
+// untrack removes k, and reports whether it was there.
+func untrack[K comparable](d *Device, set map[K]bool, k K) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	defer delete(set, k)

@@ -27,7 +27,8 @@ var load = sync.OnceValue(func() error {
 		return unavailable(library, err)
 	}
 	for _, f := range functions {
-		if f.address, err = lib.Symbol(f.name); err != nil {
+		f.address, err = lib.Symbol(f.name)
+		if err != nil {
 			return unavailable(f.name+" in "+library, fmt.Errorf("the driver must support CUDA 12: %w", err))
 		}
 	}

@@ -37,7 +37,7 @@ func (d *Device) NewEvent(kind device.EventKind) (device.Event, error) {
 	if err := d.call(cuEventCreate, uintptr(unsafe.Pointer(&e.handle)), eventFlags[kind]); err != nil {
 		return nil, err
 	}
-	enrol(d, d.events, e)
+	track(d, d.events, e)
 	return e, nil
 }
 
@@ -122,7 +122,8 @@ func (e *event) Since(start device.Event) (time.Duration, error) {
 
 func (e *event) Close() error {
 	e.closed.Store(true)
-	if !dismiss(e.device, e.device.events, e) || e.original != nil {
+	tracked := untrack(e.device, e.device.events, e)
+	if !tracked || e.original != nil {
 		return nil
 	}
 	exportedEvents.Delete(e.serial.Load())

@@ -40,7 +40,7 @@ func (s *stream) Capture(body func() error) (device.Graph, error) {
 		err = d.call(cuGraphInstantiate, uintptr(unsafe.Pointer(&g.handle)), recorded, 0)
 	}
 	if err == nil {
-		enrol(d, d.graphs, g)
+		track(d, d.graphs, g)
 	}
 	if recorded != 0 {
 		err = cmp.Or(err, d.release(cuGraphDestroy, recorded))
@@ -84,7 +84,8 @@ func (s *stream) Replay(g device.Graph) error {
 
 func (g *graph) Close() error {
 	g.closed.Store(true)
-	if !dismiss(g.device, g.device.graphs, g) {
+	tracked := untrack(g.device, g.device.graphs, g)
+	if !tracked {
 		return nil
 	}
 	return g.device.release(cuGraphExecDestroy, g.handle)

@@ -22,7 +22,8 @@ func Devices() ([]device.Info, error) {
 	}
 	infos := make([]device.Info, n)
 	for i := range infos {
-		if infos[i], _, err = describe(i); err != nil {
+		infos[i], _, err = describe(i)
+		if err != nil {
 			return nil, err
 		}
 	}

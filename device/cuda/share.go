@@ -195,6 +195,6 @@ func (d *Device) ImportEvent(handle device.Handle) (device.Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	enrol(d, d.events, e)
+	track(d, d.events, e)
 	return e, nil
 }

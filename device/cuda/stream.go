@@ -38,7 +38,7 @@ func (d *Device) NewStream() (device.Stream, error) {
 	if err := d.call(cuStreamCreate, uintptr(unsafe.Pointer(&s.handle)), streamNonBlocking); err != nil {
 		return nil, err
 	}
-	enrol(d, d.streams, s)
+	track(d, d.streams, s)
 	return s, nil
 }
 
@@ -53,7 +53,7 @@ func (d *Device) AdoptStream(handle uintptr) (device.Stream, error) {
 		return nil, err
 	}
 	s := &stream{device: d, handle: handle, adopted: true}
-	enrol(d, d.streams, s)
+	track(d, d.streams, s)
 	return s, nil
 }
 
@@ -145,7 +145,8 @@ func (s *stream) Sync(ctx context.Context) error {
 }
 
 func (s *stream) Close() error {
-	if s.closed.Swap(true) {
+	wasClosed := s.closed.Swap(true)
+	if wasClosed {
 		return nil
 	}
 	return s.retire()
@@ -166,7 +167,8 @@ func (s *stream) retire() error {
 }
 
 func (s *stream) destroy() error {
-	if !dismiss(s.device, s.device.streams, s) {
+	tracked := untrack(s.device, s.device.streams, s)
+	if !tracked {
 		return nil
 	}
 	s.life.Lock()

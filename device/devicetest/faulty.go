@@ -68,7 +68,8 @@ func (f *Faulty) step(name string, droppable bool) (skip bool, err error) {
 	if len(f.names) > 0 && !slices.Contains(f.names, name) || f.drop && !droppable {
 		return false, nil
 	}
-	if f.count++; f.count != f.target {
+	f.count++
+	if f.count != f.target {
 		return false, nil
 	}
 	switch {

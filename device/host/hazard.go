@@ -60,7 +60,7 @@ func (t *timeline) now(dst clock) clock {
 }
 
 // A checker finds accesses that conflict and are not ordered. It judges work
-// when it is queued, so its verdict does not depend on timing.
+// when it is queued, so what it finds does not depend on timing.
 type checker struct {
 	active []*timeline // those with accesses that the CPU may not have seen finish
 
@@ -78,7 +78,8 @@ func (c *checker) conflict(line *timeline, b device.Buffer, mode device.Mode) (*
 		return nil, nil, 0
 	}
 	c.active = slices.DeleteFunc(c.active, func(t *timeline) bool {
-		if t.listed = t.seen < t.last; !t.listed {
+		t.listed = t.seen < t.last
+		if !t.listed {
 			t.reads, t.writes, t.scattered = t.reads[:0], t.writes[:0], t.scattered[:0]
 		}
 		return !t.listed

@@ -97,7 +97,8 @@ func (d *Device) Unimport(b device.Buffer) error {
 			r.Data.importers = others
 		}
 	}
-	if d.imports[b]--; d.imports[b] == 0 {
+	d.imports[b]--
+	if d.imports[b] == 0 {
 		delete(d.imports, b)
 	}
 	d.stats.Imports--

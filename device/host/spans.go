@@ -60,7 +60,8 @@ func (s *spans) overlay(fresh spans, seen uint64, scratch spans) spans {
 	end, out := first, scratch[:0]
 	var covered device.Ptr // everything below is in out
 	keep := func(old span, below device.Ptr) {
-		if old.from, old.to = max(old.from, covered), min(old.to, below); old.from < old.to {
+		old.from, old.to = max(old.from, covered), min(old.to, below)
+		if old.from < old.to {
 			out = append(out, old)
 		}
 	}

@@ -132,7 +132,8 @@ func (w *wire) offer(b device.Buffer) ([]byte, error) {
 func (w *wire) mapOffer(offer []byte) (m mapping, err error) {
 	var remote [1]device.Buffer
 	n := copy(device.Bytes(remote[:]), offer)
-	if m.local, err = w.device.Import(offer[n:]); err != nil {
+	m.local, err = w.device.Import(offer[n:])
+	if err != nil {
 		return mapping{}, err
 	}
 	m.remote = remote[0]
@@ -183,7 +184,8 @@ func (w *wire) free(b *device.Buffer) error {
 func (w *wire) Register(ctx context.Context, b device.Buffer) (err error) {
 	var own []byte
 	if b.Len > 0 {
-		if own, err = w.offer(b); err != nil {
+		own, err = w.offer(b)
+		if err != nil {
 			return err
 		}
 		w.registered = append(w.registered, b)

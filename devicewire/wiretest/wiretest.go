@@ -104,7 +104,8 @@ type failure struct{ error }
 
 func (r *rank) run(check func(*rank)) (err error) {
 	defer func() {
-		if p := recover(); p != nil {
+		p := recover()
+		if p != nil {
 			f, ok := p.(failure)
 			if !ok {
 				panic(p)

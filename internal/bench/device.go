@@ -30,7 +30,8 @@ func measureOnDevice(ctx context.Context, op operation, bytes int, o Options) (s
 	if err != nil {
 		return 0, err
 	}
-	if d.stream, err = dev.NewStream(); err != nil {
+	d.stream, err = dev.NewStream()
+	if err != nil {
 		return 0, err
 	}
 	all, err := dev.Alloc(8 * (x.sendLen + x.recvLen))
@@ -39,7 +40,8 @@ func measureOnDevice(ctx context.Context, op operation, bytes int, o Options) (s
 	}
 	d.src, d.dst = all.Slice(0, 8*x.sendLen), all.Slice(8*x.sendLen, 8*x.recvLen)
 	x.fill(0)
-	if err = d.stream.Upload(d.src, device.Bytes(x.send)); err == nil && o.Shared {
+	err = d.stream.Upload(d.src, device.Bytes(x.send))
+	if err == nil && o.Shared {
 		err = g.Register(ctx, d.src)
 	}
 	if err != nil {
@@ -61,7 +63,8 @@ func measureOnDevice(ctx context.Context, op operation, bytes int, o Options) (s
 		return errors.Join(d.stream.Upload(d.src, device.Bytes(x.send)), d.stream.Upload(d.dst, device.Bytes(x.recv)),
 			timed(round), d.stream.Download(device.Bytes(x.recv), d.dst))
 	}
-	if err = x.verify(calls + 1); err == nil && o.Shared {
+	err = x.verify(calls + 1)
+	if err == nil && o.Shared {
 		err = g.Deregister(ctx, d.src)
 	}
 	if err != nil {

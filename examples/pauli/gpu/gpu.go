@@ -135,7 +135,8 @@ func (b *Backend) Apply(ctx context.Context, ops []program.Op, limits propagate.
 	n, limit := min(len(ops), applyOps), int(limits.RankTerms)
 	var err error
 	if b.group.Size() > 1 {
-		if n, err = b.distribute(ctx, ops[:n], limit, &tally.Overflow); err != nil {
+		n, err = b.distribute(ctx, ops[:n], limit, &tally.Overflow)
+		if err != nil {
 			return 0, err
 		}
 	}

@@ -88,7 +88,8 @@ func (s *store) open(pageBytes int, t tuning) error {
 }
 
 func (s *store) newMirror(m *mirror, n int) (err error) {
-	if m.host, err = s.device.AllocPinned(n); err != nil {
+	m.host, err = s.device.AllocPinned(n)
+	if err != nil {
 		return err
 	}
 	return s.replace(&m.held, n, arena.Persistent)
@@ -100,7 +101,8 @@ func (s *store) replace(h *held, n int, mode arena.Mode) error {
 		return err
 	}
 	var err error
-	if h.block, h.Buffer, err = s.arena.With(mode).AllocHeld(s.stream, n); err != nil {
+	h.block, h.Buffer, err = s.arena.With(mode).AllocHeld(s.stream, n)
+	if err != nil {
 		*h = held{}
 		return fmt.Errorf("no device memory for %d more bytes, holding %d terms of %d bytes: %w", n, s.live, s.recordBytes(), err)
 	}
@@ -144,7 +146,8 @@ func (s *store) grow(rows int) error {
 	for at := 0; at < extent.Len; at += each {
 		slabs = append(slabs, extent.Ptr+device.Ptr(at))
 	}
-	if err = s.replace(&index, 8*len(slabs), arena.Pooled); err == nil {
+	err = s.replace(&index, 8*len(slabs), arena.Pooled)
+	if err == nil {
 		err = s.stream.Upload(index.Buffer, device.Bytes(slabs))
 	}
 	if err != nil {

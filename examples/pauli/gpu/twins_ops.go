@@ -151,12 +151,14 @@ func (v *view) spawn(t *tally, code []byte, stamp uint64) {
 		}
 		if !stays {
 			t.discard(kept)
-		} else if child = v.place(); child < v.capacity {
+		} else {
+			child = v.place()
+			if child >= v.capacity {
+				v.halt = stamp
+				continue
+			}
 			v.set(p, kept)
 			t.growth++
-		} else {
-			v.halt = stamp
-			continue
 		}
 		product := v.row(uint32(child))
 		for w, a := range strings[:2*v.words] {
