@@ -156,7 +156,8 @@ func TestASteadyStepAllocatesNothing(t *testing.T) {
 		step := uniform(r.comm, 64, func(*Chunk[device.Buffer]) error { return nil })
 		err := r.Run(r.ctx, step)
 		before := dev.Stats().MemoryCalls
-		if err = errors.Join(err, r.Run(r.ctx, step)); dev.Stats().MemoryCalls != before {
+		err = errors.Join(err, r.Run(r.ctx, step))
+		if dev.Stats().MemoryCalls != before {
 			return errors.New("a steady step took device memory")
 		}
 		return err

@@ -154,7 +154,8 @@ type cut[B any] struct {
 }
 
 func (c *cut[B]) Post(ctx context.Context, slot int, sends, recvs []message[B]) error {
-	if c.left--; c.left == 0 {
+	c.left--
+	if c.left == 0 {
 		return errTest
 	}
 	return c.wire.Post(ctx, slot, sends, recvs)

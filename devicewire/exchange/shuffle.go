@@ -45,6 +45,7 @@ type Shuffler[K Key, V any] struct {
 	keys     typedColumn[K]
 	values   typedColumn[V]
 	owners   []int32 // by row
+	places   []int   // by row: its number within its owner's block
 	counts   []int   // by rank
 	consume  func([]K, []V) error
 }
@@ -92,8 +93,11 @@ func (s *Shuffler[K, V]) export(out []Block[[]byte]) error {
 	s.owners = resize(s.owners, len(s.keys.rows))
 	findOwners(s.owners, s.keys.rows, len(out))
 	clear(s.counts)
-	for _, owner := range s.owners {
-		s.counts[owner]++
+	s.places = resize(s.places, len(s.owners))
+	counts, places := s.counts, s.places
+	for i, owner := range s.owners {
+		places[i] = counts[owner]
+		counts[owner]++
 	}
 	if err := errors.Join(s.keys.measure(s.owners), s.values.measure(s.owners)); err != nil {
 		return err
@@ -105,8 +109,8 @@ func (s *Shuffler[K, V]) export(out []Block[[]byte]) error {
 			return err
 		}
 	}
-	s.keys.fill(out, s.owners)
-	s.values.fill(out, s.owners)
+	s.keys.fill(out, s.owners, s.places)
+	s.values.fill(out, s.owners, s.places)
 	return nil
 }
 

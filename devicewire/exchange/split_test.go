@@ -126,7 +126,8 @@ func crossSkewed[B any](r *rig[B], w skewed) (splits int, err error) {
 		bytes := 0
 		if c.Index%2 == 0 {
 			var err error
-			if all, bytes, err = readRows(r, w.columns, c.Rows, c.Columns, c.Lengths); err != nil {
+			all, bytes, err = readRows(r, w.columns, c.Rows, c.Columns, c.Lengths)
+			if err != nil {
 				return err
 			}
 		}

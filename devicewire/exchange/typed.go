@@ -22,7 +22,6 @@ type typedColumn[T any] struct {
 	data    [][]byte
 	lengths [][]uint32
 	sizes   []int // of a variable column
-	next    []int // the first row not yet filled
 
 	unpacked []T
 }
@@ -40,7 +39,7 @@ func (c *typedColumn[T]) addTo(cfg *Config, ranks int) error {
 		cfg.Columns = append(cfg.Columns, c.width)
 	}
 	c.fixed, c.data, c.lengths = make([][]T, ranks), make([][]byte, ranks), make([][]uint32, ranks)
-	c.sizes, c.next = make([]int, ranks), make([]int, ranks)
+	c.sizes = make([]int, ranks)
 	return nil
 }
 
@@ -68,8 +67,7 @@ func (c *typedColumn[T]) appendSize(sizes []int, rank int) []int {
 	return append(sizes, c.sizes[rank])
 }
 
-func (c *typedColumn[T]) fill(out []Block[[]byte], owners []int32) {
-	clear(c.next)
+func (c *typedColumn[T]) fill(out []Block[[]byte], owners []int32, places []int) {
 	switch c.width {
 	case 0:
 	case Variable:
@@ -79,18 +77,16 @@ func (c *typedColumn[T]) fill(out []Block[[]byte], owners []int32) {
 		clear(c.sizes)
 		for i, owner := range owners {
 			n := copy(c.data[owner][c.sizes[owner]:], bytesOf(&c.rows[i]))
-			c.lengths[owner][c.next[owner]] = uint32(n)
+			c.lengths[owner][places[i]] = uint32(n)
 			c.sizes[owner] += n
-			c.next[owner]++
 		}
 	default:
 		for rank := range out {
 			c.fixed[rank] = View[T](out[rank].Columns[c.index])
 		}
-		fixed, next, rows := c.fixed, c.next, c.rows
+		fixed, rows, places := c.fixed, c.rows[:len(owners)], places[:len(owners)]
 		for i, owner := range owners {
-			fixed[owner][next[owner]] = rows[i]
-			next[owner]++
+			fixed[owner][places[i]] = rows[i]
 		}
 	}
 }

@@ -26,7 +26,8 @@ func TestDeviceFailures(t *testing.T) {
 			t.Run(fmt.Sprint(victim, "-", nth), func(t *testing.T) {
 				handOffWithFault(t, devices, func(rank int, cfg *kv.Config) {
 					before = append(before, devices[rank].Stats())
-					if cfg.StagingBytes = 4096; rank == victim {
+					cfg.StagingBytes = 4096
+					if rank == victim {
 						cfg.Device = faulty
 						faulty.FailAt(nth)
 					}

@@ -12,9 +12,10 @@ type leg struct {
 	index    int // in the transfer's path
 
 	// Guarded by the engine's mutex.
-	wanted bool // the receiver has pulled
-	queued bool // the link's sending goroutine has it
-	sealed bool
+	wanted  bool // the receiver has pulled
+	offered bool // the sender has said that it waits
+	queued  bool // the link's sending goroutine has it
+	sealed  bool
 
 	// The rest belongs to the goroutine that moves the link's data.
 	src, dst kvplan.Manifest

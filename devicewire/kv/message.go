@@ -23,6 +23,7 @@ type kind int
 
 const (
 	kindPull     kind = iota + 1 // the destination's blocks are free to write
+	kindOffer                    // between jobs: the sender waits for a pull
 	kindData                     // a range of a step follows on the channel
 	kindFinish                   // there are no more steps
 	kindReceived                 // every byte is in place, and the checksums agree
@@ -103,7 +104,7 @@ func (e *Engine) find(l *link, m *message) *Transfer {
 		}
 		l.refuse(m, end.failure)
 		return nil
-	case t == nil && slices.Contains([]kind{kindData, kindFinish, kindReceived, kindSealed}, m.Kind):
+	case t == nil && slices.Contains([]kind{kindOffer, kindData, kindFinish, kindReceived, kindSealed}, m.Kind):
 		return nil
 	case t == nil:
 		t = e.newTransfer(key, to)
@@ -145,7 +146,7 @@ func (t *Transfer) checkSender(l *link, to target) error {
 func (l *link) refuse(m *message, f *failure) {
 	answer := message{ID: m.ID, Path: m.Path, Peer: m.Peer, Failure: f}
 	switch m.Kind {
-	case kindPull:
+	case kindPull, kindOffer:
 		answer.Kind = kindFail
 	case kindReady, kindAsk, kindVote:
 		answer.Kind = kindVeto
@@ -166,6 +167,7 @@ func (e *Engine) handle(l *link, m *message) {
 	switch leg := t.legOn(l); m.Kind {
 	case kindPull:
 		leg.pulled(m)
+	case kindOffer:
 	case kindFinish:
 		leg.verify(m)
 	case kindReceived:

@@ -127,6 +127,12 @@ func (o Offer) Finish() {
 // proceedSending hands the legs that can go on to their links.
 func (t *Transfer) proceedSending() {
 	for _, l := range t.legs {
+		// The receiver may have failed the request before this link was made, and
+		// then only answers if it is asked.
+		if l.link.dial != nil && !l.wanted && !l.offered {
+			l.offered = true
+			l.link.post(t.message(kindOffer, nil))
+		}
 		l.schedule()
 	}
 	if t.finished && t.awaited == 0 && t.allSealed() {

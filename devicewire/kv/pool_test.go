@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"strings"
@@ -403,5 +404,51 @@ func TestServerRestarts(t *testing.T) {
 	unlinked := slices.Concat(other.send("decode", "after", 20), decode.receive("other", "after", 20))
 	server = must(broker.Start(config))
 	expect(t, nil, unlinked...)
+	verify(t, decode)
+}
+
+// The receiver's half fails while it has no link on which to say so.
+func TestLateSenderLearnsOfAFailure(t *testing.T) {
+	t.Parallel()
+	p := newPool(t)
+	decode := p.start(named("decode", 1, 2))
+	prefill := p.start(named("prefill", 1, 2))
+	prefill.close(t)
+	expect(t, kv.ErrPeerLost, decode.receiveNothing(prefill[0].Address(), "r")...)
+	expect(t, kv.ErrPeerLost, p.start(named("prefill", 1, 2)).send("decode", "r", 16)...)
+}
+
+// Links are broken at every stage of connecting and moving. No request waits for
+// its lease, the receivers agree, and what succeeds has its bytes.
+func TestDisconnectAtAnyMoment(t *testing.T) {
+	t.Parallel()
+	rng := rand.New(rand.NewPCG(2, 9))
+	p, small := newPool(t), staging(16<<10)
+	prefill, decode := p.start(named("prefill", 2, 2).with(small)), p.start(named("decode", 2, 2).with(small))
+	for round := range 20 {
+		id := fmt.Sprint(round)
+		var halves []kv.Request
+		var received []*kv.Transfer
+		for rank, n := range decode {
+			halves = append(halves, n.take(id, 32))
+			received = append(received, n.Receive(nil, plain(halves[rank], "prefill")))
+		}
+		sent := prefill.send("decode", id, 32)
+		time.Sleep(time.Duration(rng.IntN(2) * rng.IntN(int(20*time.Millisecond))))
+		prefill[rng.IntN(2)].Disconnect([]string{"decode", "nobody"}[round%2])
+		decode[rng.IntN(2)].Disconnect([]string{"nobody", "prefill"}[round%2])
+		outcome := wait(received[0])
+		for _, transfer := range slices.Concat(received, sent) {
+			if err := wait(transfer); err != nil && !errors.Is(err, kv.ErrPeerLost) {
+				t.Fatalf("round %d: %v", round, err)
+			}
+		}
+		if (outcome == nil) != (wait(received[1]) == nil) {
+			t.Fatalf("round %d: the receivers got %v and %v", round, outcome, wait(received[1]))
+		}
+		for rank := 0; rank < 2 && outcome != nil; rank++ {
+			decode[rank].mark(halves[rank], blank)
+		}
+	}
 	verify(t, decode)
 }

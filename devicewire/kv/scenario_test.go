@@ -354,7 +354,8 @@ func TestChecksumFindsCorruption(t *testing.T) {
 					r = n.take
 				}
 				half := r(id, 40)
-				if half.Checksum = rank/2 == i%2; rank < 2 { // at one end only
+				half.Checksum = rank/2 == i%2 // at one end only
+				if rank < 2 {
 					n.Send(n.stream, half)
 				} else {
 					received = append(received, n.Receive(n.stream, half))

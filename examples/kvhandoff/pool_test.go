@@ -141,7 +141,8 @@ func TestPrefillJobIsKilledAndReplaced(t *testing.T) {
 				files, shared := mappings(decode[0])
 				if round == 0 {
 					first, firstFiles, firstShared = s, files, shared
-				} else if round == kills-1 {
+				}
+				if round == kills-1 {
 					t.Logf("heap %d to %d KiB, goroutines %d to %d, files %d to %d, shared mappings %d to %d",
 						first.HeapBytes>>10, s.HeapBytes>>10, first.Goroutines, s.Goroutines, firstFiles, files, firstShared, shared)
 					if s.HeapBytes > first.HeapBytes+8<<20 || s.Goroutines > 2*first.Goroutines || files > firstFiles+10 || shared > 2*firstShared {

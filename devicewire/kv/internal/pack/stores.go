@@ -31,7 +31,8 @@ func (s *storeTrial) record(took time.Duration, n int) {
 		}
 		*best = max(*best, float64(n)/float64(took+1))
 	}
-	switch s.copies++; s.copies {
+	s.copies++
+	switch s.copies {
 	case phaseCopies:
 		s.streaming = !s.streaming
 	case 2 * phaseCopies:
