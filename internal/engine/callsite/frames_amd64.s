@@ -3,24 +3,21 @@
 // func walkFrames(pcs *uintptr, n int)
 TEXT ·walkFrames(SB), NOSPLIT|NOFRAME, $0-16
 	MOVQ pcs+0(FP), DI
-	MOVQ BP, AX
 	MOVQ n+8(FP), CX
+	LEAQ -8(DI)(CX*8), CX // the last place
+	MOVQ BP, AX
 
 frame:
 	MOVQ 8(AX), DX
 	MOVQ DX, (DI)
-	DECQ CX
-	JZ   done
+	CMPQ DI, CX
+	JEQ  done
 	ADDQ $8, DI
-	MOVQ (AX), DX
-	SUBQ AX, DX          // a caller's frame is a little higher on the same stack
-	JLE  end
-	CMPQ DX, $(1<<16)
-	JAE  end
-	ADDQ DX, AX
-	JMP  frame
-
-end:
+	MOVQ AX, DX
+	MOVQ (AX), AX         // only this load is on the path from one frame to the next
+	SUBQ AX, DX
+	CMPQ DX, $-(1<<16)    // a caller's frame is a little higher on the same stack
+	JHI  frame
 	MOVQ $0, (DI)
 
 done:
