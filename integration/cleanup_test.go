@@ -25,7 +25,8 @@ func TestNothingOutlivesAKilledLauncher(t *testing.T) {
 				p.ready(ready)
 				all := descendants(p.Process.Pid)
 				kill(t, p.Process.Pid, syscall.SIGKILL)
-				if allGone(t, all...); len(all) < 2 {
+				allGone(t, all...)
+				if len(all) < 2 {
 					t.Errorf("found only the processes %v", all)
 				}
 			})

@@ -53,7 +53,8 @@ func TestExitCodesAndCauses(t *testing.T) {
 func TestAnErrorOfAllRanksIsPrintedOnce(t *testing.T) {
 	t.Parallel()
 	for _, p := range []*process{run(t, "-n 5", "all-fail"), start(t, scenario, "all-fail")} {
-		if p.exits(1, `(?m)^input.txt:3: not a number$`); strings.Count(p.stderr.String(), "input.txt") != 1 {
+		p.exits(1, `(?m)^input.txt:3: not a number$`)
+		if strings.Count(p.stderr.String(), "input.txt") != 1 {
 			p.fatalf("the error is repeated")
 		}
 	}
@@ -179,7 +180,8 @@ func TestGrace(t *testing.T) {
 			p := run(t, "-n 3 --grace "+c.grace, "save -pause "+c.pause)
 			p.ready(3)
 			kill(t, p.Process.Pid, syscall.SIGTERM)
-			if p.exits(143, c.summary); strings.Count(p.stdout.String(), "saved") != c.saved {
+			p.exits(143, c.summary)
+			if strings.Count(p.stdout.String(), "saved") != c.saved {
 				p.fatalf("want %d saves", c.saved)
 			}
 		})

@@ -33,8 +33,9 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "6")                        // most tests wait, and the command line still wins
-	if bin = os.Getenv("RANKWIRE_TEST_PROGRAMS"); bin == "" { // set for a user who cannot build them
+	_ = flag.Set("test.parallel", "6")        // most tests wait, and the command line still wins
+	bin = os.Getenv("RANKWIRE_TEST_PROGRAMS") // set for a user who cannot build them
+	if bin == "" {
 		var err error
 		if bin, err = os.MkdirTemp("", "rankwire-integration"); err != nil {
 			panic(err)
@@ -152,7 +153,8 @@ func (p *process) exits(code int, patterns ...string) *process {
 func (p *process) prints(lines ...string) {
 	p.t.Helper()
 	got := strings.Split(strings.TrimSuffix(p.stdout.String(), "\n"), "\n")
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(lines))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(lines))) {
 		p.fatalf("want the lines %q", lines)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/rankwire/rankwire/internal/jobenv"
 	"github.com/rankwire/rankwire/internal/rendezvous"
 	"github.com/rankwire/rankwire/launcher/internal/procs"
+	"github.com/rankwire/rankwire/launcher/internal/stdin"
 )
 
 // A runner runs some of the ranks: a [procs.Group] here, an agent's session elsewhere.
@@ -64,7 +65,7 @@ func (a *attempt) reportBindings() {
 	for rank := range lines {
 		lines[rank] = a.describe(rank)
 	}
-	a.out.notice("%s", strings.Join(lines, "\nrankwire: "))
+	a.out.Notice("%s", strings.Join(lines, "\nrankwire: "))
 }
 
 // run starts the ranks on their prepared sites, and supervises them.
@@ -75,7 +76,7 @@ func (a *attempt) run(ctx context.Context) (*Result, error) {
 	}
 	coordinator, err := rendezvous.NewCoordinator(m.conn, rendezvous.CoordinatorConfig{
 		Job: m.job, Size: len(j.hosts), Policy: jobenv.Policy(j.cfg.Options), Hosts: j.hosts,
-		OnStall: func(r *rendezvous.Report) { j.out.notice("the job is stalled, or slow:\n%v", r) },
+		OnStall: func(r *rendezvous.Report) { j.out.Notice("the job is stalled, or slow:\n%v", r) },
 		OnSpans: func(rank int, spans activity.Spans) { j.trace.add(a.restarts, rank, spans) },
 	})
 	if err != nil {
@@ -87,10 +88,10 @@ func (a *attempt) run(ctx context.Context) (*Result, error) {
 	}
 	j.status.show(coordinator)
 
-	stdin := j.input.reader()
+	input := j.input.Reader()
 	var stdinFile *os.File
 	if j.ranks[j.reader()].node.local {
-		file, release, err := asFile(stdin)
+		file, release, err := stdin.AsFile(input)
 		if err != nil {
 			return nil, err
 		}
@@ -99,7 +100,7 @@ func (a *attempt) run(ctx context.Context) (*Result, error) {
 	}
 	s := newSupervisor(j, coordinator)
 	for _, n := range j.nodes {
-		s.runners = append(s.runners, a.start(n, s, stdin, stdinFile))
+		s.runners = append(s.runners, a.start(n, s, input, stdinFile))
 	}
 	result := s.supervise(ctx)
 	result.Restarts = a.restarts
@@ -107,13 +108,13 @@ func (a *attempt) run(ctx context.Context) (*Result, error) {
 }
 
 // start starts a node's ranks. Only the node that has the reader uses the input.
-func (a *attempt) start(n *node, s *supervisor, stdin io.Reader, stdinFile *os.File) runner {
+func (a *attempt) start(n *node, s *supervisor, input io.Reader, stdinFile *os.File) runner {
 	spec, session := a.spec(n), a.sites[n].session
 	if session == nil {
 		return procs.Start(spec, stdinFile, s)
 	}
 	go func() {
-		err := session.Run(spec, stdin, s, func(sig syscall.Signal) { s.hear(sig, n) })
+		err := session.Run(spec, input, s, func(sig syscall.Signal) { s.hear(sig, n) })
 		if err != nil {
 			s.events <- event{lost: &lostHost{n, err}}
 		}
@@ -144,27 +145,4 @@ func (a *attempt) spec(n *node) procs.Spec {
 		})
 	}
 	return spec
-}
-
-// watch calls cancel if ctx ends or a signal asks to stop, while there are no
-// ranks yet to pass it to. After stop returns, it does not.
-func (c *Config) watch(ctx context.Context, cancel context.CancelCauseFunc) (stop func()) {
-	stopping := make(chan struct{})
-	go func() {
-		for ended := ctx.Done(); ; {
-			select {
-			case <-stopping:
-				return
-			case <-ended:
-				ended = nil
-				cancel(startError{context.Cause(ctx), interruption(ctx).Code})
-			case sig := <-c.Signals:
-				if number, _ := sig.(syscall.Signal); procs.Terminates(number) {
-					f := signalFailure(number)
-					cancel(startError{f, f.Code})
-				}
-			}
-		}
-	}()
-	return func() { stopping <- struct{}{} }
 }

@@ -77,7 +77,7 @@ func (a *attempt) warnIfSlow(n *node) *runclock.Timer {
 		return nil
 	}
 	return runclock.AfterFunc(slow, func() {
-		a.out.notice("host %s is not ready after %v: its login hangs, or files are slow to ship", n.name, slow)
+		a.out.Notice("host %s is not ready after %v: its login hangs, or files are slow to ship", n.name, slow)
 	})
 }
 
@@ -113,7 +113,7 @@ func (a *attempt) route(n *node) agent.Route {
 	route := agent.SSH(a.cfg.SSH, target)
 	route.Patience = a.cfg.ConnectTimeout
 	route.Retrying = func(cause error) {
-		a.out.notice("host %s: %v; trying again for up to %v", n.name, cause, route.Patience.Round(time.Second))
+		a.out.Notice("host %s: %v; trying again for up to %v", n.name, cause, route.Patience.Round(time.Second))
 	}
 	return route
 }
@@ -140,7 +140,7 @@ func (a *attempt) prepare(_ context.Context, n *node) error {
 		case p.Debugger != "" && ready.Debugger == "":
 			return startError{fmt.Errorf("cannot debug rank %d: %s is not in PATH", a.cfg.Debug.Rank, p.Debugger), 127}
 		case ready.Differs:
-			a.out.notice("%s on %s differs from %s here", ready.Path, n.name, executable.Path)
+			a.out.Notice("%s on %s differs from %s here", ready.Path, n.name, executable.Path)
 		}
 		site.ready[i] = ready
 	}

@@ -48,7 +48,7 @@ func agreedAcrossHosts(entry string) bool {
 func (a *attempt) commandEnv(n *node, program int) []string {
 	options := a.cfg.Options
 	options.NATS = cmp.Or(options.NATS, a.server(n))
-	launcher := jobenv.Launcher{Present: true, Embedded: a.meeting.broker != nil, Terminal: a.out.terminal, Trace: a.cfg.Trace != nil, Stats: a.cfg.Stats}
+	launcher := jobenv.Launcher{Present: true, Embedded: a.meeting.broker != nil, Terminal: a.out.Terminal(), Trace: a.cfg.Trace != nil, Stats: a.cfg.Stats}
 	size, localSize, restarts := strconv.Itoa(len(a.ranks)), strconv.Itoa(len(n.ranks)), strconv.Itoa(a.restarts)
 	torchrun := []string{
 		"WORLD_SIZE=" + size,

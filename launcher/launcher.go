@@ -26,6 +26,8 @@ import (
 
 	"github.com/rankwire/rankwire/internal/runclock"
 	"github.com/rankwire/rankwire/launcher/internal/agent"
+	"github.com/rankwire/rankwire/launcher/internal/console"
+	"github.com/rankwire/rankwire/launcher/internal/stdin"
 )
 
 // A job is what all attempts at a Config share.
@@ -36,8 +38,8 @@ type job struct {
 	executables []agent.Program // by program
 	binary      agent.Binary
 	signalGrace time.Duration // replaces cfg.Grace after a signal
-	input       *input
-	out         *output
+	input       *stdin.Input
+	out         *console.Output
 	trace       *trace
 	status      *statusServer
 }
@@ -60,27 +62,27 @@ func Run(ctx context.Context, cfg Config) (*Result, error) {
 		defer runclock.AfterFunc(cfg.Timeout, func() { cancel(errTimeout) }).Stop()
 	}
 	var result *Result
-	defer j.input.close()
+	defer j.input.Close()
 	for restarts := 0; ; restarts++ {
 		result, err = j.runAttempt(ctx, restarts)
 		if err != nil || restarts == cfg.MaxRestarts || !result.retry {
 			break
 		}
-		if cause := j.input.rewind(); cause != nil {
-			j.out.notice("not restarting the job, because its standard input cannot be read again: %v", cause)
+		if cause := j.input.Rewind(); cause != nil {
+			j.out.Notice("not restarting the job, because its standard input cannot be read again: %v", cause)
 			break
 		}
-		j.out.notice("%s\nrestarting the job (%d of %d)", result.Summary(), restarts+1, cfg.MaxRestarts)
+		j.out.Notice("%s\nrestarting the job (%d of %d)", result.Summary(), restarts+1, cfg.MaxRestarts)
 	}
 	if dropped := j.trace.overflow(); dropped > 0 {
-		j.out.notice("the trace holds the first %d spans, and lacks %d more", maxSpans, dropped)
+		j.out.Notice("the trace holds the first %d spans, and lacks %d more", maxSpans, dropped)
 	}
 	patience, hurry := context.WithCancelCause(context.Background())
 	if _, stopped := errors.AsType[startError](err); stopped || result != nil && result.interrupted {
 		hurry(nil)
 	}
 	stopWatching := cfg.watch(ctx, hurry)
-	j.out.close(patience)
+	j.out.Close(patience)
 	stopWatching()
 	hurry(nil)
 	if result != nil && result.ExitCode != 0 {
@@ -98,7 +100,7 @@ func newJob(ctx context.Context, cfg Config) (j *job, err error) {
 	if err := cfg.normalize(); err != nil {
 		return nil, usage(err)
 	}
-	j = &job{cfg: cfg, input: newInput(cfg.Stdin, cfg.MaxRestarts > 0)}
+	j = &job{cfg: cfg, input: stdin.New(cfg.Stdin, cfg.MaxRestarts > 0)}
 	if j.layout, err = newLayout(ctx, &cfg); err != nil {
 		return nil, err
 	}
@@ -122,8 +124,8 @@ func newJob(ctx context.Context, cfg Config) (j *job, err error) {
 			return nil, err
 		}
 	}
-	if j.out, err = newOutput(cfg); err != nil {
-		return nil, err
+	if j.out, err = console.New(console.Config{Stdout: cfg.Stdout, Stderr: cfg.Stderr, Tag: cfg.TagOutput, Dir: cfg.OutputDir}); err != nil {
+		return nil, usage(err)
 	}
 	j.status = serveStatus(append([]string{cfg.Program}, cfg.Args...))
 	return j, nil
@@ -140,7 +142,7 @@ func (j *job) placeRanks() error {
 	for _, r := range j.ranks {
 		j.hosts = append(j.hosts, r.node.name)
 	}
-	return j.out.open(len(j.ranks))
+	return j.out.Open(len(j.ranks))
 }
 
 // reader returns the rank that gets the job's standard input.

@@ -165,7 +165,8 @@ func TestRanksOutliveTheCallersThread(t *testing.T) {
 func TestRestarts(t *testing.T) {
 	t.Parallel()
 	cfg := shell(1, `echo $RANKWIRE_RESTARTS; [ $RANKWIRE_RESTARTS = 2 ]`)
-	if cfg.MaxRestarts = 5; output(t, cfg) != "0\n1\n2\n" {
+	cfg.MaxRestarts = 5
+	if output(t, cfg) != "0\n1\n2\n" {
 		t.Error("the job did not stop at its first success")
 	}
 	cfg.MaxRestarts = 1

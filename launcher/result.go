@@ -82,13 +82,15 @@ func (s *supervisor) result() *Result {
 				failure.Signal = r.exit.Signal
 			}
 		}
-		// A job that continues outlives deaths, but not a rank's word that it went wrong.
-		if result.Failures = append(result.Failures, failure); over || f.Kind == rendezvous.Errored || f.Rank >= 0 && s.coordinator.Stats(f.Rank) != nil {
+		result.Failures = append(result.Failures, failure)
+		// A job that continues can succeed without ranks that died, but not with one that returned an error.
+		if over || f.Kind == rendezvous.Errored || f.Rank >= 0 && s.coordinator.Stats(f.Rank) != nil {
 			result.ExitCode = failures[0].Code
 		}
 	}
 	for rank, r := range s.ranks {
-		switch finished = finished || !listed[rank]; {
+		finished = finished || !listed[rank]
+		switch {
 		case listed[rank] || r.exit.Skipped:
 		case r.killed:
 			result.Killed = append(result.Killed, rank)

@@ -83,7 +83,8 @@ func Running(ctx context.Context, pid int) ([]Status, error) {
 		if sameUser(conn.(*net.UnixConn)) {
 			err = json.NewDecoder(conn).Decode(&status)
 		}
-		if conn.Close(); os.IsTimeout(err) {
+		conn.Close()
+		if os.IsTimeout(err) {
 			silent = append(silent, fmt.Errorf("launcher %s does not answer; it may be stopped", path.Base(path.Dir(address))))
 		} else if status.Report != nil {
 			jobs = append(jobs, status)

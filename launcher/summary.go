@@ -18,7 +18,8 @@ var verbs = map[rendezvous.Kind]string{
 
 // headline names a failure in one line. It leaves a rank's own words to the summary.
 func headline(f rendezvous.Failure) string {
-	if f.Cause = firstLine(f.Cause); f.Rank != rendezvous.NoRank {
+	f.Cause = firstLine(f.Cause)
+	if f.Rank != rendezvous.NoRank {
 		f.Cause = cmp.Or(verbs[f.Kind], f.Cause)
 	}
 	return f.Error()
@@ -62,7 +63,8 @@ func (r *Result) groups() []*group {
 			groups = append(groups, index[key])
 		}
 		g := index[key]
-		if g.ranks = append(g.ranks, f.Rank); !slices.Contains(g.hosts, f.Host) {
+		g.ranks = append(g.ranks, f.Rank)
+		if !slices.Contains(g.hosts, f.Host) {
 			g.hosts = append(g.hosts, f.Host)
 		}
 	}

@@ -9,8 +9,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/rankwire/rankwire/internal/rankset"
 	"github.com/rankwire/rankwire/internal/rendezvous"
 	"github.com/rankwire/rankwire/internal/runclock"
@@ -85,15 +83,13 @@ func (s *supervisor) Output(rank int, stream procs.Stream, data []byte) {
 	if stream == procs.Stderr {
 		_, _ = s.tails[rank].Write(data) // never fails
 	}
-	s.out.streams[rank][stream].write(data)
+	s.out.Write(rank, stream, data)
 }
 
 func (s *supervisor) Exited(exit procs.Exit) { s.events <- event{exit: &exit} }
 
 func (s *supervisor) Drained(rank int, killed []string) {
-	for _, stream := range s.out.streams[rank] {
-		stream.finish()
-	}
+	s.out.Finish(rank)
 	s.events <- event{drained: &rank, killed: killed}
 }
 
@@ -112,7 +108,7 @@ func (s *supervisor) supervise(ctx context.Context) *Result {
 			s.ownSignal(sig)
 		case h := <-s.heard:
 			s.slurmSignal(h)
-		case err := <-s.out.broken:
+		case err := <-s.out.Broken():
 			s.interrupt(outputFailure(err), syscall.SIGTERM)
 		case <-cancelled:
 			cancelled = nil
@@ -127,7 +123,7 @@ func (s *supervisor) supervise(ctx context.Context) *Result {
 		}
 	}
 	select {
-	case err := <-s.out.broken: // with the last lines
+	case err := <-s.out.Broken(): // with the last lines
 		s.interrupt(outputFailure(err), syscall.SIGTERM)
 	default:
 	}
@@ -161,7 +157,7 @@ func (s *supervisor) handle(e event) {
 func (s *supervisor) reportLeftovers(rank int, killed []string) {
 	if len(killed) > 0 {
 		s.ranks[rank].leftovers = killed
-		s.out.notice("killed %q, which rank %d on %s left running; what it was writing may be incomplete (--grace sets how long it may take)",
+		s.out.Notice("killed %q, which rank %d on %s left running; what it was writing may be incomplete (--grace sets how long it may take)",
 			strings.Join(killed, ", "), rank, s.hosts[rank])
 	}
 }
@@ -217,7 +213,7 @@ func (s *supervisor) react() {
 			s.kill(f.Rank)
 		}
 		if !over && !s.ending {
-			s.out.notice("%s; the job continues", headline(f))
+			s.out.Notice("%s; the job continues", headline(f))
 			if f.Kind != rendezvous.Unresponsive && s.ranks[f.Rank].exit == nil {
 				s.after(settleMembers+max(0, s.cfg.Grace), func() { s.kill(f.Rank) })
 			}
@@ -229,7 +225,7 @@ func (s *supervisor) react() {
 	s.ending = true
 	s.after(announceAfter, func() {
 		if all, _ := s.coordinator.Failures(0); len(s.running()) > 0 {
-			s.out.notice("%s; stopping the job", headline(all[rendezvous.FirstCause(all)]))
+			s.out.Notice("%s; stopping the job", headline(all[rendezvous.FirstCause(all)]))
 		}
 	})
 	s.after(settleOutsiders, func() {
@@ -284,7 +280,7 @@ func (s *supervisor) kill(ranks ...int) {
 	}
 	s.after(reapTimeout, func() {
 		if left := slices.DeleteFunc(ranks, func(rank int) bool { return s.ranks[rank].exit != nil }); len(left) > 0 {
-			s.out.notice("no sign that %s ended after SIGKILL; giving up on it", rankset.Name(left))
+			s.out.Notice("no sign that %s ended after SIGKILL; giving up on it", rankset.Name(left))
 			for _, rank := range left {
 				s.giveUp(rank, "did not end after SIGKILL")
 			}
@@ -293,47 +289,4 @@ func (s *supervisor) kill(ranks ...int) {
 			s.drain(rank) // whoever interrupts will not wait for a stalled reader
 		}
 	})
-}
-
-// interrupt ends the job from outside. The ranks are only signalled, so their
-// communicators work for as long as they all live.
-func (s *supervisor) interrupt(f rendezvous.Failure, sig syscall.Signal) {
-	if s.external != nil {
-		return
-	}
-	s.react()
-	if !s.ending {
-		s.external = &f
-	} else if !s.signalled {
-		return
-	}
-	s.ending = true
-	s.stop(sig)
-}
-
-// The kinds of failure that come from outside the job.
-const (
-	interrupted rendezvous.Kind = "interrupt"
-	timedOut    rendezvous.Kind = "timeout"
-	unwritable  rendezvous.Kind = "output"
-)
-
-func signalFailure(sig syscall.Signal) rendezvous.Failure {
-	return rendezvous.Failure{Rank: rendezvous.NoRank, Kind: interrupted, Code: 128 + int(sig), Cause: "interrupted by " + unix.SignalName(sig)}
-}
-
-func interruption(ctx context.Context) rendezvous.Failure {
-	f := rendezvous.Failure{Rank: rendezvous.NoRank, Kind: interrupted, Code: 128 + int(syscall.SIGTERM), Cause: context.Cause(ctx).Error()}
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) || errors.Is(context.Cause(ctx), errTimeout) {
-		f.Kind, f.Code = timedOut, 110 // as mpirun
-	}
-	return f
-}
-
-func outputFailure(err error) rendezvous.Failure {
-	f := rendezvous.Failure{Rank: rendezvous.NoRank, Kind: unwritable, Code: 1, Cause: "cannot write the ranks' output: " + err.Error()}
-	if errors.Is(err, syscall.EPIPE) {
-		f.Code = 128 + int(syscall.SIGPIPE)
-	}
-	return f
 }

@@ -60,7 +60,8 @@ RANKWIRE_NATS and RANKWIRE_SECRET or RANKWIRE_SECRET_FILE.`,
 func askLaunchers(ctx context.Context, args []string) ([]launcher.Status, error) {
 	pid, none := 0, errors.New("you have no launcher running on this host; for a scheduler's job, give --job")
 	if len(args) > 0 {
-		if pid, _ = strconv.Atoi(args[0]); pid < 1 {
+		pid, _ = strconv.Atoi(args[0])
+		if pid < 1 {
 			return nil, usagef("%q is not a process id", args[0])
 		}
 		none = fmt.Errorf("process %d is not a launcher of yours", pid)

@@ -142,7 +142,8 @@ func step(ctx context.Context, c *collective.Comm, number int) error {
 func sum(ctx context.Context, r *rankwire.Rank) error {
 	err := ready(ctx, r)
 	for n := 1; err == nil && n != *steps; n++ {
-		if err = step(ctx, r.World, n); *until != "" {
+		err = step(ctx, r.World, n)
+		if *until != "" {
 			time.Sleep(time.Millisecond) // the test waits for something else; leave it the CPU
 		}
 	}

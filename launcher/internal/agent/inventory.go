@@ -6,8 +6,8 @@ import (
 	"net/url"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/rankwire/rankwire/internal/machine"
 	"github.com/rankwire/rankwire/internal/netif"
@@ -94,10 +94,29 @@ func ownAddress(server string) string {
 // top, since the job's own listeners start from the bottom.
 func freePort(low, high int) int {
 	for port := high; port >= low; port-- {
-		if l, err := net.Listen("tcp", ":"+strconv.Itoa(port)); err == nil {
-			defer l.Close()
-			return l.Addr().(*net.TCPAddr).Port
+		if bound, err := tryPort(port); err == nil {
+			return bound
 		}
 	}
 	return high // a program that needs it will say that it is in use
+}
+
+// tryPort binds a port on all IPv4 addresses, or any port for zero. It does not
+// listen, since a job on one host must accept nothing from outside.
+func tryPort(port int) (int, error) {
+	syscall.ForkLock.RLock() // a child that inherited the socket would keep the port
+	defer syscall.ForkLock.RUnlock()
+	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return 0, err
+	}
+	defer syscall.Close(fd)
+	if err := syscall.Bind(fd, &syscall.SockaddrInet4{Port: port}); err != nil {
+		return 0, err
+	}
+	bound, err := syscall.Getsockname(fd)
+	if err != nil {
+		return 0, err
+	}
+	return bound.(*syscall.SockaddrInet4).Port, nil
 }

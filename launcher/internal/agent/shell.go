@@ -129,7 +129,8 @@ func (s *shell) expect(prefix string) (string, error) {
 		if rest, found := strings.CutPrefix(string(line), prefix); found {
 			return strings.TrimSpace(rest), nil
 		}
-		if skipped += len(line); err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+		skipped += len(line)
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return "", err
 		}
 	}

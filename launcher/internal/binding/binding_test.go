@@ -102,7 +102,8 @@ func TestGPUsAndThreadsAreSharedOut(t *testing.T) {
 		slots, err := Plan(host, Policy{}, all)
 		var got []string
 		for _, s := range slots {
-			if got = append(got, fmt.Sprint(s.GPU.Name, "=", s.Device)); s.Threads != threads {
+			got = append(got, fmt.Sprint(s.GPU.Name, "=", s.Device))
+			if s.Threads != threads {
 				t.Errorf("quota %v: a rank has %d threads, want %d", quota, s.Threads, threads)
 			}
 		}

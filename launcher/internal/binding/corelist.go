@@ -26,7 +26,8 @@ func ParseCoreList(text string) (list CoreList, err error) {
 		socket := -1
 		for item := range strings.SplitSeq(group, ",") {
 			if before, after, found := strings.Cut(item, ":"); found {
-				if socket, item = index(before), after; socket < 0 {
+				socket, item = index(before), after
+				if socket < 0 {
 					return nil, bad
 				}
 			}

@@ -51,7 +51,8 @@ func Plan(host Host, policy Policy, requests []Request) ([]Slot, error) {
 		if bound[i] != nil || policy.BindTo == "" {
 			continue
 		}
-		if bound[i] = p.choose(p.region(i, slots[i].GPU)); bound[i] == nil {
+		bound[i] = p.choose(p.region(i, slots[i].GPU))
+		if bound[i] == nil {
 			return nil, fmt.Errorf("%d ranks with %d each need more than the %d %ss that the job may use",
 				len(requests), policy.PerRank, len(domains(host.CPUs, policy.BindTo)), policy.BindTo)
 		}

@@ -38,12 +38,15 @@ func expandNodes(list string) ([]string, error) {
 		var longer []string
 		for _, stem := range stems {
 			for _, ending := range endings {
-				if longer = append(longer, stem+literal+ending); len(longer[len(longer)-1]) > 255 {
+				name := stem + literal + ending
+				if len(name) > 255 {
 					return nil, errors.New("a name is longer than 255 bytes")
 				}
+				longer = append(longer, name)
 			}
 		}
-		if stems = longer; mark == ',' {
+		stems = longer
+		if mark == ',' {
 			names, stems = append(names, stems...), []string{""}
 		}
 	}

@@ -1,4 +1,4 @@
-package launcher
+package stdin
 
 import (
 	"errors"
@@ -7,56 +7,6 @@ import (
 	"os"
 	"sync"
 )
-
-// maxReplay is how much of a piped standard input is kept for restarts.
-const maxReplay = 1 << 30
-
-// An input gives each attempt the whole of the job's standard input. A file is
-// rewound. Anything else is recorded as it is read, if the job may restart.
-type input struct {
-	source    io.Reader
-	file      *os.File // the source, if it can seek
-	start     int64    // the file's first offset
-	recording *recording
-}
-
-func newInput(source io.Reader, mayRestart bool) *input {
-	in := &input{source: source}
-	if file, ok := source.(*os.File); ok {
-		if start, err := file.Seek(0, io.SeekCurrent); err == nil {
-			in.file, in.start = file, start
-			return in
-		}
-	}
-	if source != nil && mayRestart {
-		in.recording = &recording{source: source, limit: maxReplay}
-	}
-	return in
-}
-
-// reader returns the input of one attempt. It is nil if the job has none.
-func (in *input) reader() io.Reader {
-	if in.recording != nil {
-		return &replay{recording: in.recording}
-	}
-	return in.source
-}
-
-// rewind prepares for a restart, or says why the input cannot be read again.
-func (in *input) rewind() (err error) {
-	if in.file != nil {
-		_, err = in.file.Seek(in.start, io.SeekStart)
-	} else if in.recording != nil {
-		err = in.recording.incomplete()
-	}
-	return err
-}
-
-func (in *input) close() {
-	if in.recording != nil {
-		in.recording.close()
-	}
-}
 
 // A recording keeps what has been read from a stream in an unnamed temporary file.
 // The reader of an earlier attempt may still be blocked on the stream, so every
@@ -174,22 +124,4 @@ func (r *recording) close() {
 	if r.file != nil {
 		r.file.Close()
 	}
-}
-
-// asFile makes r fit to be a rank's standard input. A file is passed as it is,
-// so that what the rank does not read stays for the next reader. A terminal is
-// not, since it would stop a rank that reads from outside the foreground group.
-func asFile(r io.Reader) (file *os.File, release func(), err error) {
-	if file, isFile := r.(*os.File); r == nil || isFile && !isTerminal(file) {
-		return file, func() {}, nil
-	}
-	file, feed, err := os.Pipe()
-	if err != nil {
-		return nil, nil, err
-	}
-	go func() {
-		defer feed.Close()
-		_, _ = io.Copy(feed, r) // the rank may not want it all
-	}()
-	return file, func() { file.Close() }, nil
 }
