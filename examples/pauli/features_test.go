@@ -82,6 +82,9 @@ func TestLostOperator(t *testing.T) {
 	if table, err := command(t, 1, with(args, "--sweep", "1e-3,1e-5")...); err != nil || strings.Count(table, "operator was dropped") != 1 {
 		t.Errorf("got %s, %v", table, err)
 	}
+	if text, err := command(t, 1, "--kicked-ising", "2", "--kick", "1.4", "--observable", "Z1", "--max-weight", "1", "--no-prune"); err != nil || !strings.Contains(text, "has not converged") {
+		t.Errorf("got %s, %v", text, err)
+	}
 	// A value of 0 that pruning proves is a value.
 	near(t, "X0", result(t, 1, "--circuit", args[1], "--observable", "X0", "--min-abs-coeff", "1e-3").Value, 0, 0)
 }

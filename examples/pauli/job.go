@@ -95,6 +95,7 @@ func (j *job) describe(p *problem, observable int, threshold float64) run {
 	for _, t := range p.sums[observable] {
 		if len(t.Factors) > 0 {
 			r.largest = max(r.largest, math.Abs(t.Coeff))
+			r.norm += t.Coeff * t.Coeff
 		}
 	}
 	return r

@@ -26,7 +26,7 @@ func (r *report) add(latest run) error {
 	if latest.Lost {
 		latest.Advice, latest.Gradient = latest.advise(r.maxWeight), gradient{}
 	} else {
-		latest.Value = new(latest.Result.Value)
+		latest.Value, latest.Advice = new(latest.Result.Value), latest.caution()
 	}
 	if latest.Lost && !r.many() {
 		return fmt.Errorf("truncation dropped the whole operator (Σ|c| = %.3g), so there is no value; %s", latest.Discarded.Abs, latest.Advice)
@@ -76,6 +76,8 @@ func (r *report) row(latest run) string {
 	column("seconds", 8, fmt.Sprintf("%.2f", latest.Seconds))
 	if latest.Lost {
 		text.WriteString(" the whole operator was dropped; " + latest.Advice)
+	} else if latest.Advice != "" {
+		text.WriteString(" not converged")
 	}
 	lines := strings.TrimRight(text.String(), " ") + "\n" + latest.Gradient.describe()
 	if len(r.runs) == 1 {
@@ -142,6 +144,9 @@ func (r run) describe(w *strings.Builder) {
 	fmt.Fprintf(w, "discarded  Σ|c| = %.3g (bounds the error), Σc² = %.3g\n", r.Discarded.Abs, r.Discarded.Squared)
 	if r.Threshold != r.requested {
 		fmt.Fprintf(w, "threshold  raised to %.3g by the budget\n", r.Threshold)
+	}
+	if r.Advice != "" {
+		fmt.Fprintf(w, "warning    %s\n", r.Advice)
 	}
 	if r.ResumedAt > 0 {
 		fmt.Fprintf(w, "resumed    after %d operations\n", r.ResumedAt)

@@ -24,6 +24,7 @@ type run struct {
 	observable int
 	requested  float64 // the threshold before any budget raised it
 	largest    float64 // of the observable's coefficients
+	norm       float64 // their Σc², without a constant
 	anyLeft    bool    // some part has terms left
 	anyLost    bool
 }
@@ -62,6 +63,17 @@ func (r *run) advise(maxWeight int) string {
 		return fmt.Sprintf("try %s, or --max-weight %d", lower, 2*maxWeight)
 	}
 	return "try " + lower
+}
+
+// mostlyLost is the share of Σc² beyond which a value is marked as not to be trusted.
+const mostlyLost = 0.95
+
+// caution returns a warning if truncation has left almost nothing, or else "".
+func (r *run) caution() string {
+	if r.Discarded.Squared <= mostlyLost*r.norm {
+		return ""
+	}
+	return "truncation dropped nearly all of the operator's Σc², so this value has not converged; lower the threshold"
 }
 
 // A gradient is a JSON object whose keys keep the circuit's order.

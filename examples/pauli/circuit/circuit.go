@@ -28,6 +28,7 @@ type Circuit struct {
 	slopes    map[int][]Slope   // by rotation
 	types     []Type
 	typeIndex map[typeKey]int32
+	plain     map[string]int32 // the types that are only a name
 	keepPhase bool
 
 	marks  []uint64 // by qubit: the last check that saw it
@@ -174,7 +175,7 @@ func (c *Circuit) endRotation(angle float64) {
 
 func (c *Circuit) endGate(name string, qubits []int) {
 	if !c.group.open {
-		c.endTyped(c.intern(Type{Name: name}), qubits)
+		c.endTyped(c.plainType(name), qubits)
 	}
 }
 

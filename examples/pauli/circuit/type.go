@@ -59,6 +59,19 @@ func (c *Circuit) intern(t Type) int32 {
 	return int32(len(c.types) - 1)
 }
 
+// plainType is a faster intern for the gates that most of a circuit is made of.
+func (c *Circuit) plainType(name string) int32 {
+	index, ok := c.plain[name]
+	if !ok {
+		if c.plain == nil {
+			c.plain = make(map[string]int32)
+		}
+		index = c.intern(Type{Name: name})
+		c.plain[name] = index
+	}
+	return index
+}
+
 // Channel adds a noise process as a gate.
 func (c *Circuit) Channel(name string, channel noise.Channel, qubits ...int) error {
 	if err := channel.Fits(len(qubits)); err != nil {

@@ -23,6 +23,9 @@ type lineCounts struct {
 	numbers   int // a number alone, with no sign that joins it to another line
 	strings   int // the same for a string
 	firstOpen int // the line of the first unclear one
+
+	separated bool // there is a header, or a line with a comma or the like between its columns
+	firstOdd  int  // the first line that is not one string and one number
 }
 
 // lines reads a formula or a table.
@@ -33,7 +36,11 @@ func (p *parser) lines(s string) error {
 	for line := range strings.Lines(s) {
 		number++
 		line, _, _ = strings.Cut(line, "#")
-		if line = strings.Trim(line, ",; \t\n"); line == "" || counts.all == 0 && heading.MatchString(line) {
+		line = strings.Trim(line, ",; \t\n")
+		if counts.all == 0 && heading.MatchString(line) {
+			counts.separated = !strings.HasSuffix(line, ":")
+			continue
+		} else if line == "" {
 			continue
 		}
 		p.line = number
@@ -55,6 +62,9 @@ func (p *parser) lines(s string) error {
 	switch {
 	case pending != 0:
 		return errors.New("the observable ends with a sign")
+	case counts.separated && counts.firstOdd > 0:
+		p.line = counts.firstOdd
+		return errors.New("each row of a table holds one string and one plain number")
 	case counts.unclear > 0 && (counts.all == 1 || counts.rows < counts.all):
 		p.line = counts.firstOpen
 		return errors.New("a signed number after a string may be its coefficient or a constant: write -0.5*Z0 for one, and Z0 - 0.5 for the other")
@@ -75,6 +85,10 @@ func (c *lineCounts) note(f *formula, terms []product, joined bool) {
 	case f.numbers == 0:
 		c.strings++
 	}
+	c.separated = c.separated || f.separated
+	if c.firstOdd == 0 && (len(terms) != 1 || f.numbers != 1 || f.strings == 0 || f.sign != 0 || f.bracketed) {
+		c.firstOdd = f.line
+	}
 	if f.unclear {
 		c.unclear++
 		if c.firstOpen == 0 {
@@ -92,6 +106,8 @@ type formula struct {
 
 	numbers, strings  int  // read so far
 	trailing, unclear bool // see lineCounts
+	separated         bool
+	bracketed         bool // a real number stands alone in brackets, which spreadsheets use for a minus
 }
 
 const maxDepth = 64
@@ -160,6 +176,7 @@ func (f *formula) term(sign complex128) ([]product, error) {
 		case f.startsWith("*@/") || f.startsWith(",;:=") && hasNumber != hasString:
 			op, f.rest = f.rest[0], f.rest[1:]
 			scale = f.signs(0)
+			f.separated = f.separated || op == ',' || op == ';'
 		case f.startsWith("+-") && spaced && bare && isNumber(f.rest[1:]):
 			f.unclear = true
 			scale = f.signs(0)
@@ -285,6 +302,7 @@ func (f *formula) bracket() ([]product, error) {
 	if err != nil {
 		return nil, err
 	}
+	f.bracketed = f.bracketed || isNumber(f.rest[1:len(f.rest)-len(inner.rest)])
 	f.rest = inner.rest[1:]
 	if closing == "]" || inner.strings > 1 {
 		f.strings++

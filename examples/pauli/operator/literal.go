@@ -163,7 +163,9 @@ func (p *parser) term(label, qubits, coeff *value) (err error) {
 		t.factors, err = pairedFactors(label)
 	case label.kind != stringValue:
 		err = errNoTerm
-	case strings.TrimSpace(label.text) != "":
+	case strings.TrimSpace(label.text) == "":
+		p.blank = true
+	default:
 		f := formula{parser: p, rest: label.text}
 		var terms []product
 		if terms, err = f.sum(); err == nil && (len(terms) != 1 || f.rest != "" || f.sign != 0 || f.strings == 0 || f.trailing) {
@@ -174,6 +176,9 @@ func (p *parser) term(label, qubits, coeff *value) (err error) {
 	}
 	if err != nil {
 		return err
+	}
+	if p.blank && p.dense {
+		return errors.New("one label is empty, where the others have a letter for each qubit")
 	}
 	if coeff != nil {
 		number, ok := coeff.asNumber()

@@ -69,6 +69,7 @@ type parser struct {
 	sum   Sum
 	line  int
 	dense bool // a label has fixed the register's size
+	blank bool // an empty label has stood for the identity
 }
 
 // A product is a term whose coefficient is not yet known to be real.

@@ -54,12 +54,16 @@ type modifier struct {
 // limit on steps comes long before.
 const maxControls = 64
 
+func isModifier(word string) bool {
+	return word == "inv" || word == "pow" || word == "ctrl" || word == "negctrl"
+}
+
 // gateCall reads modifiers, a gate's name and its arguments. The code is valid
 // until the next call.
 func (p *parser) gateCall() (c call) {
 	e := &p.expressions
 	e.code = e.code[:0]
-	for p.gates[p.text] == nil && slices.Contains([]string{"inv", "pow", "ctrl", "negctrl"}, p.text) {
+	for isModifier(p.text) && p.gates[p.text] == nil {
 		word, m := p.text, modifier{}
 		p.next()
 		switch word {

@@ -197,6 +197,12 @@ const maxInteger = 1 << 53
 
 // integer reads an index, a size or a bound.
 func (p *expressionParser) integer() int {
+	if p.kind == number && strings.HasPrefix(p.rest, "]") { // nearly every index of an export
+		if n, err := strconv.Atoi(p.text); err == nil && n <= maxInteger {
+			p.next()
+			return n
+		}
+	}
 	line := p.line
 	value := p.constant(true).Value
 	if value != math.Trunc(value) || math.Abs(value) > maxInteger {
