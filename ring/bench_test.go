@@ -193,9 +193,9 @@ func BenchmarkHostFetch(b *testing.B) {
 }
 
 // BenchmarkWriteBack times passes that change every block, in which a kernel, an
-// upload and a download each sleep for 10 ms, over the time of the kernels alone.
+// upload and a download each sleep for 20 ms, over the time of the kernels alone.
 func BenchmarkWriteBack(b *testing.B) {
-	const size, step = 256 * kib, 10 * time.Millisecond
+	const size, step = 256 * kib, 20 * time.Millisecond
 	sleep := &device.Kernel{Name: "sleep", Twin: func(*device.Call) { time.Sleep(step) }}
 	up := make([]int, benchBlocks)
 	for i := range up {

@@ -88,7 +88,7 @@ func (p *Pool) Report() PoolReport {
 		PageableBytes: p.pageable, ResidentBudget: p.budget, ResidentBytes: p.resident,
 	}
 	if p.staging != nil {
-		rep.StagingBytes = p.staging.size * len(p.staging.stages)
+		rep.StagingBytes = p.staging.size * len(p.staging.pinned)
 	}
 	for _, r := range p.rings {
 		rep.Rings = append(rep.Rings, r.report())

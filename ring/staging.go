@@ -3,6 +3,7 @@ package ring
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -21,9 +22,23 @@ const (
 // reach the device and come back.
 type staging struct {
 	pool   *Pool
-	size   int // of each stage
-	stages []*stage
-	idle   chan *stage // the longest unused first
+	size   int      // of each buffer
+	pinned [][]byte // the buffers
+
+	mu       sync.RWMutex // held for reading while stages are in use
+	up, down stages       // down has none until the first write-back
+}
+
+// stages are the parts of the buffers that serve one direction.
+type stages struct {
+	size int
+	all  []*stage
+	idle chan *stage // the longest unused first
+}
+
+func (ss *stages) add(s *stage) {
+	ss.all = append(ss.all, s)
+	ss.idle <- s
 }
 
 type stage struct {
@@ -41,7 +56,9 @@ func (p *Pool) useStaging() *staging {
 		return p.staging
 	}
 	room, want := min(p.cfg.PinnedBytes/2, p.cfg.PinnedBytes-p.pinned), perCopier*p.cfg.Copiers
-	st := &staging{pool: p, size: min(max(room/want/minStage, 1)*minStage, maxStage), idle: make(chan *stage, want)}
+	st := &staging{pool: p, size: min(max(room/want/minStage, 1)*minStage, maxStage)}
+	st.up = stages{size: st.size, idle: make(chan *stage, want)}
+	st.down = stages{size: st.size / 2, idle: make(chan *stage, want)}
 	for range min(want, room/st.size) {
 		copied, err := p.dev.NewEvent(device.Plain)
 		if err != nil {
@@ -53,8 +70,8 @@ func (p *Pool) useStaging() *staging {
 			p.pinErr = errors.Join(p.pinErr, copied.Close())
 			break
 		}
-		st.stages = append(st.stages, s)
-		st.idle <- s
+		st.pinned = append(st.pinned, s.bytes)
+		st.up.add(s)
 		p.staging = st
 	}
 	return p.staging
@@ -67,18 +84,49 @@ func (p *Pool) dropStaging() error {
 		return nil
 	}
 	var errs []error
-	for _, s := range p.staging.stages {
-		errs = append(errs, p.unpin(s.bytes), s.copied.Close())
+	for _, bytes := range p.staging.pinned {
+		errs = append(errs, p.unpin(bytes))
+	}
+	for _, s := range slices.Concat(p.staging.up.all, p.staging.down.all) {
+		errs = append(errs, s.copied.Close())
 	}
 	p.staging = nil
 	return errors.Join(errs...)
 }
 
+// share gives the second half of each buffer to write-backs, if they do not have it
+// yet. With common stages, each direction would wait for the other's copies.
+func (st *staging) share() error {
+	st.mu.RLock()
+	done := len(st.down.all) == len(st.pinned)
+	st.mu.RUnlock()
+	if done {
+		return nil
+	}
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	half := st.down.size
+	st.up.size = half
+	for i := len(st.down.all); i < len(st.pinned); i++ {
+		if err := st.up.all[i].copied.Sync(context.Background()); err != nil {
+			return err
+		}
+		copied, err := st.pool.dev.NewEvent(device.Plain)
+		if err != nil {
+			return err
+		}
+		st.down.add(&stage{st.pinned[i][half:], copied})
+	}
+	return nil
+}
+
 // each has the copiers take the parts of some extents in turn, each with a stage
 // that the device is done with. It returns when all calls of f have.
-func (st *staging) each(extents []extent, f func(e extent, stage *stage) error) error {
-	parts := cut(extents, st.size)
-	errs := make([]error, min(st.pool.cfg.Copiers, len(st.stages), len(parts)))
+func (st *staging) each(ss *stages, extents []extent, f func(e extent, stage *stage) error) error {
+	st.mu.RLock()
+	defer st.mu.RUnlock()
+	parts := cut(extents, ss.size)
+	errs := make([]error, min(st.pool.cfg.Copiers, len(ss.all), len(parts)))
 	var next atomic.Int64
 	var copiers sync.WaitGroup
 	for i := range errs {
@@ -88,12 +136,12 @@ func (st *staging) each(extents []extent, f func(e extent, stage *stage) error) 
 				if n >= len(parts) {
 					return
 				}
-				stage := <-st.idle
+				stage := <-ss.idle
 				errs[i] = stage.copied.Sync(context.Background())
 				if errs[i] == nil {
 					errs[i] = f(parts[n], stage)
 				}
-				st.idle <- stage
+				ss.idle <- stage
 			}
 		})
 	}
@@ -104,7 +152,7 @@ func (st *staging) each(extents []extent, f func(e extent, stage *stage) error) 
 // upload queues the copy of a record on s, and returns when its last byte has
 // been read.
 func (st *staging) upload(s device.Stream, dst *place, r *Ring, rec *record) error {
-	return st.each(r.layout.all, func(e extent, stage *stage) error {
+	return st.each(&st.up, r.layout.all, func(e extent, stage *stage) error {
 		bytes := stage.bytes[:e.len]
 		if err := st.pool.dev.Touch(bytes, device.Write); err != nil {
 			return err
@@ -121,7 +169,10 @@ func (st *staging) upload(s device.Stream, dst *place, r *Ring, rec *record) err
 
 // download copies extents of src into a record, on s, and returns when they are there.
 func (st *staging) download(s device.Stream, src *place, r *Ring, rec *record, extents []extent) error {
-	return st.each(extents, func(e extent, stage *stage) error {
+	if err := st.share(); err != nil {
+		return err
+	}
+	return st.each(&st.down, extents, func(e extent, stage *stage) error {
 		bytes := stage.bytes[:e.len]
 		if err := s.Download(bytes, e.in(src.buffer)); err != nil {
 			return err

@@ -148,6 +148,11 @@ var waitingUses = []struct {
 	{paths["staged"], func(r *rig, _ *devicetest.Faulty) { // write-back through staging
 		_ = r.change(r.s, 0, 7)
 	}},
+	{paths["staged"], func(r *rig, _ *devicetest.Faulty) { // the same, from stages that uploads have just used
+		r.fetched(0)
+		r.schedule.drain()
+		_ = r.change(r.s, 0, 7)
+	}},
 	{paths["pinned"], func(r *rig, _ *devicetest.Faulty) { // another stream reads a change
 		_ = errors.Join(r.change(r.s, 0, 7), r.visit(r.Ring, devicetest.Stream(r.tb, r.dev), 0, 0))
 	}},
