@@ -93,6 +93,30 @@ var steps = map[string]step{
 			}
 		}
 	}, both},
+	"Completed": {func(c comm, in, out []int32) func(context.Context) error {
+		requests := halves(c, in, out)
+		return func(ctx context.Context) (err error) {
+			for _, outcome := range collective.Completed(ctx, requests) {
+				err = errors.Join(err, outcome.Err)
+			}
+			return err
+		}
+	}, both},
+	"Ssend": call(second, func(ctx context.Context, c comm, in, out []int32) error {
+		if c.Rank() == 0 {
+			return collective.Ssend(ctx, c, out, 1, 0)
+		}
+		return drop(collective.Recv(ctx, c, in, 0, 0))
+	}),
+	"RecvView": call(second, func(ctx context.Context, c comm, in, out []int32) error {
+		if c.Rank() == 0 {
+			return collective.SendView(ctx, c, backward(out), 1, 0)
+		}
+		return drop(collective.RecvView(ctx, c, backward(in), 0, 0))
+	}),
+	"SendrecvView": call(both, func(ctx context.Context, c comm, in, out []int32) error {
+		return drop(collective.SendrecvView(ctx, c, backward(in), peerOf(c), 0, backward(out), peerOf(c), 0))
+	}),
 	"Sendrecv": call(both, func(ctx context.Context, c comm, in, out []int32) error {
 		return drop(collective.Sendrecv(ctx, c, in, peerOf(c), 0, out, peerOf(c), 0))
 	}),

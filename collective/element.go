@@ -77,13 +77,42 @@ func describe(t reflect.Type, size uintptr) datatype.Type {
 	described := datatype.Compound(0, reduce.Invalid, t.String())
 	if size > 0 && size < 1<<32 && gotype.PointerFree(t) {
 		scalar := reduce.Invalid
-		if t.Implements(reflect.TypeFor[interface{ located() }]()) && t.PkgPath() == reflect.TypeFor[Comm]().PkgPath() {
+		if isLocated(t) {
 			scalar = scalarOf(t.Field(0).Type)
 		}
 		described = datatype.Compound(int(size), scalar, t.String())
+		if field := fieldOf(t); scalar == reduce.Invalid && field != reduce.Invalid {
+			described = datatype.Uniform(int(size), field, t.String())
+		}
 	}
 	compounds.Store(t, described)
 	return described
+}
+
+// fieldOf returns the one scalar that a type is made of, with no padding, if there is one.
+func fieldOf(t reflect.Type) reduce.Type {
+	switch t.Kind() {
+	case reflect.Array:
+		return fieldOf(t.Elem())
+	case reflect.Struct:
+		scalar, size := reduce.Invalid, uintptr(0)
+		for i := range t.NumField() {
+			field := t.Field(i).Type
+			if i > 0 && fieldOf(field) != scalar {
+				return reduce.Invalid
+			}
+			scalar, size = fieldOf(field), size+field.Size()
+		}
+		if size != t.Size() || isLocated(t) {
+			return reduce.Invalid
+		}
+		return scalar
+	}
+	return scalarOf(t)
+}
+
+func isLocated(t reflect.Type) bool {
+	return t.Implements(reflect.TypeFor[interface{ located() }]()) && t.PkgPath() == reflect.TypeFor[Comm]().PkgPath()
 }
 
 func scalarOf(t reflect.Type) reduce.Type {

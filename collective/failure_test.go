@@ -88,7 +88,7 @@ func TestABadArgumentRevokesOnlyItsComm(t *testing.T) {
 		"sends itself 1 elements":         func(c comm) collective.Request { return collective.Ialltoallv(c, two, []int{2, 0}, two, []int{1, 1}) },
 		"1 slices or values for 2":        func(c comm) collective.Request { return collective.IscatterSlices(c, nil, [][]int{one}, 0) },
 		"[]string: bad argument":          func(c comm) collective.Request { return collective.IbcastSlice(c, nil, []string{""}, 0) },
-		"on [2]int; make an operator":     func(c comm) collective.Request { return collective.Iscan(c, [][2]int{}, nil, collective.Sum) },
+		"on collective_test.mixed; it takes arrays and structs of one type": func(c comm) collective.Request { return collective.Iscan(c, []mixed{}, nil, collective.Sum) },
 		"its function takes int8": func(c comm) collective.Request {
 			return collective.Iscan(c, one, one, collective.Func("first", false, func(a, _ int8) int8 { return a }))
 		},

@@ -21,7 +21,7 @@ type Grid struct {
 	*Comm
 	dims     []int
 	periodic []bool
-	faces    call.Faces
+	faces    call.Neighbors
 }
 
 var gridLabel = mismatch.NewLabel("NewGrid")
@@ -54,12 +54,16 @@ func NewGrid(ctx context.Context, c *Comm, dims []int, periodic []bool) (*Grid, 
 	if g.Comm, err = c.dup(ctx, gridLabel, shape...); err != nil {
 		return nil, err
 	}
+	var faces []int
 	for d := range dims {
 		lower, higher := g.Shift(d, 1)
-		g.faces.Ranks = append(g.faces.Ranks, lower, higher)
+		faces = append(faces, lower, higher)
 	}
+	g.faces = call.GridNeighbors(faces)
 	return g, nil
 }
+
+func (g *Grid) neighborhood() (*Comm, *call.Neighbors) { return g.Comm, &g.faces }
 
 // fillDims replaces zeros so that the product is size, or returns nil.
 func fillDims(size int, dims []int) []int {

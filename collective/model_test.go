@@ -49,7 +49,7 @@ func TestRandomPrograms(t *testing.T) {
 
 func runProgram(t *testing.T, wiring string, seed uint64) error {
 	random := rand.New(rand.NewPCG(seed, 0))
-	ranks, lanes, fault := 2+random.IntN(5), 1+random.IntN(3), int(seed%faults)
+	ranks, lanes, fault := 1+random.IntN(7), 1+random.IntN(3), int(seed%faults)
 	victim, step, delay := random.IntN(ranks), random.IntN(laneSteps), time.Duration(random.IntN(300))*time.Microsecond
 	budget, crowded, strict := pick(random, 1, 1<<20, 0), random.IntN(4) > 0, random.IntN(2) == 0 && lanes == 1
 	w := newWorld(t, wiring, ranks, func(cfg *collective.Config) { cfg.BufferBytes, cfg.Crowded, cfg.Strict = budget, crowded, strict })
@@ -73,6 +73,9 @@ func runProgram(t *testing.T, wiring string, seed uint64) error {
 				return err
 			}
 			all[i] = newLane(ctx, c, seed<<8|uint64(i))
+			if err := all[i].connect(); err != nil {
+				return err
+			}
 			all[i].mortal = tolerant && fault == killed
 		}
 		if _, err := world.Agree(ctx, true); err != nil {
@@ -119,6 +122,7 @@ func runProgram(t *testing.T, wiring string, seed uint64) error {
 				err = errors.Join(err, errors.New("a buffer changed after its call returned"))
 			}
 			l.c.Free()
+			l.graph.Free()
 		}
 		return err
 	})
@@ -126,12 +130,14 @@ func runProgram(t *testing.T, wiring string, seed uint64) error {
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
-const laneSteps = 24
+const laneSteps = 32
 
 // A lane is one goroutine's part of a program, on a Comm of its own.
 type lane struct {
 	ctx         context.Context
 	c           comm
+	graph       *collective.Graph
+	edges       []edge     // of the graph, on all ranks
 	shared, own *rand.Rand // alike on all ranks, and not
 	step        int
 	mortal      bool // a wildcard could wait for ever for a dead rank
@@ -157,7 +163,7 @@ func (l *lane) run() {
 		if l.failure != nil {
 			continue
 		}
-		pick(l.shared, exchangeStep, sums.step, sums.step, compositions.step)(l)
+		pick(l.shared, exchangeStep, sums.step, sums.step, compositions.step, viewMessageStep, viewCollectiveStep, viewCollectiveStep, graphStep)(l)
 		for len(l.requests) > 0 && l.own.IntN(3) == 0 {
 			l.finishOne()
 		}
@@ -182,6 +188,7 @@ func (l *lane) note(err error) bool {
 	if err != nil && l.failure == nil {
 		l.failure = fmt.Errorf("step %d: %w", l.step, err)
 		l.c.Revoke(err)
+		l.graph.Revoke(err)
 	}
 	return err == nil
 }

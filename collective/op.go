@@ -1,6 +1,7 @@
 package collective
 
 import (
+	"sync"
 	"unsafe"
 
 	"github.com/rankwire/rankwire/internal/call"
@@ -16,7 +17,8 @@ func builtin(code reduce.Op) Op {
 	return Op{&call.Op{Label: mismatch.NewLabel(code.String()), Builtin: code}}
 }
 
-// The built-in operators.
+// The built-in operators. Apart from MinLoc and MaxLoc, they also take arrays and structs
+// that are made of one type of number, and work on each number separately.
 var (
 	// Sum and Prod take integers, which wrap around, floats and complex numbers.
 	Sum, Prod = builtin(reduce.Sum), builtin(reduce.Prod)
@@ -38,25 +40,38 @@ var (
 // The function may run on any goroutine, and must not communicate. If it panics,
 // the Comm is revoked.
 func Func[T any](name string, commutative bool, f func(a, b T) T) Op {
+	return SliceFunc(name, commutative, func(dst, a, b []T) {
+		for i := range dst {
+			dst[i] = f(a[i], b[i])
+		}
+	})
+}
+
+// SliceFunc is [Func] for a function that takes many elements at once, and so costs no call
+// for each. It sets dst[i] to a[i] op b[i], and changes nothing else. The slices have the
+// same length, may be any piece of a buffer, and are valid only until it returns. Dst may
+// be the same slice as a or b.
+func SliceFunc[T any](name string, commutative bool, f func(dst, a, b []T)) Op {
 	if !commutative {
 		name += " in rank order"
 	}
-	size := int(unsafe.Sizeof(*new(T)))
+	// A transport may cut a message anywhere, so a piece may have to be copied to be aligned.
+	length := max(4096/max(int(unsafe.Sizeof(*new(T))), 1), 1)
+	aligned := sync.Pool{New: func() any { return &[2][]T{make([]T, length), make([]T, length)} }}
 	return Op{&call.Op{Label: mismatch.NewLabel(name), Type: typeOf[T](), Ordered: !commutative, Kernel: func(dst, a, b []byte) {
 		if (memory.Address(dst)|memory.Address(a)|memory.Address(b))%unsafe.Alignof(*new(T)) == 0 {
-			out, x, y := elementsOf[T](dst), elementsOf[T](a), elementsOf[T](b)
-			for i := range out {
-				out[i] = f(x[i], y[i])
-			}
+			f(elementsOf[T](dst), elementsOf[T](a), elementsOf[T](b))
 			return
 		}
-		var pair [2]T
-		for at := 0; at < len(dst); at += size {
-			copy(bytesOf(pair[:1]), a[at:])
-			copy(bytesOf(pair[1:]), b[at:])
-			pair[0] = f(pair[0], pair[1])
-			copy(dst[at:], bytesOf(pair[:1]))
+		pair := aligned.Get().(*[2][]T)
+		x, y := bytesOf(pair[0]), bytesOf(pair[1])
+		for at := 0; at < len(dst); at += len(x) {
+			n := copy(x, a[at:len(dst)])
+			copy(y, b[at:])
+			f(elementsOf[T](x[:n]), elementsOf[T](x[:n]), elementsOf[T](y[:n]))
+			copy(dst[at:], x[:n])
 		}
+		aligned.Put(pair)
 	}}}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rankwire/rankwire/internal/engine"
 	"github.com/rankwire/rankwire/internal/engine/datatype"
+	"github.com/rankwire/rankwire/internal/layout"
 )
 
 // Wildcards for receives and probes. Other tags are 0 to 2^31-1.
@@ -37,6 +38,16 @@ func route(elements datatype.Type, peer, tag int) engine.Route {
 // the Comm is revoked.
 func Send[T any](ctx context.Context, c *Comm, buf []T, to, tag int) error {
 	return c.core.Send(ctx, bytesOf(buf), route(typeOf[T](), to, tag))
+}
+
+// Ssend is a synchronous [Send]: it returns only once a receive has matched the message.
+func Ssend[T any](ctx context.Context, c *Comm, buf []T, to, tag int) error {
+	return c.core.SendRegion(ctx, layout.Plain(bytesOf(buf)), route(typeOf[T](), to, tag), true)
+}
+
+// Issend starts an [Ssend].
+func Issend[T any](c *Comm, buf []T, to, tag int) Request {
+	return Request{c.core.IsendRegion(layout.Plain(bytesOf(buf)), route(typeOf[T](), to, tag), true)}
 }
 
 // Recv receives a message of up to len(buf) elements. If ctx ends before one is

@@ -16,14 +16,20 @@ import (
 	"github.com/rankwire/rankwire/internal/schedule"
 )
 
-// Buffer is Len elements in a row.
+// Buffer is Len elements in a row. Without Data it only has a length, and [Spread] gives
+// the call its memory.
 type Buffer struct {
 	Data unsafe.Pointer
 	Len  int
 }
 
 // Bytes returns the memory of a buffer whose elements have some type.
-func (b Buffer) Bytes(t datatype.Type) []byte { return unsafe.Slice((*byte)(b.Data), b.Len*t.Size()) }
+func (b Buffer) Bytes(t datatype.Type) []byte {
+	if b.Data == nil {
+		return nil
+	}
+	return unsafe.Slice((*byte)(b.Data), b.Len*t.Size())
+}
 
 // Place is the caller's rank in a communicator of some size.
 type Place struct{ Rank, Size int }

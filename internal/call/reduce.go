@@ -18,7 +18,8 @@ type Op struct {
 	Ordered bool // it is not commutative
 }
 
-// apply gives a call the operator's kernel for its type.
+// apply gives a call the operator's kernel for its type. It comes last, because it may
+// change the call's ElemSize.
 func apply(k *engine.Collective, op *Op) {
 	t := k.Signature.Type
 	switch {
@@ -27,6 +28,9 @@ func apply(k *engine.Collective, op *Op) {
 		return
 	case op.Kernel == nil && t.Plain() == (op.Builtin < reduce.MinLoc):
 		k.Kernel = reduce.Lookup(t.Scalar(), op.Builtin)
+	case op.Kernel == nil && op.Builtin < reduce.MinLoc && t.Field() != reduce.Invalid:
+		k.Kernel = reduce.Lookup(t.Field(), op.Builtin)
+		flatten(k, t.Field().Size())
 	case op.Kernel != nil && op.Type == t:
 		k.Kernel, k.Foreign, k.Ordered = op.Kernel, true, op.Ordered
 	}
@@ -34,6 +38,14 @@ func apply(k *engine.Collective, op *Op) {
 		Refuse(k, "%s is not defined on %s%s", op.Label.Text, t.Name(), op.advice(t))
 	}
 	k.Signature.Op = op.Label
+}
+
+// flatten has a call count in scalars of some size, and not in the arrays or structs that
+// are made of them. Its schedule may then cut one, however large it is.
+func flatten(k *engine.Collective, size int) {
+	if k.SrcCounts == nil {
+		k.Count, k.ElemSize = k.Count*(k.ElemSize/size), size
+	}
 }
 
 // advice says what to do about elements that the operator does not take.
@@ -44,7 +56,7 @@ func (op *Op) advice(t datatype.Type) string {
 	case op.Builtin >= reduce.MinLoc:
 		return "; it takes collective.Located elements"
 	case !t.Plain():
-		return "; make an operator for it with collective.Func"
+		return "; it takes arrays and structs of one type of number; make an operator for others with collective.Func"
 	}
 	return ""
 }
@@ -63,8 +75,8 @@ var (
 func Elementwise(k *engine.Collective, kind schedule.Kind, t datatype.Type, dst, src Buffer, op *Op) {
 	prepare(k, elementwiseLabels[kind], kind, t, dst, src, src.Len)
 	wantLength(k, "dst", dst.Len, src.Len)
-	apply(k, op)
 	noteOverlap(k, 0)
+	apply(k, op)
 }
 
 func Reduce(k *engine.Collective, at Place, t datatype.Type, dst, src Buffer, op *Op, root int) {
@@ -80,8 +92,8 @@ func Reduce(k *engine.Collective, at Place, t datatype.Type, dst, src Buffer, op
 func ReduceScatter(k *engine.Collective, at Place, t datatype.Type, dst, src Buffer, op *Op) {
 	prepare(k, reduceScatterLabel, schedule.ReduceScatter, t, dst, src, dst.Len)
 	wantBlocks(k, at, "src", src.Len, dst.Len)
-	apply(k, op)
 	noteOverlap(k, -at.Rank*dst.Len)
+	apply(k, op)
 }
 
 func ReduceScatterv(k *engine.Collective, at Place, t datatype.Type, dst, src Buffer, counts []int, op *Op) {
@@ -90,6 +102,6 @@ func ReduceScatterv(k *engine.Collective, at Place, t datatype.Type, dst, src Bu
 	wantLength(k, "dst", dst.Len, own)
 	SameCounts(k, src.Len, counts)
 	k.SrcCounts = counts
-	apply(k, op)
 	noteOverlap(k, -before)
+	apply(k, op)
 }

@@ -27,6 +27,7 @@ type blockedCalls struct {
 	mainGoroutine uintptr
 	all           []*blockedCall
 	spares        queue.Spares[blockedCall]
+	nextAny       int // where WaitAny goes on looking in a long list
 }
 
 // stuck returns the calls that cannot go on until a peer acts.
@@ -98,30 +99,35 @@ func (e *Engine) offerHelp() {
 // block waits for one of a call's ops to end, and reports false if ctx ends first. It
 // recycles the call.
 func (e *Engine) block(ctx context.Context, b *blockedCall) bool {
-	bs := &e.blocked
 	b.site.Capture()
-	b.goroutine, b.mainWork = callsite.Goroutine(), e.mainWork()
-	b.onMain, b.index = b.goroutine == bs.mainGoroutine, len(bs.all)
-	bs.all = append(bs.all, b)
 	for _, o := range b.ops {
 		o.waiter = &b.Waiter
 	}
-	began, ended := e.waiters.Wait(ctx, &b.Waiter, nil)
-	e.observer.waited(began, ended)
-	if e.listening(b) {
-		e.observer.stats.Listening += ended - began
-	}
+	e.waitListed(ctx, b)
 	for _, o := range b.ops {
 		o.waiter = nil
 	}
-	last := bs.all[len(bs.all)-1]
-	bs.all[b.index], last.index = last, b.index
-	bs.all = bs.all[:len(bs.all)-1]
 	clear(b.ops)
 	b.ops = b.ops[:0]
 	if cap(b.ops) > queue.Keep {
 		b.ops = nil
 	}
-	bs.spares.Put(b)
+	e.blocked.spares.Put(b)
 	return b.Done()
+}
+
+// waitListed waits until a call is woken or ctx ends, and lists it as blocked meanwhile.
+func (e *Engine) waitListed(ctx context.Context, b *blockedCall) {
+	bs := &e.blocked
+	b.goroutine, b.mainWork = callsite.Goroutine(), e.mainWork()
+	b.onMain, b.index = b.goroutine == bs.mainGoroutine, len(bs.all)
+	bs.all = append(bs.all, b)
+	began, ended := e.waiters.Wait(ctx, &b.Waiter, nil)
+	e.observer.waited(began, ended)
+	if e.listening(b) {
+		e.observer.stats.Listening += ended - began
+	}
+	last := bs.all[len(bs.all)-1]
+	bs.all[b.index], last.index = last, b.index
+	bs.all = bs.all[:len(bs.all)-1]
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/rankwire/rankwire/internal/engine/match"
 	"github.com/rankwire/rankwire/internal/engine/mismatch"
 	"github.com/rankwire/rankwire/internal/engine/queue"
+	"github.com/rankwire/rankwire/internal/layout"
 	"github.com/rankwire/rankwire/internal/memory"
 	"github.com/rankwire/rankwire/internal/reduce"
 	"github.com/rankwire/rankwire/internal/schedule"
@@ -16,9 +17,16 @@ type Collective struct {
 	Signature mismatch.Signature
 	schedule.Problem
 	Dst, Src []byte
-	Kernel   reduce.Kernel
-	Foreign  bool  // the kernel is the user's, and may panic
-	Err      error // a bad argument, which revokes the communicator
+	// A buffer that has a layout is the region of that layout, in units of Unit bytes.
+	DstLayout, SrcLayout *layout.Layout
+	Unit                 int
+	PackSrc              bool // the strided buffers overlap, so the source is copied first
+	// Ragged replaces both buffers of a Sparse call.
+	Ragged *Ragged
+
+	Kernel  reduce.Kernel
+	Foreign bool  // the kernel is the user's, and may panic
+	Err     error // a bad argument, which revokes the communicator
 	// Then fills in a second phase from the results of this one, such as lengths. Both run
 	// as one collective with this signature. It is called with the lock held.
 	Then func(next *Collective)
@@ -46,6 +54,10 @@ type run struct {
 	fault    error // of its operator or its second phase
 
 	sends, recvs int // unfinished
+
+	// Only a run that is irregular uses, and clears, the fields of spread.
+	irregular bool
+	spread
 }
 
 // collectives starts, advances and ends runs.
@@ -101,15 +113,22 @@ func (cs *collectives) load(r *run, call *Collective) {
 	}
 	r.steps, r.elemSize, r.kernel, r.foreign, r.then = r.plan.Steps, call.ElemSize, call.Kernel, call.Foreign, call.Then
 	r.buffers[schedule.Src], r.buffers[schedule.Dst] = call.Src, call.Dst
-	cs.heat.Note(call.Src)
-	cs.heat.Note(call.Dst)
 	if r.plan.Scratch > 0 {
 		r.buffers[schedule.Scratch] = cs.buffers.Get(r.plan.Scratch * call.ElemSize)
 	}
+	if call.DstLayout != nil || call.SrcLayout != nil || call.Ragged != nil {
+		cs.loadIrregular(r, call)
+		return
+	}
+	cs.heat.Note(call.Src)
+	cs.heat.Note(call.Dst)
 }
 
 func (cs *collectives) unload(r *run) {
 	r.plan.Release()
+	if r.irregular {
+		cs.unloadIrregular(r)
+	}
 	if r.plan.Scratch > 0 {
 		cs.buffers.Put(r.buffers[schedule.Scratch])
 	}
@@ -123,6 +142,7 @@ func (cs *collectives) tryFinish(r *run) bool {
 	if len(r.steps) > 0 || r.then != nil || r.fault != nil || r.comm.dispute != nil {
 		return false
 	}
+	r.storeResult()
 	cs.unload(r)
 	cs.spares.Put(r)
 	return true
@@ -151,6 +171,7 @@ func (cs *collectives) advance(r *run) error {
 		case len(r.steps) > 0 || r.comm.dispute != nil: // a dispute ends in an error
 			return nil
 		case r.then == nil:
+			r.storeResult()
 			cs.end(r, nil)
 			return nil
 		}

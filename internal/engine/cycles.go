@@ -29,13 +29,16 @@ func (cy *cycles) search() {
 	probed := map[*peer]bool{}
 	for _, b := range cy.blocked.all {
 		for _, o := range b.ops {
-			if o.kind == sendOp && o.state == unmatched && o.overdue() && !b.Done() && !o.peer.Backlogged() && !probed[o.peer] {
+			if o.bufferable() && o.overdue() && !b.Done() && !o.peer.Backlogged() && !probed[o.peer] {
 				probed[o.peer] = true
 				cy.send(cy.detector.Start(cy.clock.Now(), cy.describe(b), o.peer.Rank))
 			}
 		}
 	}
 }
+
+// bufferable reports whether the op is a waiting send that buffering by its receiver would end.
+func (o *op) bufferable() bool { return o.kind == sendOp && o.state == unmatched && !o.synchronous }
 
 func (cy *cycles) send(sends []deadlock.Send) {
 	for _, s := range sends {
@@ -48,7 +51,7 @@ func (cy *cycles) describe(b *blockedCall) deadlock.Wait {
 	for _, o := range b.ops {
 		w.Any = w.Any || o.kind != collectiveOp && o.entry.Source == AnySource
 		w.Ranks = append(w.Ranks, o.awaited()...)
-		if o.kind == sendOp && o.state == unmatched {
+		if o.bufferable() {
 			w.Sends = append(w.Sends, o.peer.Rank)
 		}
 	}

@@ -47,6 +47,9 @@
 // Frames between two ranks stay in order, so an answer arrives behind everything that
 // its sender sent before. Links are always drained, so none waits behind a flood.
 //
+// Strided data is never lent. Its sender packs one Data frame at a time, and its receiver
+// unpacks each piece as it arrives; see package layout.
+//
 // # The states of a transfer
 //
 // A send or a receive that cannot end at once gets an op.

@@ -47,7 +47,7 @@ type fetch struct {
 // start begins to get an offered message into a receive's buffer.
 func (f *fetcher) start(o *op, offer frame.Offer) {
 	o.hasRare, o.offer, o.end = true, offer, o.size
-	if offer.Loan == (transport.Loan{}) {
+	if offer.Loan == (transport.Loan{}) || o.strided() {
 		o.requestRange(0, o.size, transport.Loan{})
 		return
 	}

@@ -92,7 +92,7 @@ func (in *inbox) completeHeld(p *peer) {
 // Window implements [transport.Sink].
 func (in *inbox) Window(from int) []byte {
 	switch a := &in.e.peers.byRank[from].arriving; {
-	case a.op != nil && a.op.operand == nil:
+	case a.op != nil && a.op.operand == nil && !a.op.strided():
 		return a.op.buf[a.at:][:a.left]
 	case a.held != nil:
 		return a.held[a.at:]

@@ -22,7 +22,14 @@ func (r *run) bytes(s *schedule.Span) []byte {
 // for blocking and non-blocking calls on every transport.
 func (cs *collectives) interpret(r *run, mode atReceive) {
 	for ; len(r.steps) > 0 && r.fault == nil; r.steps = r.steps[1:] {
-		switch s := &r.steps[0]; s.Op {
+		s := &r.steps[0]
+		if r.piecewise && s.Op < schedule.WaitRecvs {
+			if !cs.irregularStep(r, s, mode) {
+				return
+			}
+			continue
+		}
+		switch s.Op {
 		case schedule.Send:
 			p := cs.peers.get(r.comm.members[s.Peer])
 			if o := cs.sender.send(r.comm, p, s.Peer, r.tag, r.hash, r.bytes(&s.A)); o != nil {

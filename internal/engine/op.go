@@ -6,6 +6,7 @@ import (
 	"github.com/rankwire/rankwire/internal/engine/match"
 	"github.com/rankwire/rankwire/internal/engine/mismatch"
 	"github.com/rankwire/rankwire/internal/engine/wait"
+	"github.com/rankwire/rankwire/internal/layout"
 	"github.com/rankwire/rankwire/transport"
 )
 
@@ -93,6 +94,14 @@ type rare struct {
 	decode    func(Status) error
 	withdrawn bool
 
+	region layout.Region // strided data; buf is then all the memory around it
+	part   *Part         // that a step of a ragged collective sizes to its message
+	// synchronous says that a send may end only once its receive has matched.
+	synchronous bool
+	// drain is told when the op ends, and knows it by drainIndex.
+	drain      *Drain
+	drainIndex int
+
 	// loan is the peer's to use until the op ends. It covers loaned.
 	loan   transport.Loan
 	loaned []byte
@@ -149,6 +158,9 @@ func (o *op) finish(err error) {
 	t.active--
 	if o.kind == sendOp && o.lent() {
 		t.lentSends--
+	}
+	if o.hasRare && o.drain != nil {
+		o.drain.ended(o)
 	}
 	switch {
 	case o.parent != nil:

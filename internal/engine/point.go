@@ -8,6 +8,7 @@ import (
 
 	"github.com/rankwire/rankwire/internal/engine/datatype"
 	"github.com/rankwire/rankwire/internal/engine/fault"
+	"github.com/rankwire/rankwire/internal/layout"
 	"github.com/rankwire/rankwire/internal/memory"
 )
 
@@ -22,13 +23,23 @@ type Status struct {
 // startSend returns no op if the send has ended already.
 func (c *Comm) startSend(buf []byte, t Route) (*op, error) {
 	e := c.engine
-	if !c.ordinary(t) {
-		if err := c.check(t, sendOp); err != nil || t.Peer == NoRank {
-			return nil, err
+	if c.ordinary(t) && t.Peer != c.rank {
+		if p := e.peers.get(c.members[t.Peer]); p.FitsEager(len(buf)) {
+			e.sender.heat.Note(buf)
+			return e.sender.send(c, p, t.Peer, t.Tag, uint64(t.Type), buf), nil
 		}
 	}
+	return c.startRegionSend(layout.Plain(buf), t, false)
+}
+
+// startRegionSend is the general form of startSend.
+func (c *Comm) startRegionSend(data layout.Region, t Route, synchronous bool) (*op, error) {
+	e := c.engine
+	if err := c.check(t, sendOp); err != nil || t.Peer == NoRank {
+		return nil, err
+	}
 	p := e.peers.get(c.members[t.Peer])
-	if len(buf) <= p.EagerLimit && !p.FitsEager(len(buf)) {
+	if data.Len <= p.EagerLimit && !p.FitsEager(data.Len) {
 		// A rank that only sends has no other reason to look for returned credit.
 		e.waiters.CatchUp(64)
 		if err := c.check(t, sendOp); err != nil {
@@ -38,8 +49,8 @@ func (c *Comm) startSend(buf []byte, t Route) (*op, error) {
 	if t.Peer == c.rank {
 		c.sentToSelf = true
 	}
-	e.sender.heat.Note(buf)
-	return e.sender.send(c, p, t.Peer, t.Tag, uint64(t.Type), buf), nil
+	noteRegion(e.sender.heat, data)
+	return e.sender.sendRegion(c, p, t.Peer, t.Tag, uint64(t.Type), data, synchronous), nil
 }
 
 func (c *Comm) startRecv(buf []byte, t Route, alloc func(int) []byte) (*op, error) {
@@ -124,19 +135,27 @@ func (c *Comm) Sendrecv(ctx context.Context, src []byte, out Route, dst []byte, 
 	}
 	if err == nil {
 		s, err = c.recv(ctx, dst, in, nil)
-		if err != nil && out.Peer != NoRank && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
-			// The message cannot be taken back, so repeating the call would send it twice.
-			e.revokeCancelled(ctx, c, "Sendrecv")
-			err = c.opError("Sendrecv", in.Peer, c.err)
-		}
 	}
-	if sending != nil {
-		e.complete(ctx, sending)
-		_, sendErr := sending.reap()
-		err = cmp.Or(err, sendErr)
+	if err != nil || sending != nil {
+		err = c.finishSendrecv(ctx, sending, out.Peer, in.Peer, err)
 	}
 	e.conclude("Sendrecv", began, out.Peer, len(src))
 	return s, err
+}
+
+// finishSendrecv ends the send of a Sendrecv, if it has an op, whose receive ended with err.
+func (c *Comm) finishSendrecv(ctx context.Context, sending *op, to, from int, err error) error {
+	if err != nil && to != NoRank && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		// The message cannot be taken back, so repeating the call would send it twice.
+		c.engine.revokeCancelled(ctx, c, "Sendrecv")
+		err = c.opError("Sendrecv", from, c.err)
+	}
+	if sending != nil {
+		c.engine.complete(ctx, sending)
+		_, sendErr := sending.reap()
+		err = cmp.Or(err, sendErr)
+	}
+	return err
 }
 
 // Isend starts a send.

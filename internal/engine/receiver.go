@@ -105,7 +105,10 @@ func (r *receiver) takeOffer(o *op, p *peer, m frame.Message, offer frame.Offer)
 func (r *receiver) accept(o *op, p *peer, m frame.Message, size int) bool {
 	o.state, o.peer, o.size = moving, p, size
 	if o.parent != nil {
-		if m.Signature != o.signature || size != len(o.buf) {
+		if o.hasRare && o.part != nil && m.Signature == o.signature {
+			o.buf = o.part.resize(size/o.parent.elemSize, o.parent.elemSize)
+		}
+		if m.Signature != o.signature || size != o.room() {
 			r.disputeStep(o, m)
 			return false
 		}
@@ -114,14 +117,16 @@ func (r *receiver) accept(o *op, p *peer, m frame.Message, size int) bool {
 	}
 	o.entry.Envelope = m.Envelope
 	p.prefetch = false
-	if m.Signature != o.signature || size > len(o.buf) {
+	if m.Signature != o.signature || size > o.room() {
 		if err := o.adapt(datatype.Type(m.Signature)); err != nil {
 			o.finish(err)
 			return false
 		}
 	}
 	r.stats.BytesReceived += int64(size)
-	r.heat.Note(o.buf[:size])
+	if !o.strided() {
+		r.heat.Note(o.buf[:size])
+	}
 	return true
 }
 
@@ -129,7 +134,7 @@ func (r *receiver) accept(o *op, p *peer, m frame.Message, size int) bool {
 func (r *receiver) disputeStep(o *op, m frame.Message) {
 	detail := ""
 	if m.Signature == o.signature {
-		detail = fmt.Sprintf("rank %d sent %d bytes where rank %d expects %d", o.peer.Rank, o.size, o.comm.members[o.comm.rank], len(o.buf))
+		detail = fmt.Sprintf("rank %d sent %d bytes where rank %d expects %d", o.peer.Rank, o.size, o.comm.members[o.comm.rank], o.room())
 	}
 	r.disputes.open(o.comm, o.peer, m.Tag, detail)
 }
@@ -143,18 +148,21 @@ func (o *op) adapt(sent datatype.Type) error {
 	if o.alloc != nil {
 		o.buf = o.alloc(o.size)
 	}
-	if o.size > len(o.buf) {
-		return fmt.Errorf("%w: it has %d x %v, and the buffer's length is %d", fault.ErrTruncated, want.Count(o.size), want, want.Count(len(o.buf)))
+	if o.size > o.room() {
+		return fmt.Errorf("%w: it has %d x %v, and the buffer's length is %d", fault.ErrTruncated, want.Count(o.size), want, want.Count(o.room()))
 	}
 	return nil
 }
 
 // absorb gives a receive the bytes of its message from an offset on.
 func (o *op) absorb(at int, piece []byte) {
-	if o.operand == nil {
-		place(o.buf[at:], piece)
-	} else {
+	switch {
+	case o.operand != nil:
 		o.reducePiece(at, piece)
+	case o.strided():
+		o.region.Unpack(at, piece)
+	default:
+		place(o.buf[at:], piece)
 	}
 	o.peer.received += int64(len(piece))
 	o.count(len(piece))

@@ -161,9 +161,16 @@ func (r Request) Test() (s Status, done bool, err error) {
 
 var testNames = [...]string{sendOp: "Test on a Send", recvOp: "Test on a Recv", collectiveOp: "Test"}
 
+// Outcome is how a request ended.
+type Outcome struct {
+	Status
+	Err error
+}
+
 // WaitAll finishes every request and zeroes it, apart from the receives that the end of
 // ctx withdraws. It returns the first error, and that of a withdrawal only if there is no other.
-func WaitAll(ctx context.Context, requests []Request) error {
+// Unless outcomes is nil, it gets that of each request that was not zero.
+func WaitAll(ctx context.Context, requests []Request, outcomes []Outcome) error {
 	var failure, withdrawal error
 	for len(requests) > 0 {
 		e, n := requests[0].e, 1
@@ -172,21 +179,24 @@ func WaitAll(ctx context.Context, requests []Request) error {
 		}
 		if e != nil {
 			began := e.enter()
-			failed, withdrawn := e.waitAll(ctx, requests[:n])
+			failed, withdrawn := e.waitAll(ctx, requests[:n], outcomes)
 			e.conclude("WaitAll", began, -1, 0)
 			failure, withdrawal = cmp.Or(failure, failed), cmp.Or(withdrawal, withdrawn)
 		}
-		requests = requests[n:]
+		requests, outcomes = requests[n:], outcomes[min(n, len(outcomes)):]
 	}
 	return cmp.Or(failure, withdrawal)
 }
 
-func (e *Engine) waitAll(ctx context.Context, requests []Request) (failure, withdrawal error) {
+func (e *Engine) waitAll(ctx context.Context, requests []Request, outcomes []Outcome) (failure, withdrawal error) {
 	if e.ops.anySuspended {
 		e.resume(requests...)
 	}
 	for i, r := range requests {
 		if r.op == nil {
+			if outcomes != nil && r.e != nil {
+				outcomes[i] = Outcome{}
+			}
 			requests[i] = Request{}
 			continue
 		}
@@ -194,7 +204,10 @@ func (e *Engine) waitAll(ctx context.Context, requests []Request) (failure, with
 			e.cancel(ctx, appendPending(nil, requests[i:]))
 		}
 		withdrawn := r.live() && r.op.withdrawn
-		_, err := r.outcome()
+		s, err := r.outcome()
+		if outcomes != nil {
+			outcomes[i] = Outcome{s, err}
+		}
 		switch {
 		case withdrawn:
 			withdrawal = cmp.Or(withdrawal, err)
@@ -214,45 +227,4 @@ func appendPending(ops []*op, requests []Request) []*op {
 		}
 	}
 	return ops
-}
-
-// WaitAny finishes and zeroes one request. It returns -1 if all are zero, or with an error
-// if ctx ends first, which leaves them all in progress.
-func WaitAny(ctx context.Context, requests []Request) (index int, s Status, err error) {
-	first := slices.IndexFunc(requests, func(r Request) bool { return r.e != nil })
-	if first < 0 {
-		return -1, s, nil
-	}
-	e := requests[first].e
-	began := e.enter()
-	index, s, err = e.waitAny(ctx, requests)
-	e.conclude("WaitAny", began, -1, 0)
-	return index, s, err
-}
-
-func (e *Engine) waitAny(ctx context.Context, requests []Request) (_ int, s Status, err error) {
-	if e.ops.anySuspended {
-		e.resume(requests...)
-	}
-	for {
-		for i := range requests {
-			switch r := &requests[i]; {
-			case r.e == nil:
-			case r.e != e:
-				return -1, s, &fault.OpError{Op: "WaitAny", Peer: -1, Err: fault.Argumentf("the requests belong to different ranks")}
-			case !r.pending():
-				s, err = r.outcome()
-				*r = Request{}
-				return i, s, err
-			}
-		}
-		b := e.blocked.spares.Get()
-		b.ops = appendPending(b.ops, requests)
-		first := b.ops[0]
-		e.offerHelp()
-		if !e.block(ctx, b) {
-			e.foundNothing("WaitAny", first.comm, first.entry.Envelope)
-			return -1, s, &fault.OpError{Op: "WaitAny", Peer: -1, Err: fault.Cancellation(ctx)}
-		}
-	}
 }

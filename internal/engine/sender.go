@@ -5,6 +5,7 @@ import (
 	"github.com/rankwire/rankwire/internal/engine/frame"
 	"github.com/rankwire/rankwire/internal/engine/match"
 	"github.com/rankwire/rankwire/internal/engine/wait"
+	"github.com/rankwire/rankwire/internal/layout"
 	"github.com/rankwire/rankwire/internal/memory"
 	"github.com/rankwire/rankwire/transport"
 )
@@ -28,9 +29,9 @@ type sender struct {
 // free again already.
 func (s *sender) send(c *Comm, p *peer, to, tag int, signature uint64, buf []byte) *op {
 	s.stats.BytesSent += int64(len(buf))
-	m := frame.Message{Comm: c.id, Envelope: match.Envelope{Source: c.rank, Tag: tag}, Signature: signature}
+	m := c.message(tag, signature)
 	if !p.FitsEager(len(buf)) || s.strict && !m.Collective() || len(buf) > lendBytes && p.Direct != nil && p.Direct.Registered(buf) {
-		return s.offer(c, p, to, m, buf)
+		return s.offer(c, p, to, m, layout.Plain(buf), false)
 	}
 	rest := p.SendEager(m, buf)
 	if rest == nil {
@@ -42,12 +43,35 @@ func (s *sender) send(c *Comm, p *peer, to, tag int, signature uint64, buf []byt
 	return o
 }
 
-func (s *sender) offer(c *Comm, p *peer, to int, m frame.Message, buf []byte) *op {
+// sendRegion is send for data that may be strided. A synchronous message is always
+// offered, so that its send ends only after a receive has matched it.
+func (s *sender) sendRegion(c *Comm, p *peer, to, tag int, signature uint64, data layout.Region, synchronous bool) *op {
+	if data.Layout == nil && !synchronous {
+		return s.send(c, p, to, tag, signature, data.Memory)
+	}
+	s.stats.BytesSent += int64(data.Len)
+	m := c.message(tag, signature)
+	if synchronous || data.Len > p.PackLimit() || !p.FitsEager(data.Len) || s.strict && !m.Collective() {
+		return s.offer(c, p, to, m, data, synchronous)
+	}
+	p.SendEagerPacked(m, &data)
+	return nil
+}
+
+func (m *membership) message(tag int, signature uint64) frame.Message {
+	return frame.Message{Comm: m.id, Envelope: match.Envelope{Source: m.rank, Tag: tag}, Signature: signature}
+}
+
+func (s *sender) offer(c *Comm, p *peer, to int, m frame.Message, data layout.Region, synchronous bool) *op {
 	o := s.ops.start(sendOp, c, to, m.Tag)
-	o.peer, o.buf, o.size = p, buf, len(buf)
-	offer := frame.Offer{Size: len(buf), Send: o.id}
-	if p.Direct != nil && len(buf) > lendBytes {
-		offer.Loan = o.lend(buf, transport.Readable)
+	o.peer, o.size = p, data.Len
+	o.setRegion(data)
+	if synchronous && !s.strict { // in a strict job every send is, and a cycle of them is reported
+		o.hasRare, o.synchronous = true, true
+	}
+	offer := frame.Offer{Size: data.Len, Send: o.id, Synchronous: synchronous}
+	if p.Direct != nil && data.Len > lendBytes && data.Layout == nil {
+		offer.Loan = o.lend(data.Memory, transport.Readable)
 	}
 	p.Send(offer.Frame(m))
 	return o
@@ -61,6 +85,10 @@ func (s *sender) serve(p *peer, r frame.Request) {
 		return
 	}
 	o.state = moving
+	if o.strided() {
+		p.SendRegion(frame.Data{Recv: r.Recv, Offset: r.Start}, o.region.Slice(r.Start, r.End-r.Start), o)
+		return
+	}
 	data, written := o.buf[r.Start:r.End], 0
 	if r.Into != (transport.Loan{}) {
 		began := s.clock.Elapsed()

@@ -82,7 +82,7 @@ func (e *Engine) Release(buf []byte) error {
 		return fault.Argumentf("the buffer was released before, or does not start where Alloc's result did")
 	}
 	for o := range e.ops.all(0) {
-		if o.err == nil && o.parent == nil && (memory.Overlap(o.buf, pages) || memory.Overlap(o.operand, pages)) {
+		if o.err == nil && (o.parent == nil || o.parent.ragged != nil) && (memory.Overlap(o.buf, pages) || memory.Overlap(o.operand, pages)) {
 			return fault.Argumentf("%s%s is using the buffer; wait for it first", o.name(), callsite.At(e.lineOf(o)))
 		}
 	}

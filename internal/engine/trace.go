@@ -92,6 +92,9 @@ func (e *Engine) Spans() activity.Spans {
 		return spans
 	}
 	for _, b := range e.blocked.all {
+		if len(b.ops) == 0 { // a Drain whose last request has just ended
+			continue
+		}
 		o := b.ops[len(b.ops)-1]
 		peer := -1
 		if o.kind != collectiveOp {

@@ -128,6 +128,9 @@ func (r *receiver) prefetchFrom(p *peer) {
 
 func (r *receiver) prefetch(c *Comm, m *message) {
 	b := &m.Body
+	if b.offer.Synchronous {
+		return
+	}
 	b.offered = false
 	if b.size == 0 {
 		b.from.Send(frame.Copied{Op: b.offer.Send}.Frame())

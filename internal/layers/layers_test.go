@@ -30,7 +30,7 @@ var rows = [][]string{
 	{"transport/shm", "transport/tcp", "transport/nats", "transport/inproc", "transport/transporttest", "device/host", "device/cuda", "arena", "internal/jobenv"},
 	{"transport/internal", "device/internal", "internal/rendezvous"},
 	{"transport", "device", "partition/kvplan"},
-	{"partition", "nativetrace", "internal/clib/clibtest"},
+	{"partition", "nativetrace", "internal/layout", "internal/clib/clibtest"},
 	{"internal"},
 }
 

@@ -17,6 +17,8 @@ type Type uint64
 const (
 	scalarShift = 32
 	nameShift   = 40
+	// uniform marks a compound that is made of nothing but its scalar.
+	uniform = 1 << (nameShift - 1)
 )
 
 // Bytes is the type that matches every other.
@@ -31,6 +33,13 @@ func Compound(size int, scalar reduce.Type, name string) Type {
 	h := fnv.New64a()
 	h.Write([]byte(name))
 	t := Scalar(size, scalar) | Type(h.Sum64()|1)<<nameShift
+	names.Store(t, name)
+	return t
+}
+
+// Uniform describes arrays and structs that are made of one scalar, with no padding.
+func Uniform(size int, scalar reduce.Type, name string) Type {
+	t := Compound(size, scalar, name) | uniform
 	names.Store(t, name)
 	return t
 }
@@ -52,8 +61,21 @@ func (t Type) Count(bytes int) int {
 	return bytes / t.Size()
 }
 
-// Scalar is the type of the elements, or of the value in each.
-func (t Type) Scalar() reduce.Type { return reduce.Type(t >> scalarShift) }
+// Scalar is the type of the elements, or of the value in each. It is invalid for a Uniform type.
+func (t Type) Scalar() reduce.Type {
+	if t&uniform != 0 {
+		return reduce.Invalid
+	}
+	return reduce.Type(t >> scalarShift)
+}
+
+// Field is the scalar of a Uniform type, and invalid for any other.
+func (t Type) Field() reduce.Type {
+	if t&uniform == 0 {
+		return reduce.Invalid
+	}
+	return reduce.Type((t &^ uniform) >> scalarShift)
+}
 
 // Plain reports whether the elements are just scalars.
 func (t Type) Plain() bool { return t>>nameShift == 0 }

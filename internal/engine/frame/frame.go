@@ -115,24 +115,32 @@ func ValueOf[T any](payload []byte) (T, error) {
 	return codec.Unmarshal[T](payload, transport.MaxPayload)
 }
 
+const synchronousBit = 1 << 63
+
 // Offer announces a message whose data stays with its sender.
 type Offer struct {
 	Size int
 	Send OpID
 	Loan transport.Loan // of the data, or none
+	// Synchronous says that the data may not be taken before a receive has matched.
+	Synchronous bool
 }
 
 // Frame encodes the offer of a message.
 func (o Offer) Frame(m Message) (f Frame) {
 	m.Fill(&f.Header, KindOffer, len(f.Words))
-	f.putWords(uint64(o.Size), uint64(o.Send), o.Loan)
+	size := uint64(o.Size)
+	if o.Synchronous {
+		size |= synchronousBit
+	}
+	f.putWords(size, uint64(o.Send), o.Loan)
 	return f
 }
 
 // OfferOf decodes an offer. [MessageOf] gives the rest.
 func OfferOf(payload []byte) Offer {
 	size, send, loan := words(payload)
-	return Offer{int(size), OpID(send), loan}
+	return Offer{int(size &^ synchronousBit), OpID(send), loan, size&synchronousBit != 0}
 }
 
 // Request asks for the bytes of an offered message from Start up to End.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rankwire/rankwire/internal/engine/frame"
 	"github.com/rankwire/rankwire/internal/engine/queue"
+	"github.com/rankwire/rankwire/internal/layout"
 	"github.com/rankwire/rankwire/transport"
 )
 
@@ -43,6 +44,8 @@ type Pending struct {
 	Owner Owner // of its payload, or nil
 	begun bool
 	taken int
+	// packed says that the payload is a copy, which goes back to the set's pool.
+	packed bool
 }
 
 func (p *Pending) rest() []byte {
@@ -56,7 +59,7 @@ func (p *Pending) rest() []byte {
 // so that other frames can pass.
 type part struct {
 	frame.Data
-	rest  []byte
+	rest  layout.Region
 	owner Owner
 }
 
@@ -85,6 +88,23 @@ func (l *Link) SendEager(m frame.Message, buf []byte) *Pending {
 		l.joinBacklog()
 	}
 	return l.frames.Push(Pending{Frame: frame.Frame{Header: *h, Payload: buf}, begun: begun, taken: taken})
+}
+
+// PackLimit is the most strided data that goes into one frame.
+func (l *Link) PackLimit() int { return min(l.EagerLimit, packBytes) }
+
+// packBytes is a piece that stays in cache until the transport has taken it.
+const packBytes = 256 << 10
+
+// SendEagerPacked is SendEager for strided data, which is free again at once.
+func (l *Link) SendEagerPacked(m frame.Message, data *layout.Region) {
+	buf := l.set.packing.Get(data.Len)
+	data.Pack(buf, 0)
+	if rest := l.SendEager(m, buf); rest != nil {
+		rest.packed = true
+	} else {
+		l.set.packing.Put(buf)
+	}
 }
 
 // Consumed says that an eager message of n bytes from the peer takes no more memory.
@@ -118,6 +138,12 @@ func (l *Link) Send(f frame.Frame) {
 
 // SendData sends data of any length that a receiver has requested.
 func (l *Link) SendData(to frame.Data, data []byte, owner Owner) {
+	l.SendRegion(to, layout.Plain(data), owner)
+}
+
+// SendRegion is SendData for data that may be strided. Such data is packed one frame at a
+// time, so the receiver unpacks one piece while this rank packs the next.
+func (l *Link) SendRegion(to frame.Data, data layout.Region, owner Owner) {
 	l.parts.Push(part{to, data, owner})
 	l.joinBacklog()
 }
@@ -158,7 +184,11 @@ func (l *Link) drain() (busy bool) {
 			return busy || p.taken > before
 		}
 		busy = true
-		if done := l.frames.Pop(); done.Owner != nil {
+		done := l.frames.Pop()
+		if done.packed {
+			l.set.packing.Put(done.Payload)
+		}
+		if done.Owner != nil {
 			done.Owner.Sent(int(done.Header.Len))
 		}
 	}
@@ -168,12 +198,17 @@ func (l *Link) drain() (busy bool) {
 // cutFrame makes the next data frame of the oldest part.
 func (l *Link) cutFrame() {
 	p := l.parts.At(0)
-	if n := min(len(p.rest), transport.MaxPayload); n > 0 {
-		l.frames.Push(Pending{Frame: p.Frame(p.rest[:n]), Owner: p.owner})
-		p.rest = p.rest[n:]
+	piece, packed := p.rest.Memory[:min(len(p.rest.Memory), transport.MaxPayload)], p.rest.Layout != nil
+	if packed {
+		piece = l.set.packing.Get(min(p.rest.Len, l.PackLimit()))
+		p.rest.Pack(piece, 0)
+	}
+	if n := len(piece); n > 0 {
+		l.frames.Push(Pending{Frame: p.Frame(piece), Owner: p.owner, packed: packed})
+		p.rest = p.rest.Slice(n, p.rest.Len-n)
 		p.Offset += n
 	}
-	if len(p.rest) == 0 {
+	if p.rest.Len == 0 {
 		l.parts.Pop()
 	}
 }
@@ -184,12 +219,12 @@ func (l *Link) cutFrame() {
 func (l *Link) Detach(pick func(Owner) bool) {
 	for i := range l.frames.Len() {
 		if p := l.frames.At(i); p.Owner != nil && pick(p.Owner) {
-			p.Payload, p.Owner = bytes.Clone(p.Payload), nil
+			p.Payload, p.Owner, p.packed = bytes.Clone(p.Payload), nil, false
 		}
 	}
 	for i := range l.parts.Len() {
 		if p := l.parts.At(i); p.owner != nil && pick(p.owner) {
-			p.rest, p.owner = nil, nil
+			p.rest, p.owner = layout.Region{}, nil
 		}
 	}
 }

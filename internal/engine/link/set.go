@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/rankwire/rankwire/internal/engine/queue"
 	"github.com/rankwire/rankwire/transport"
 )
 
@@ -14,6 +15,8 @@ type Set struct {
 	backlog    []*Link
 	unflushed  bool             // a transport may be holding bytes back
 	header     transport.Header // of the eager frame being sent, so that none is allocated
+
+	packing queue.Buffers // for frames of strided data
 }
 
 // Add makes the set poll a transport, unless it does already.

@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"unsafe"
+
+	"github.com/rankwire/rankwire/internal/layout"
+	"github.com/rankwire/rankwire/internal/schedule"
+)
+
+// A collective is irregular if a buffer is strided, or if its messages have lengths that
+// their receivers do not know. Schedules know of neither.
+//
+// The spans of a schedule are ranges of a strided buffer's packed form, and each transfer
+// packs or unpacks its own range. A reduction goes over its data several times, so it works
+// on packed copies instead. So does a call whose source overlaps its destination.
+
+// Part is a slice of elements without pointers, laid out as Go lays out a slice.
+type Part struct {
+	Data     unsafe.Pointer
+	Len, Cap int
+}
+
+// Bytes returns the first n elements of the part's capacity, each of some size.
+func (p *Part) Bytes(n, size int) []byte { return unsafe.Slice((*byte)(p.Data), n*size) }
+
+// resize sets the part's length, and replaces its memory if that is too small.
+func (p *Part) resize(n, size int) []byte {
+	if n > p.Cap {
+		p.Cap = n + n/4
+		p.Data = unsafe.Pointer(unsafe.SliceData(make([]uint64, (p.Cap*size+7)/8))) // aligned for any element
+	}
+	p.Len = n
+	return p.Bytes(n, size)
+}
+
+// Ragged is a slice for each transfer of a Sparse call, whose edges have an index as their
+// Off. Each destination takes the length of its message. None may overlap another slice.
+// Src is read only while the call starts.
+type Ragged struct{ Dst, Src []Part }
+
+// spread is what an irregular run has besides its buffers.
+type spread struct {
+	piecewise bool // its steps use regions or ragged, and not the run's buffers
+	regions   [3]layout.Region
+	ragged    *Ragged // points at parts
+	parts     Ragged
+	staged    [2][]byte     // packed copies of the source and the destination
+	result    layout.Region // where a staged destination goes in the end
+}
+
+func regionOf(memory []byte, l *layout.Layout, unit int) layout.Region {
+	if l == nil {
+		return layout.Plain(memory)
+	}
+	region, _ := l.Over(memory, unit) // package call took both from a region
+	return region
+}
+
+func (cs *collectives) loadIrregular(r *run, call *Collective) {
+	r.irregular = true
+	if call.Ragged != nil {
+		r.piecewise, r.parts, r.ragged = true, *call.Ragged, &r.parts
+		return
+	}
+	src, dst := regionOf(call.Src, call.SrcLayout, call.Unit), regionOf(call.Dst, call.DstLayout, call.Unit)
+	noteRegion(cs.heat, src)
+	noteRegion(cs.heat, dst)
+	reduces := call.Kernel != nil
+	if reduces && src.Layout != nil || call.PackSrc {
+		src = cs.stage(r, schedule.Src, src, true)
+	}
+	if reduces && dst.Layout != nil {
+		r.result = dst
+		dst = cs.stage(r, schedule.Dst, dst, call.Kind == schedule.Exscan) // which leaves rank 0's alone
+	}
+	r.piecewise = !reduces
+	r.regions = [3]layout.Region{schedule.Src: src, schedule.Dst: dst, schedule.Scratch: layout.Plain(r.buffers[schedule.Scratch])}
+}
+
+// stage replaces one of a run's buffers with contiguous memory.
+func (cs *collectives) stage(r *run, which schedule.Buffer, data layout.Region, fill bool) layout.Region {
+	packed := cs.buffers.Get(data.Len)
+	if fill {
+		data.Pack(packed, 0)
+	}
+	r.staged[which], r.buffers[which] = packed, packed
+	return layout.Plain(packed)
+}
+
+// storeResult is the last step of a run that has succeeded.
+func (r *run) storeResult() {
+	if r.irregular && r.result.Layout != nil {
+		r.result.Unpack(0, r.staged[schedule.Dst])
+	}
+}
+
+func (cs *collectives) unloadIrregular(r *run) {
+	for _, packed := range r.staged {
+		cs.buffers.Put(packed)
+	}
+	r.irregular, r.spread = false, spread{}
+}
+
+func (r *run) region(s *schedule.Span) layout.Region {
+	if r.ragged != nil {
+		part := &r.ragged.Src[s.Off]
+		return layout.Plain(part.Bytes(part.Len, r.elemSize))
+	}
+	return r.regions[s.Buf].Slice(s.Off*r.elemSize, s.Len*r.elemSize)
+}
+
+// irregularStep takes a step that sends, receives or copies, and reports whether it did.
+func (cs *collectives) irregularStep(r *run, s *schedule.Step, mode atReceive) bool {
+	switch {
+	case s.Op == schedule.Send:
+		p := cs.peers.get(r.comm.members[s.Peer])
+		if o := cs.sender.sendRegion(r.comm, p, s.Peer, r.tag, r.hash, r.region(&s.A), false); o != nil {
+			o.parent = r
+			r.sends++
+		}
+	case s.Op == schedule.Copy:
+		layout.Copy(r.region(&s.To), r.region(&s.A))
+	case mode != postReceive:
+		return false
+	default:
+		o := cs.ops.start(recvOp, r.comm, s.Peer, r.tag)
+		o.parent, o.signature = r, r.hash
+		if r.ragged != nil {
+			o.hasRare, o.part = true, &r.ragged.Dst[s.To.Off]
+			o.buf = o.part.Bytes(o.part.Cap, r.elemSize)
+		} else {
+			o.setRegion(r.region(&s.To))
+		}
+		r.recvs++
+		cs.receiver.post(o)
+	}
+	return true
+}

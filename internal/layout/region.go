@@ -1,0 +1,114 @@
+package layout
+
+import "unsafe"
+
+// Region is Len bytes of the packed form of a layout over some memory. Without a layout it
+// is all of that memory.
+type Region struct {
+	Memory []byte
+	Layout *Layout
+	Unit   int // bytes
+	Len    int
+	at     int
+}
+
+// Plain returns the region of contiguous memory.
+func Plain(memory []byte) Region { return Region{Memory: memory, Len: len(memory)} }
+
+// Over returns the layout's region of some memory. It reports false if a run lies outside.
+func (l *Layout) Over(memory []byte, unit int) (Region, bool) {
+	if l.low < 0 || l.high > len(memory)/unit {
+		return Region{}, false
+	}
+	if l.isRun() {
+		return Plain(memory[l.low*unit : l.high*unit]), true
+	}
+	return Region{Memory: memory, Layout: l, Unit: unit, Len: l.size * unit}, true
+}
+
+// Reach is the contiguous memory within which the region lies.
+func (r Region) Reach() []byte {
+	if r.Layout == nil {
+		return r.Memory
+	}
+	return r.Memory[r.Layout.low*r.Unit : r.Layout.high*r.Unit]
+}
+
+// Slice returns n bytes of the region from at on. They have no layout if they lie in one run.
+func (r Region) Slice(at, n int) Region {
+	if r.Layout == nil {
+		return Plain(r.Memory[at:][:n])
+	}
+	var first Strip
+	r.walk(at, n, func(s Strip, _ []int) bool {
+		first = s
+		return false
+	})
+	if first.Length == n {
+		return Plain(r.Memory[first.Offset:][:n])
+	}
+	r.at, r.Len = r.at+at, n
+	return r
+}
+
+func (r *Region) walk(at, n int, visit visitor) {
+	if at < 0 || n < 0 || at+n > r.Len {
+		panic("layout: range outside the region")
+	}
+	if n > 0 {
+		r.Layout.walk(0, r.Unit, r.at+at, n, visit)
+	}
+}
+
+// Pack fills dst with the region's bytes from at on.
+func (r *Region) Pack(dst []byte, at int) {
+	if r.Layout == nil {
+		copy(dst, r.Memory[at:][:len(dst)])
+		return
+	}
+	r.walk(at, len(dst), func(s Strip, places []int) bool {
+		packed, spread := unsafe.Pointer(&dst[0]), unsafe.Pointer(&r.Memory[0])
+		if places == nil {
+			copyRuns(packed, s.Length, unsafe.Add(spread, s.Offset), s.Stride, s.Length, s.Count)
+		} else {
+			copyListed(packed, spread, s, places, false)
+		}
+		dst = dst[s.Length*s.Count:]
+		return true
+	})
+}
+
+// Unpack stores src as the region's bytes from at on.
+func (r *Region) Unpack(at int, src []byte) {
+	if r.Layout == nil {
+		copy(r.Memory[at:][:len(src)], src)
+		return
+	}
+	r.walk(at, len(src), func(s Strip, places []int) bool {
+		packed, spread := unsafe.Pointer(&src[0]), unsafe.Pointer(&r.Memory[0])
+		if places == nil {
+			copyRuns(unsafe.Add(spread, s.Offset), s.Stride, packed, s.Length, s.Length, s.Count)
+		} else {
+			copyListed(packed, spread, s, places, true)
+		}
+		src = src[s.Length*s.Count:]
+		return true
+	})
+}
+
+// Copy copies src to the start of dst, which it must not overlap.
+func Copy(dst, src Region) {
+	switch {
+	case src.Layout == nil:
+		dst.Unpack(0, src.Memory)
+	case dst.Layout == nil:
+		src.Pack(dst.Memory[:src.Len], 0)
+	default:
+		var staging [8 << 10]byte
+		for at := 0; at < src.Len; at += len(staging) {
+			piece := staging[:min(len(staging), src.Len-at)]
+			src.Pack(piece, at)
+			dst.Unpack(at, piece)
+		}
+	}
+}
