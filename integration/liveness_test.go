@@ -71,3 +71,12 @@ func TestAWorldOfOneReportsItsStall(t *testing.T) {
 	env := strings.Fields("RANKWIRE_STALL_WARNING=0.1 RANKWIRE_STALL_TIMEOUT=0.5")
 	start(t, slices.Concat(env, []string{scenario, "cycle"})...).exits(1, `stalled, or slow:\nRecv with tag 7 on rank 0 at \S*main.go`, "stalled for 500ms")
 }
+
+// The wrapper keeps the rank from dying with its parent, so only the server can tell it.
+func TestRanksNoticeADeadLauncherThroughAnExternalServer(t *testing.T) {
+	t.Parallel()
+	p := run(t, "-n 1 --heartbeat-timeout 2 --nats "+plainNATS(t, "").ClientURL()+" setsid -w", "block -victim 0")
+	pid := p.ready(1)[0]
+	kill(t, p.Process.Pid, syscall.SIGKILL)
+	allGone(t, pid)
+}
