@@ -118,12 +118,16 @@ func IrecvValue[V any](c *Comm, dst *V, from, tag int) Request {
 	})
 }
 
-// BcastValue is collective, and returns a copy of the root's v on every rank.
+// BcastValue is collective, and returns a copy of the root's v on every rank. After
+// an error the root gets v itself, so that assigning the result to v loses nothing.
 func BcastValue[V any](ctx context.Context, c *Comm, v V, root int) (dst V, err error) {
 	var k engine.Collective
 	decoded := bcastValue(&k, c, &dst, v, root)
 	if err = c.core.Do(ctx, &k); err == nil {
 		err = decoded(Status{})
+	}
+	if err != nil && c.Rank() == root {
+		return v, err
 	}
 	return result(dst, err)
 }

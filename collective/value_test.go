@@ -48,6 +48,7 @@ func TestAValueThatCannotArriveEqualIsAnError(t *testing.T) {
 		dropped := collective.SendValue(ctx, c, struct{ ID, weight int }{1, 2}, 0, 0)
 		sendErr := collective.SendValue[any](ctx, c, 300, 0, 0)
 		_, _, narrowed := collective.RecvValue[int8](ctx, c, 0, 0)
-		return errors.Join(sendErr, is(dropped, collective.ErrArgument), is(narrowed, collective.ErrMismatch))
+		own, refused := collective.BcastValue(ctx, c, struct{ weight int }{2}, 0)
+		return errors.Join(sendErr, is(refused, collective.ErrArgument), equal("the root's own", own.weight, 2), is(dropped, collective.ErrArgument), is(narrowed, collective.ErrMismatch))
 	})
 }

@@ -18,6 +18,7 @@ type coder struct {
 	flat       bool // the encoding is the value's memory
 	minBytes   int  // of an encoding; above zero for any type that takes memory
 	descriptor func() string
+	zero       func() any
 	resolvable atomic.Bool // its descriptor is known to lead back to it
 }
 
@@ -38,6 +39,7 @@ func later(t reflect.Type) func() *coder {
 
 func newCoder(t reflect.Type) *coder {
 	c := &coder{t: t, minBytes: 1, descriptor: sync.OnceValue(func() string { return string(describe(nil, t)) })}
+	c.zero = sync.OnceValue(func() any { return reflect.Zero(t).Interface() })
 	switch kind, methods := t.Kind(), marshallerOf(t); {
 	case t == reflect.TypeFor[time.Time]():
 		c.encode, c.decode = encodeTime, decodeTime

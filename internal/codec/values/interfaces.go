@@ -8,21 +8,44 @@ import (
 	"unsafe"
 )
 
-// unbox returns the dynamic type of an interface and the address of a copy of its
-// value, or nothing if it is nil.
+// eface is the layout of an `any`.
+type eface struct{ typ, data unsafe.Pointer }
+
+// heldByAddress reports whether an interface is sure to hold the address of a value of
+// this type. It holds the value itself if that consists of one pointer.
+func heldByAddress(t reflect.Type) bool {
+	return isScalar(t) || t.Size() > unsafe.Sizeof(uintptr(0))
+}
+
+// unbox returns the dynamic type of an interface and an address at which its value
+// can be read, or nothing if it is nil.
 func unbox(t reflect.Type, p unsafe.Pointer) (reflect.Type, unsafe.Pointer) {
-	var v reflect.Value
+	var held any
 	if t.NumMethod() == 0 {
-		v = reflect.ValueOf(*(*any)(p))
+		held = *(*any)(p)
 	} else {
-		v = valueAt(t, p).Elem()
+		held = valueAt(t, p).Interface()
 	}
-	if !v.IsValid() {
+	dynamic := reflect.TypeOf(held)
+	switch {
+	case dynamic == nil:
 		return nil, nil
+	case heldByAddress(dynamic):
+		return dynamic, (*eface)(unsafe.Pointer(&held)).data
 	}
-	boxed := reflect.New(v.Type())
-	boxed.Elem().Set(v)
-	return v.Type(), boxed.UnsafePointer()
+	copied := reflect.New(dynamic)
+	copied.Elem().Set(reflect.ValueOf(held))
+	return dynamic, copied.UnsafePointer()
+}
+
+// box returns the new value at a pointer as an interface, if possible without copying it.
+func (c *coder) box(pointer reflect.Value) any {
+	if c.t.Kind() == reflect.Interface || !heldByAddress(c.t) {
+		return pointer.Elem().Interface()
+	}
+	boxed := c.zero()
+	(*eface)(unsafe.Pointer(&boxed)).data = pointer.UnsafePointer()
+	return boxed
 }
 
 func assign(dst, v reflect.Value) error {
@@ -79,7 +102,7 @@ func (c *coder) useInterface() {
 			return err
 		}
 		if isAny {
-			*(*any)(p) = v.Elem().Interface()
+			*(*any)(p) = dynamic.box(v)
 			return nil
 		}
 		return assign(valueAt(c.t, p), v.Elem())

@@ -81,7 +81,10 @@ func (c *coder) useMethods(m *marshaller) {
 			e.number(0)
 			return nil
 		}
-		data, err := m.marshal(reflect.NewAt(c.t, p))
+		// The method may write to its receiver, and a value in an interface may be read-only.
+		receiver := reflect.New(c.t)
+		receiver.Elem().Set(valueAt(c.t, p))
+		data, err := m.marshal(receiver)
 		if err != nil {
 			return fmt.Errorf("marshal %v: %w", c.t, err)
 		}
