@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/rankwire/rankwire/device"
+	"github.com/rankwire/rankwire/partition"
 )
 
 // A Chunk is the rows that arrive for a range of bucket positions. Its memory
@@ -47,7 +48,8 @@ type Part[B any] struct {
 
 	lo     int
 	arrays []B
-	piece  [2]int64 // the Offsets of a split position
+	shares []partition.Range // by measure: where it lies in the chunk
+	piece  [2]int64          // the Offsets of a split position
 }
 
 // Bucket returns the rows of p's columns that belong to one of the chunk's positions.

@@ -83,9 +83,12 @@ func (x *Exchange[B]) layOut(c *Chunk[B], step *Step[B], k, count int) {
 			p.piece = [2]int64{int64(first), int64(first + rows)}
 			p.Offsets = p.piece[:]
 		}
-		c.sizes[0] += rows
-		for m := 1; m < measures; m++ {
-			_, size := s.span(&r, m, measures)
+		p.shares = resize(p.shares, measures)
+		for m, size := 0, rows; m < measures; m++ {
+			if m > 0 {
+				_, size = s.span(&r, m, measures)
+			}
+			p.shares[m] = partition.Range{Lo: c.sizes[m], Hi: c.sizes[m] + size}
 			c.sizes[m] += size
 		}
 	}
@@ -116,27 +119,18 @@ func (x *Exchange[B]) post(ctx context.Context, c *Chunk[B], step *Step[B], star
 	}
 	c.Columns, c.Lengths = expose(&x.layout, c.arrays, c.Lengths)
 
-	for i := range c.Parts {
-		c.Parts[i].arrays = resize(c.Parts[i].arrays, len(x.arrays))
-	}
-	for j, a := range x.arrays {
-		at := 0
-		for i := range c.Parts {
-			_, size := x.in[i].span(&c.chunkRange, a.measure, measures)
-			c.Parts[i].arrays[j] = x.wire.Slice(c.arrays[j], at, size*a.width)
-			at += size * a.width
-		}
-	}
-
 	x.sends, x.recvs = x.sends[:0], x.recvs[:0]
 	for _, i := range x.recvOrder {
 		p := &c.Parts[i]
-		p.Columns, p.Lengths = expose(&x.layout, p.arrays, p.Lengths)
+		p.arrays = resize(p.arrays, len(x.arrays))
 		for j, a := range x.arrays {
-			if _, size := x.in[i].span(&c.chunkRange, a.measure, measures); size > 0 {
+			share := p.shares[a.measure]
+			p.arrays[j] = x.wire.Slice(c.arrays[j], share.Lo*a.width, share.Len()*a.width)
+			if share.Len() > 0 {
 				x.recvs = append(x.recvs, message[B]{p.Peer, p.arrays[j]})
 			}
 		}
+		p.Columns, p.Lengths = expose(&x.layout, p.arrays, p.Lengths)
 	}
 	for _, i := range x.sendOrder {
 		b := &x.out[i]

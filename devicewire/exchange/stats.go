@@ -39,16 +39,18 @@ func (x *Exchange[B]) Stats() Stats {
 func (x *Exchange[B]) count(step *Step[B], chunks int) {
 	moved := false
 	for i, route := range step.Sends {
-		rows := x.out[i].skeleton.rows()
-		x.stats.Partners[route.Peer].RowsSent += rows
-		x.stats.Partners[route.Peer].BytesSent += x.bytesIn(&x.out[i].skeleton, 0, step.buckets())
-		moved = moved || rows > 0
+		if s, p := &x.out[i].skeleton, &x.stats.Partners[route.Peer]; s.rows() > 0 {
+			p.RowsSent += s.rows()
+			p.BytesSent += x.bytesIn(s, 0, s.positions)
+			moved = true
+		}
 	}
 	for i, route := range step.Recvs {
-		rows := x.in[i].rows()
-		x.stats.Partners[route.Peer].RowsReceived += rows
-		x.stats.Partners[route.Peer].BytesReceived += x.bytesIn(&x.in[i], 0, step.buckets())
-		moved = moved || rows > 0
+		if s, p := &x.in[i], &x.stats.Partners[route.Peer]; s.rows() > 0 {
+			p.RowsReceived += s.rows()
+			p.BytesReceived += x.bytesIn(s, 0, s.positions)
+			moved = true
+		}
 	}
 	if moved {
 		x.stats.Chunks += int64(chunks)
