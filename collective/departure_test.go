@@ -74,10 +74,12 @@ func TestAWildcardSkipsWhatADeadRankLeftUnfinished(t *testing.T) {
 				if c != nil && c.Rank() == 0 {
 					door.shut.Store(true)
 				}
-				if ready.Done(); err != nil {
+				ready.Done()
+				if err != nil {
 					return err
 				}
-				switch ready.Wait(); c.Rank() {
+				ready.Wait()
+				switch c.Rank() {
 				case 2:
 					for i, n := range sizes { // the queue takes half of the last
 						collective.Isend(c, make([]byte, n), 0, (i+1)/len(sizes))
@@ -278,7 +280,8 @@ func TestStrictModeSeesNoCycleInASlowMessage(t *testing.T) {
 	slow.mutes.Store(1 + 1)
 	time.AfterFunc(600*time.Millisecond, func() { slow.mutes.Store(0) })
 	newWorld(t, "inproc", 3, func(cfg *collective.Config) {
-		if cfg.Strict = true; cfg.Rank == 2 {
+		cfg.Strict = true
+		if cfg.Rank == 2 {
 			slow.gate(cfg)
 		}
 	}).Run(patiently(func(ctx context.Context, c comm) error {

@@ -164,11 +164,13 @@ func TestNobodyTouchesABufferAfterCancellation(t *testing.T) {
 					return err
 				}
 				brief, cancel := context.WithCancel(ctx)
-				if copy(buf, ones); c.Rank() == round%2 {
+				copy(buf, ones)
+				if c.Rank() == round%2 {
 					time.AfterFunc(time.Duration(round)*100*time.Microsecond, cancel)
 				}
 				err = collective.Bcast(brief, c, buf, 0)
-				if cancel(); err == nil && string(buf) != string(ones) {
+				cancel()
+				if err == nil && string(buf) != string(ones) {
 					return errors.New("a broadcast succeeded with data written after its sender returned")
 				}
 				copy(buf, marks)
@@ -238,7 +240,8 @@ func TestATolerantCommOutlivesADeath(t *testing.T) {
 	ready.Add(3)
 	w.Run(func(ctx context.Context, world comm) error {
 		c, err := world.DupTolerant(ctx)
-		if ready.Done(); err != nil {
+		ready.Done()
+		if err != nil {
 			return err
 		}
 		if c.Rank() == 2 {

@@ -91,7 +91,8 @@ func runProgram(t *testing.T, wiring string, seed uint64) error {
 					return
 				}
 				running.Go(func() {
-					if time.Sleep(delay); fault == killed {
+					time.Sleep(delay)
+					if fault == killed {
 						w.Kill(victim)
 					}
 					cancel()

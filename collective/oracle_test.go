@@ -64,7 +64,8 @@ func (a algebra[T]) step(l *lane) {
 		want = result
 		if shift := pick(l.own, 0, 1, me*min(len(source), len(result))); l.own.IntN(3) == 0 {
 			whole := buffer(l, make([]T, len(source)+len(result)+shift))
-			if dst, src = whole[:len(result)], whole[shift:][:len(source)]; len(source) > len(result) {
+			dst, src = whole[:len(result)], whole[shift:][:len(source)]
+			if len(source) > len(result) {
 				dst, src = whole[shift:][:len(result)], whole[:len(source)]
 			}
 			copy(src, source)

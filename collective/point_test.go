@@ -46,7 +46,8 @@ func TestAnIdleSenderHelpsWithTheCopy(t *testing.T) {
 		shared, err := collective.Alloc[byte](c, len(want))
 		for i := 0; i < 8 && err == nil; i++ {
 			buf := [][]byte{make([]byte, len(want)), shared}[i>>c.Rank()&1]
-			if clear(buf); c.Rank() == 0 {
+			clear(buf)
+			if c.Rank() == 0 {
 				copy(buf, want)
 			}
 			if err = collective.Bcast(ctx, c, buf, 0); err == nil && string(buf) != string(want) {

@@ -71,16 +71,16 @@ func TestADroppedConnectionEndsTheJob(t *testing.T) {
 // TestRandomKills kills a rank, the launcher or everything, at any moment from the
 // first instruction on. Each job must end, with no wrong sum and nothing left.
 func TestRandomKills(t *testing.T) {
-	const lanes = 4
+	const workers = 4
 	jobs := 200
 	if testing.Short() {
 		jobs = 40
 	}
-	for lane := range lanes {
-		t.Run(fmt.Sprint(lane), func(t *testing.T) {
+	for worker := range workers {
+		t.Run(fmt.Sprint(worker), func(t *testing.T) {
 			t.Parallel()
 			tmp, mark := t.TempDir(), newMark()
-			for seed := lane; seed < jobs; seed += lanes {
+			for seed := worker; seed < jobs; seed += workers {
 				killAtRandom(t, uint64(seed), tmp, mark)
 			}
 			allGone(t, marked(mark)...)

@@ -185,7 +185,8 @@ func TestRanksThatIgnoreTheRequestAreKilled(t *testing.T) {
 			cfg.Grace = time.Hour
 		}
 		cfg.Stdout = writerFunc(func(p []byte) (int, error) {
-			if signals <- os.Interrupt; second {
+			signals <- os.Interrupt
+			if second {
 				signals <- os.Interrupt
 			}
 			return len(p), nil

@@ -80,7 +80,8 @@ func Parse(r io.Reader) (*Trace, error) {
 
 	t, slots, line := &Trace{}, map[string]int32{}, int32(0)
 	for lines.Scan() {
-		if line++; line > MaxEvents {
+		line++
+		if line > MaxEvents {
 			return nil, fmt.Errorf("more than %d lines", MaxEvents)
 		}
 		text, _, _ := strings.Cut(lines.Text(), "#")

@@ -92,7 +92,8 @@ func (f figure) chart(results []Result, title string, value func(Result) float64
 		f.label(strconv.FormatFloat(math.Pow(10, decade), 'f', max(int(-decade), 0), 64), -5, y(decade)-3, 1)
 	}
 	for _, bytes := range slices.Sorted(maps.Keys(sizes)) {
-		if f.line(grid, 0.5, vg.Point{X: x(bytes)}, vg.Point{X: x(bytes), Y: chartHeight}); x(bytes) > lastLabel+28 {
+		f.line(grid, 0.5, vg.Point{X: x(bytes)}, vg.Point{X: x(bytes), Y: chartHeight})
+		if x(bytes) > lastLabel+28 {
 			f.label(FormatSize(bytes), x(bytes), -14, 0.5)
 			lastLabel = x(bytes)
 		}

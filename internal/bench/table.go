@@ -30,7 +30,8 @@ func (t *Table) Write(lines []byte) (int, error) {
 	for line := range strings.Lines(string(lines)) {
 		var r Result
 		if _, err := fmt.Sscanf(line, "%s\t%d\t%d\t%g\n", &r.Op, &r.Ranks, &r.Bytes, &r.Microseconds); err == nil {
-			if t.Results = append(t.Results, r); !t.tsv {
+			t.Results = append(t.Results, r)
+			if !t.tsv {
 				line = t.align(r)
 			} else if t.Bus {
 				line = fmt.Sprintf("%v\t%.3f\n", r, r.BusBandwidth())

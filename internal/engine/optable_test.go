@@ -29,7 +29,8 @@ func TestAnIDNeverNamesALaterOp(t *testing.T) {
 		for _, i := range random.Perm(burst) {
 			id := ops[i].id
 			ops[i].finish(nil)
-			if ops[i].release(); table.byID(id) != nil {
+			ops[i].release()
+			if table.byID(id) != nil {
 				t.Fatalf("id %x outlives its op", id)
 			}
 		}

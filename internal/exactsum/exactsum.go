@@ -123,7 +123,8 @@ func fill[T Float](bins *[1 << (64 - fractionBits)]uint64, values []T) int {
 	for i, v := range values {
 		b := math.Float64bits(float64(v))
 		bin, amount := &bins[b>>fractionBits], significand(b)
-		if *bin += amount; *bin < amount {
+		*bin += amount
+		if *bin < amount {
 			return i
 		}
 	}
@@ -158,7 +159,8 @@ func (a *Accumulator) deposit(head, amount, scale uint64) {
 	d[0] += sign * int64(low&digitMask)
 	d[1] += sign * int64(low>>digitBits)
 	d[2] += sign * int64(high)
-	if a[load]++; a[load] >= maxLoad {
+	a[load]++
+	if a[load] >= maxLoad {
 		a.carry()
 	}
 }

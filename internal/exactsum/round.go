@@ -24,7 +24,8 @@ func Round[T Float](a *Accumulator) T {
 		return T(math.Copysign(0, -1))
 	}
 	sum, sign := *a, 1.0
-	if sum.carry(); sum[digits-1] < 0 {
+	sum.carry()
+	if sum[digits-1] < 0 {
 		for i := range digits {
 			sum[i] = -sum[i]
 		}

@@ -47,8 +47,8 @@ func quota(root fs.FS) (cores float64, group string) {
 		var limit, period string
 		if unified {
 			limit, period, _ = strings.Cut(read(root, dir+"/cpu.max"), " ")
-		} else if limit = read(root, dir+"/cpu.cfs_quota_us"); limit != "-1" {
-			period = read(root, dir+"/cpu.cfs_period_us")
+		} else if given := read(root, dir+"/cpu.cfs_quota_us"); given != "-1" {
+			limit, period = given, read(root, dir+"/cpu.cfs_period_us")
 		}
 		l, _ := strconv.ParseFloat(limit, 64) // "max" is no limit
 		p, _ := strconv.ParseFloat(period, 64)

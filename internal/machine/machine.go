@@ -22,7 +22,8 @@ type Machine struct {
 func Probe() Machine {
 	m := Machine{CPUs: affinity()}
 	m.Kernel, m.Network, m.Processes = identity()
-	if m.Quota, m.Group = quota(os.DirFS("/")); m.Quota > 0 {
+	m.Quota, m.Group = quota(os.DirFS("/"))
+	if m.Quota > 0 {
 		host, _ := os.Hostname() // containers see different cgroups under one path
 		m.Group = host + ":" + m.Group
 	}

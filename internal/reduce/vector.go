@@ -51,7 +51,8 @@ func vectorKernel(blocks loop, generic Kernel) Kernel {
 	return func(dst, a, b []byte) {
 		if n := len(dst) &^ (blockSize - 1); n > 0 {
 			_, _ = a[n-1], b[n-1]
-			if blocks(&dst[0], &a[0], &b[0], n); n == len(dst) {
+			blocks(&dst[0], &a[0], &b[0], n)
+			if n == len(dst) {
 				return
 			}
 			dst, a, b = dst[n:], a[n:], b[n:]

@@ -74,7 +74,8 @@ func TestEveryHalf(t *testing.T) {
 		for range 4 {
 			other := awkward(random, 2, len(all))
 			generic(want, all, other)
-			if fast(got, all, other); !bytes.Equal(got, want) {
+			fast(got, all, other)
+			if !bytes.Equal(got, want) {
 				t.Fatalf("%v %v differs", typ, op)
 			}
 		}

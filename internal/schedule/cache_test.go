@@ -33,7 +33,8 @@ func TestACachedPlanServesOnlyItsOwnProblem(t *testing.T) {
 	} {
 		cache, second := testCache(), test.first
 		plan := cache.Get(&test.first)
-		if test.change(&second); plan.solves(&second) || cache.Get(&test.first) != plan {
+		test.change(&second)
+		if plan.solves(&second) || cache.Get(&test.first) != plan {
 			t.Errorf("the plan serves another %s, or not its own problem", name)
 		}
 	}

@@ -47,7 +47,7 @@ func init() {
 			{"tree", treeAllreduce, treeAllreduceCost, 0},
 			{"split", splitAllreduce, splitAllreduceCost, commutative},
 			{"leaders", leaderAllreduce, leaderAllreduceCost, commutative | layers | oneRadix},
-			{"lanes", laneAllreduce, laneAllreduceCost, commutative | layers | evenHosts | oneRadix},
+			{"striped", stripedAllreduce, stripedAllreduceCost, commutative | layers | evenHosts | oneRadix},
 		},
 		ReduceScatter: {
 			{"tree", orderedReduceScatter, orderedReduceScatterCost, 0},

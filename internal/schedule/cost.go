@@ -196,7 +196,7 @@ func leaderAllreduceCost(l load, _ int) int64 {
 	return l.near(Reduce, l.bytes) + l.far(Allreduce, &l.top.far, l.bytes) + l.near(Bcast, l.bytes)
 }
 
-func laneAllreduceCost(l load, _ int) int64 {
+func stripedAllreduceCost(l load, _ int) int64 {
 	part := l.bytes / int64(l.top.widest)
 	return l.near(ReduceScatter, part) + l.far(Allreduce, &l.top.flat, part) + l.near(Allgather, part)
 }

@@ -66,11 +66,13 @@ func elapse(top Topology, p *Problem, c Choice) (last int64) {
 					return false
 				}
 				f, l := r.inbound[from][0], linkOf(me, from)
-				if r.inbound[from] = r.inbound[from][1:]; f.bytes > l.Eager {
+				r.inbound[from] = r.inbound[from][1:]
+				if f.bytes > l.Eager {
 					f.arrives = max(f.arrives, r.posted) + l.Handshake
 				}
 				cardIn[me] = max(cardIn[me], f.arrives) + bytesTime(l, f.bytes)
-				if r.clock = max(r.clock, cardIn[me]) + l.Overhead; r.recvs[0].Op != Recv {
+				r.clock = max(r.clock, cardIn[me]) + l.Overhead
+				if r.recvs[0].Op != Recv {
 					r.clock += f.bytes * CombinePerByte
 				}
 			}

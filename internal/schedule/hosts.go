@@ -65,9 +65,9 @@ func leaderAllreduce(j job) {
 	near.phase(Bcast, j.bytes())
 }
 
-// laneAllreduce gives each rank of a host one part of the buffer to reduce with
+// stripedAllreduce gives each rank of a host one part of the buffer to reduce with
 // its counterparts on the other hosts. Hosts must have equally many ranks.
-func laneAllreduce(j job) {
+func stripedAllreduce(j job) {
 	t := j.top
 	near := j.among(t.local(), 0)
 	near.cut = evenCuts(near.size, j.Count)

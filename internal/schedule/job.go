@@ -38,11 +38,13 @@ func (j *job) place(p *Problem) {
 	case Sparse:
 		inPlace = false
 	case Allgather, Allgatherv, Gather, Gatherv:
-		if j.dst.Len = j.cut.total; inPlace {
+		j.dst.Len = j.cut.total
+		if inPlace {
 			j.src = j.cut.over(j.dst).block(j.me)
 		}
 	case ReduceScatter, ReduceScatterv, Scatter, Scatterv:
-		if j.src.Len = j.cut.total; inPlace {
+		j.src.Len = j.cut.total
+		if inPlace {
 			j.dst = j.cut.over(j.src).block(j.me)
 		}
 	default:

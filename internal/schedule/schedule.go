@@ -129,7 +129,8 @@ func (s *Schedule) Build(t *Topology, p *Problem) { s.BuildWith(t, p, Choose(t, 
 func (s *Schedule) BuildWith(t *Topology, p *Problem, c Choice) {
 	s.Steps, s.Scratch = s.Steps[:0], 0
 	j := job{s: s, top: t, team: t.all, Shape: p.Shape, radix: c.Radix}
-	if j.place(p); p.Kind == Sparse {
+	j.place(p)
+	if p.Kind == Sparse {
 		sparse(j, p.In, p.Out)
 	} else {
 		c.Algorithm.build(j)

@@ -122,7 +122,8 @@ func play(actors []*actor) {
 					}
 					break
 				}
-				switch a.touch(s); s.Op {
+				a.touch(s)
+				switch s.Op {
 				case Combine:
 					a.apply(s, a.at(s.B))
 				case Copy:
@@ -193,11 +194,13 @@ func (sc *scenario) expect(me int) (p Problem, srcLen, shift int, want []symbol)
 	case ReduceScatter, ReduceScatterv, Scatter, Scatterv:
 		p.Count, srcLen, shift = own, lastAt+lastLen, -at
 		if sc.Kind == Scatter || sc.Kind == Scatterv {
-			if all = 1 << sc.Root; me != sc.Root {
+			all = 1 << sc.Root
+			if me != sc.Root {
 				srcLen = 0
 			}
 		}
-		if add(all, at, own); sc.Kind == ReduceScatterv || sc.Kind == Scatterv && me == sc.Root {
+		add(all, at, own)
+		if sc.Kind == ReduceScatterv || sc.Kind == Scatterv && me == sc.Root {
 			p.SrcCounts = sc.counts[0]
 		}
 	case Allgather, Allgatherv, Gather, Gatherv:
@@ -244,12 +247,14 @@ func (sc *scenario) check(c Choice, random *rand.Rand) (failure error) {
 		a := &actor{heard: 1 << me}
 		a.buffers[Src], a.buffers[Dst] = make([]symbol, srcLen), make([]symbol, len(want))
 		if sc.Kind == Bcast {
-			if a.buffers[Src] = nil; me == sc.Root {
+			a.buffers[Src] = nil
+			if me == sc.Root {
 				a.buffers[Src] = a.buffers[Dst]
 			}
-		} else if p.Alias = Alias(random.IntN(3)); p.Alias == Apart || srcLen == 0 || len(want) == 0 {
+		} else if alias := Alias(random.IntN(3)); alias == Apart || srcLen == 0 || len(want) == 0 {
 			p.Alias = Apart
 		} else {
+			p.Alias = alias
 			if p.Alias == Overlap {
 				shift = random.IntN(3) - 1
 			}

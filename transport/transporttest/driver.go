@@ -96,8 +96,9 @@ func (d *driver) push(to int) (moved bool) {
 		var n int
 		if p.open {
 			n = d.tr.Continue(to, d.scratch)
-		} else if n, p.open = d.tr.Begin(to, &d.header, d.scratch); p.open {
-			moved = true
+		} else {
+			n, p.open = d.tr.Begin(to, &d.header, d.scratch)
+			moved = moved || p.open
 		}
 		if n < 0 || n > len(d.scratch) || n > 0 && !p.open {
 			d.failf("took %d of %d bytes, ok %v", n, len(d.scratch), p.open)
@@ -105,7 +106,8 @@ func (d *driver) push(to int) (moved bool) {
 		}
 		d.header, d.flushed = transport.Header{}, false
 		clear(d.scratch[:n])
-		if p.offset += n; !p.open || p.offset < len(payload) {
+		p.offset += n
+		if !p.open || p.offset < len(payload) {
 			return moved || n > 0
 		}
 		p.open, p.offset, moved = false, 0, true
@@ -195,7 +197,8 @@ func (d *driver) take(from int, piece []byte) {
 		d.failf("frame %d from %d has wrong bytes, %d before its end", p.received, from, len(p.expected))
 		return
 	}
-	if p.expected = p.expected[len(piece):]; len(p.expected) > 0 {
+	p.expected = p.expected[len(piece):]
+	if len(p.expected) > 0 {
 		return
 	}
 	if len(p.landing) > 0 && p.landing[len(p.landing)-1] != guard {

@@ -94,7 +94,8 @@ func (f *Faulty) Poll(sink transport.Sink) bool {
 // Arm implements [transport.Transport].
 func (f *Faulty) Arm(bell chan<- struct{}) {
 	f.Transport.Arm(bell)
-	if f.bell = bell; f.victim >= 0 && !f.reported {
+	f.bell = bell
+	if f.victim >= 0 && !f.reported {
 		f.ring()
 	}
 }

@@ -87,7 +87,8 @@ func (m meeting) enter(name string, card []byte) (*round, error) {
 	if _, again := r.cards[m.rank]; again {
 		return nil, fmt.Errorf("rank %d entered round %q twice", m.rank, name)
 	}
-	if r.cards[m.rank] = bytes.Clone(card); len(r.cards) == m.size {
+	r.cards[m.rank] = bytes.Clone(card)
+	if len(r.cards) == m.size {
 		close(r.full)
 	}
 	return r, nil

@@ -242,7 +242,8 @@ func (f Factory) closing(t *testing.T) {
 	}
 	b.until("Broken", func() bool { return b.peers[0].broken != nil })
 	b.post(0, slices.Repeat([]int{transport.MaxPayload, 8}, 40)...)
-	if b.step(); !b.drained() {
+	b.step()
+	if !b.drained() {
 		t.Error("frames to a broken peer were not discarded")
 	}
 	b.step() // would report Broken again

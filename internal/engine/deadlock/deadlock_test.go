@@ -122,7 +122,8 @@ func TestAProbePassesEachRankOnce(t *testing.T) {
 	for range 11 {
 		ranks = append(ranks, all(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11))
 	}
-	if search(false, ranks, func(Probe) { deliveries++ }); deliveries > 11*11 {
+	search(false, ranks, func(Probe) { deliveries++ })
+	if deliveries > 11*11 {
 		t.Errorf("%d deliveries", deliveries)
 	}
 }

@@ -79,7 +79,8 @@ func TestFramesLeaveWholeAndInOrder(t *testing.T) {
 		!bytes.Equal(w.frames[0].Payload, first) || !bytes.Equal(w.frames[2].Payload, second) || sender.sent != len(first)+len(second) {
 		t.Errorf("the wire got %+v", w.frames)
 	}
-	if s.Progress(nil); s.Unsent() || w.flushes == 0 || !l.Used() {
+	s.Progress(nil)
+	if s.Unsent() || w.flushes == 0 || !l.Used() {
 		t.Error("a buffered transport was not flushed")
 	}
 }
@@ -139,7 +140,8 @@ func TestADroppedLinkSendsNothing(t *testing.T) {
 	l.Send(frame.Signal(frame.KindPing))
 	l.Drop()
 	l.Send(frame.Signal(frame.KindPing))
-	if drain(s, w, 100); len(w.frames) != 0 {
+	drain(s, w, 100)
+	if len(w.frames) != 0 {
 		t.Errorf("the wire got %v", w.kinds())
 	}
 }

@@ -18,7 +18,8 @@ func TestEveryArgumentChangesTheHash(t *testing.T) {
 		func(s *Signature) { s.Counts = HashCounts([]int{1, 2}) }, func(s *Signature) { s.Counts = HashCounts([]int{2, 1}) },
 	} {
 		other := sum
-		if change(&other); seen[other.Hash()] {
+		change(&other)
+		if seen[other.Hash()] {
 			t.Errorf("%v has the hash of another call", &other)
 		}
 		seen[other.Hash()] = true

@@ -37,7 +37,8 @@ func TestContainersGiveBackABurst(t *testing.T) {
 	if len(q.items) > Keep || len(s.items) > Keep {
 		t.Errorf("they keep room for %d and %d items", len(q.items), len(s.items))
 	}
-	if q.Push(7); q.Pop() != 7 {
+	q.Push(7)
+	if q.Pop() != 7 {
 		t.Error("the emptied queue does not work")
 	}
 }

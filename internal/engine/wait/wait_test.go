@@ -90,7 +90,8 @@ func TestOnePollerServesAllWaitersAndIsReplaced(t *testing.T) {
 				if ended[i]() {
 					t.Fatalf("order %v: waiter %d ended early", order, i)
 				}
-				if s.arrive(true, waiters[i].Wake); !ended[i]() {
+				s.arrive(true, waiters[i].Wake)
+				if !ended[i]() {
 					t.Fatalf("order %v: waiter %d was not woken", order, i)
 				}
 			}
@@ -162,7 +163,8 @@ func TestTheBackgroundTakesOverOnlyBetweenCalls(t *testing.T) {
 		time.Sleep(2*shortNap + 1)
 		synctest.Wait()
 		served := false
-		if s.arrive(true, func() { served = true }); !served {
+		s.arrive(true, func() { served = true })
+		if !served {
 			t.Error("it did not take over")
 		}
 	})

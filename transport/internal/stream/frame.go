@@ -48,7 +48,8 @@ func (p *Parser) Feed(sink transport.Sink, from int, data []byte) error {
 			data = data[HeaderSize:]
 		} else {
 			n := copy(p.partial[p.have:], data)
-			if p.have += n; p.have < HeaderSize {
+			p.have += n
+			if p.have < HeaderSize {
 				return nil
 			}
 			head, data, p.have = p.partial[:], data[n:], 0
