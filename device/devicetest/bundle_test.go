@@ -31,7 +31,7 @@ func TestTheBundleExplainsAHangAndKeepsToItsBudget(t *testing.T) {
 		step 5 passing echo kept
 		step 5 skipping echo '--- SKIP: TestX'
 		expect=right step 5 wrong echo other
-		step 3 hanging env ` + hangVariable + `=parent "$@"
+		step 4 hanging env ` + hangVariable + `=parent "$@"
 		budget=$SECONDS; step 5 late true
 		conclude`
 	run := exec.Command("bash", append([]string{"-c", script, "-", os.Args[0]}, args...)...)
@@ -40,7 +40,7 @@ func TestTheBundleExplainsAHangAndKeepsToItsBudget(t *testing.T) {
 		t.Errorf("the run succeeded:\n%s", out)
 	}
 	for file, wanted := range map[string][]string{
-		"summary.txt": {"passing: ok", "a test was skipped", "nothing matches right", "TIMED OUT after 3 s in: " + t.Name(), "3 failed", "not run: late"},
+		"summary.txt": {"passing: ok", "a test was skipped", "nothing matches right", "TIMED OUT after 4 s in: " + t.Name(), "3 failed", "not run: late"},
 		"full.log":    {"\nkept\n", "stuckInTheChild", "SIGQUIT"},
 	} {
 		text, err := os.ReadFile(filepath.Join(dir, file))

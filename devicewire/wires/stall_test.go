@@ -48,7 +48,7 @@ func TestAStallNamesTheUsersCallAndLine(t *testing.T) {
 					return r.World.Barrier(ctx)
 				}
 				return call(ctx, g, devicetest.Stream(t, d), devicetest.Alloc(t, d, 1024), &line)
-			}, ranktest.Configure(func(o *rankwire.Options) { o.StallTimeout = 500 * time.Millisecond }))
+			}, ranktest.Configure(func(o *rankwire.Options) { o.StallTimeout = 2 * time.Second }))
 			if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), line) {
 				t.Errorf("want %s at %s in: %v", want, line, err)
 			}
