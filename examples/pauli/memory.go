@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -20,7 +21,7 @@ func withinMemory(ctx context.Context, room int64, body func(context.Context) er
 	// A large sum is nearly all of the heap and has no pointers. Collecting early costs
 	// little, and keeps garbage from growing as large as the sum. The ballast, which is
 	// never touched, spares a small heap the many collections that this would mean.
-	ballast := make([]byte, min(ballastBytes, room/32))
+	ballast := make([]byte, cmp.Or(min(ballastBytes, room/32), ballastBytes))
 	defer runtime.KeepAlive(ballast)
 	debug.SetGCPercent(10)
 	if room == 0 {

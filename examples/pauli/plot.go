@@ -48,6 +48,9 @@ func draw(w io.Writer, format string, s *settings, runs []run) error {
 		margin := (p.Y.Max - p.Y.Min) / 10
 		p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = p.X.Min/2, p.X.Max*2, p.Y.Min-margin, p.Y.Max+margin
 	}
+	if len(curves) > 0 && curves[0].name != "" { // room for the legend
+		p.Y.Max += (p.Y.Max - p.Y.Min) * 0.07 * float64(min(len(curves), 10))
+	}
 	picture, err := p.WriterTo(16*vg.Centimeter, 10*vg.Centimeter, format)
 	if err == nil {
 		_, err = picture.WriteTo(w)
@@ -61,10 +64,10 @@ func (s *settings) plotTitles() (title, vertical string) {
 		subject = s.observables[0].label()
 	}
 	circuit := filepath.Base(s.circuitFile)
-	switch {
-	case s.circuitFile == "":
+	switch s.circuitFile {
+	case "":
 		circuit = fmt.Sprintf("%d steps of the kicked Ising circuit", s.model.Steps)
-	case s.circuitFile == "-":
+	case "-":
 		circuit = "the circuit"
 	}
 	if s.repeat > 1 {
