@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rankwire/rankwire/internal/rendezvous"
+	"github.com/rankwire/rankwire/internal/threads"
 )
 
 // orphanGrace is how long a rank that no launcher will stop outlives its job.
@@ -24,6 +25,9 @@ const orphanGrace = 2 * time.Second
 // with the error's ExitCode() if it has that method, 2 after a panic, and
 // otherwise 1. The launcher prints the error, once for all ranks that share it.
 //
+// Main sets GOMAXPROCS to the rank's share of its host's cores, and adds two while the
+// rank must serve its peers beside a computation.
+//
 // ctx ends when the job fails. Main leaves signals alone, so a program that
 // handles SIGTERM can still use its communicators to save its work.
 func Main(body func(ctx context.Context, r *Rank) error) {
@@ -33,6 +37,7 @@ func Main(body func(ctx context.Context, r *Rank) error) {
 		if r.cores > 0 && os.Getenv("GOMAXPROCS") == "" {
 			runtime.GOMAXPROCS(r.cores)
 		}
+		r.endpoint.UseThreads(threads.Reserve)
 		go r.exitIfOrphaned(finished)
 		return body(ctx, r)
 	})

@@ -108,6 +108,10 @@ func (e *Endpoint) comm(core *engine.Comm) *Comm {
 // World returns the Comm of all ranks.
 func (e *Endpoint) World() *Comm { return e.world }
 
+// UseThreads gives the rank a way to get spare threads, on which it serves its peers while
+// the program computes. It calls reserve when it needs them, and release a while after.
+func (e *Endpoint) UseThreads(reserve func() (release func())) { e.engine.UseThreads(reserve) }
+
 // RankFailed fails the calls and Comms that depend on a dead rank. A broken link
 // does the same if this is not called within half a second.
 func (e *Endpoint) RankFailed(rank int, cause error) { e.engine.RankFailed(rank, cause) }

@@ -121,6 +121,7 @@ func (e *Engine) waitListed(ctx context.Context, b *blockedCall) {
 	bs := &e.blocked
 	b.goroutine, b.mainWork = callsite.Goroutine(), e.mainWork()
 	b.onMain, b.index = b.goroutine == bs.mainGoroutine, len(bs.all)
+	b.Aside = !b.onMain
 	bs.all = append(bs.all, b)
 	began, ended := e.waiters.Wait(ctx, &b.Waiter, nil)
 	e.observer.waited(began, ended)

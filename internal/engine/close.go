@@ -44,7 +44,7 @@ func (e *Engine) depart(ctx context.Context, meet func(context.Context) error) e
 			returnToSender(c, m)
 		}
 	}
-	unfinished := e.stopCalls(ctx)
+	unfinished := cmp.Or(e.forgottenLock(), e.stopCalls(ctx))
 	e.mismatches.disputeLeftovers()
 	if !e.ping(ctx) {
 		return fault.Cancellation(ctx)
@@ -108,7 +108,7 @@ func (e *Engine) forgottenRequest() error {
 		case o.misused():
 			return fmt.Errorf("a request that was never waited for failed: %w", o.explain())
 		case o.comm.err != nil || errors.Is(o.err, fault.ErrRankFailed) || o.entry.Source == NoRank:
-		case o.kind == recvOp || o.kind == collectiveOp:
+		case o.kind == recvOp || o.kind == collectiveOp || o.kind == accessOp:
 			return e.unfinishedError(o)
 		}
 	}
@@ -130,6 +130,8 @@ func (e *Engine) unfinishedError(o *op) error {
 		call = fmt.Sprintf("the send from rank %d to %s with %s", e.cfg.Rank, peer, tag)
 	case recvOp:
 		call = fmt.Sprintf("the receive from %s with %s", peer, tag)
+	case accessOp:
+		call += " on " + peer
 	default:
 		if r := e.collectives.history.Find(c.id, c.seqOf(k.Tag)); r != nil {
 			call = r.String()

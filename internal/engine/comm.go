@@ -24,6 +24,7 @@ type Comm struct {
 
 	ops      int // its ops in the table
 	onBehalf *libraryCall
+	window   *Window // whose own it is, if any
 }
 
 // membership is who belongs to a communicator. It has no members until it is defined.

@@ -10,11 +10,13 @@
 // An [Engine] is made of parts with one job each. A part calls only those in the rows
 // below its own, and the packages in this folder, which know nothing of the engine.
 //
-//	Engine, Comm, Request          the calls: enter, start an op, wait, explain its error
+//	Engine, Comm, Window, Request  the calls: enter, start an op, wait, explain its error
 //	inbox                          hands each arriving frame to its part
 //	mismatches, departures, cycles ask a silent peer why, and act on the answer
 //	failures                       ends a communicator's ops safely, and tells the members
 //	collectives                    interprets schedules
+//	origins                        cuts one-sided calls into steps
+//	targets                        takes those steps on the memory of windows
 //	sender, receiver               the two sides of a message
 //	fetcher                        gets the data of a rendezvous
 //	disputes, unreceived           note a fault at once, to be explained later
@@ -35,6 +37,7 @@
 //	Request     send this range; with a loan, write it into my buffer
 //	Data        part of a requested range
 //	Copied      this many bytes were read or written directly, or are not wanted
+//	Access      a step of a one-sided call; Data answers it, and Copied grants a lock
 //	Revoke      the communicator has failed, and why
 //	AskCall     which call did you make as this collective?
 //	Call        the answer
@@ -58,6 +61,13 @@
 //	           withdrawn with no effect. The engine asks its peer why it is late.
 //	moving     Both sides have met. The op ends when all its bytes are counted.
 //	finished   Nothing refers to its buffer. It holds its outcome until it is reaped.
+//
+// # Windows
+//
+// A one-sided call is a series of steps on one rank's part of a window. Whichever process maps
+// the part takes them: the origin itself, or else the owner, to which they travel in order.
+// Both run the same code on the same control memory, so their updates are atomic together. A
+// step that finds a guard held is deferred with all those after it, and never blocks the engine.
 //
 // # Why lending is safe
 //

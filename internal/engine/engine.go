@@ -45,6 +45,8 @@ type Engine struct {
 	sender      sender
 	receiver    receiver
 	collectives collectives
+	targets     targets
+	origins     origins
 	failures    failures
 	mismatches  mismatches
 	departures  departures
@@ -99,7 +101,9 @@ func (e *Engine) connectParts() {
 		links: &e.links, waiters: &e.waiters, buffers: buffers, stats: stats, heat: heat,
 	}
 	e.collectives = collectives{cfg: cfg, ops: &e.ops, peers: &e.peers, sender: &e.sender, receiver: &e.receiver, disputes: &e.disputes, buffers: buffers, heat: heat}
-	e.failures = failures{cfg: cfg, ops: &e.ops, comms: &e.comms, peers: &e.peers, receiver: &e.receiver, collectives: &e.collectives, disputes: &e.disputes}
+	e.targets = targets{ops: &e.ops, comms: &e.comms, peers: &e.peers, waiters: &e.waiters, stalled: map[*part]*Window{}, onTimer: e.retryDeferred}
+	e.origins = origins{ops: &e.ops, peers: &e.peers, targets: &e.targets, stats: stats}
+	e.failures = failures{cfg: cfg, targets: &e.targets, ops: &e.ops, comms: &e.comms, peers: &e.peers, receiver: &e.receiver, collectives: &e.collectives, disputes: &e.disputes}
 	e.mismatches = mismatches{cfg: cfg, ops: &e.ops, comms: &e.comms, history: &e.collectives.history, disputes: &e.disputes, failures: &e.failures}
 	e.departures = departures{comms: &e.comms, peers: &e.peers, failures: &e.failures}
 	e.cycles = cycles{
@@ -128,10 +132,22 @@ func (e *Engine) enter() (began time.Duration) {
 	return 0
 }
 
+// enterLocally is enter for a call that can do without the links.
+func (e *Engine) enterLocally() (began time.Duration) {
+	if !e.lock.TryLock() {
+		e.lock.Contend()
+	}
+	e.observer.stats.Calls++
+	if e.observer.timed {
+		return e.clock.Elapsed()
+	}
+	return 0
+}
+
 // leave releases the lock, and sees to it that what is left undone gets done.
 func (e *Engine) leave() {
-	if e.links.Unsent() || e.hasLocalWork() {
-		e.background.Delegate()
+	if due := e.links.Unsent() || e.hasLocalWork(); due || e.background.Expecting() {
+		e.background.HandOver(due)
 	}
 	e.lock.Unlock()
 }
@@ -184,10 +200,19 @@ func (e *Engine) advance(r *run) {
 	}
 }
 
+// UseThreads gives the engine a way to get spare threads. See [wait.Threads].
+func (e *Engine) UseThreads(reserve func() (release func())) {
+	e.lock.Lock()
+	defer e.lock.Unlock()
+	e.waiters.Threads.Reserve = reserve
+}
+
 // work is the engine as package wait sees it.
 type work Engine
 
 func (w *work) Progress() bool           { return (*Engine)(w).progress() }
+func (w *work) Open() bool               { return w.ops.active+w.targets.served > 0 }
+func (w *work) Due() bool                { return w.links.Progress(&w.inbox) || (*Engine)(w).hasLocalWork() }
 func (w *work) Unsent() bool             { return w.links.Unsent() }
 func (w *work) Arm(bell chan<- struct{}) { w.links.Arm(bell) }
 func (w *work) Disarm()                  { w.links.Disarm() }

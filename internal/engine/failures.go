@@ -19,6 +19,7 @@ type failures struct {
 	receiver    *receiver
 	collectives *collectives
 	disputes    *disputes
+	targets     *targets
 }
 
 // revocation is the payload of a Revoke frame.
@@ -92,6 +93,9 @@ func (f *failures) free(c *Comm, now time.Duration) {
 // it that the program may never wait for.
 func (f *failures) retire(c *Comm) {
 	f.comms.retire(c)
+	if c.window != nil {
+		f.targets.end(c.window)
+	}
 	if c.ops == 0 {
 		return
 	}
@@ -109,7 +113,10 @@ func (f *failures) abandon(pick func(*op) bool, err error) {
 	for _, o := range doomed {
 		if p := o.peer; p != nil && !detached[p] {
 			detached[p] = true
-			p.Detach(func(owner link.Owner) bool { return pick(owner.(*op)) })
+			p.Detach(func(owner link.Owner) bool {
+				send, isOp := owner.(*op)
+				return isOp && pick(send)
+			})
 			if p.arriving.op != nil && pick(p.arriving.op) {
 				p.arriving.op = nil
 			}

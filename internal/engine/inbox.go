@@ -19,6 +19,7 @@ type arriving struct {
 	at     int // in the op's buffer, or in held
 	header transport.Header
 	held   []byte
+	window *Window // of which held is a piece, if the frame is a Put
 }
 
 // Begin implements [transport.Sink].
@@ -37,6 +38,11 @@ func (in *inbox) Begin(from int, h *transport.Header, piece []byte) {
 	case frame.KindData:
 		data := frame.DataOf(h)
 		o, at, hold = e.ops.unfinished(data.Recv), data.Offset, false
+	case frame.KindAccess:
+		if w, landing := e.targets.landing(h); w != nil && !whole {
+			p.arriving.window, p.arriving.held = w, landing
+			hold = false
+		}
 	}
 	switch {
 	case !whole:
@@ -81,6 +87,10 @@ func (in *inbox) Continue(from int, piece []byte) {
 func (in *inbox) completeHeld(p *peer) {
 	h, data := &p.arriving.header, p.arriving.held
 	p.arriving.held = nil
+	if p.arriving.window != nil {
+		p.arriving.window = nil
+		return
+	}
 	if frame.KindOf(h) == frame.KindEager {
 		in.e.receiver.arrived(p, frame.MessageOf(h), data, true)
 		return
@@ -117,6 +127,8 @@ func (in *inbox) dispatch(p *peer, h *transport.Header, payload []byte) {
 		e.sender.serve(p, frame.RequestOf(h, payload))
 	case frame.KindCopied:
 		e.fetcher.copied(frame.CopiedOf(h))
+	case frame.KindAccess:
+		e.targets.arrived(frame.AccessOf(h, payload))
 	case frame.KindCredit:
 		p.AddCredit(frame.CreditOf(h))
 	case frame.KindRevoke:

@@ -18,11 +18,12 @@ const (
 	probeOp
 	collectiveOp // its transfers are ops too
 	prefetchOp   // gets an offered message into the engine's memory, ahead of its receive
+	accessOp     // a one-sided call
 	refusedOp    // only holds the error of a non-blocking call
 )
 
 func (k opKind) String() string {
-	return [...]string{"Send", "Recv", "Probe", "collective", "Recv", "call"}[k]
+	return [...]string{"Send", "Recv", "Probe", "collective", "Recv", "one-sided call", "call"}[k]
 }
 
 // opState is explained in the package's comment.
@@ -123,10 +124,19 @@ func (o *op) awaits(rank int) bool {
 }
 
 func (o *op) name() string {
-	if o.kind == collectiveOp {
+	if o.kind == collectiveOp || o.kind == accessOp {
 		return o.label.Text
 	}
 	return o.kind.String()
+}
+
+// needsRank reports whether a peer may soon be held up until this rank works on the op. A small
+// message is sent without its receiver, and a loan is read without its lender.
+func (o *op) needsRank() bool {
+	if o.kind == recvOp {
+		return len(o.buf) > peekBytes || o.hasRare
+	}
+	return !o.lent()
 }
 
 // lend opens part of the op's buffer to its peer.

@@ -59,8 +59,14 @@ func (e *Engine) Blocked() (calls []activity.Call) {
 	for _, b := range e.blocked.stuck() {
 		o := b.ops[len(b.ops)-1]
 		call := e.describe(o.name(), o.comm, o.entry.Envelope, &b.site, now-b.Since)
+		if o.kind == accessOp {
+			call.Op += fmt.Sprintf(" of rank %d's part of a window", o.comm.members[o.entry.Source])
+		}
 		for _, o := range b.ops {
 			call.Awaiting = append(call.Awaiting, o.awaited()...)
+			if o.kind == accessOp { // these form no cycles, because a target serves them while it waits
+				call.Awaiting = append(call.Awaiting, o.comm.window.awaited(o)...)
+			}
 		}
 		slices.Sort(call.Awaiting)
 		call.Awaiting = slices.Compact(call.Awaiting)

@@ -44,6 +44,9 @@ func (c *Comm) handOut(o *op, err error, name string, began time.Duration, peer,
 		o.request, r.use = true, o.use
 		if o.state != finished {
 			e.background.Hurry()
+			if o.needsRank() {
+				e.background.Expect()
+			}
 		} else if c.err != nil && !o.misused() {
 			o.disown() // as the communicator's other requests were
 		}
@@ -159,7 +162,7 @@ func (r Request) Test() (s Status, done bool, err error) {
 	return s, done, err
 }
 
-var testNames = [...]string{sendOp: "Test on a Send", recvOp: "Test on a Recv", collectiveOp: "Test"}
+var testNames = [...]string{sendOp: "Test on a Send", recvOp: "Test on a Recv", collectiveOp: "Test", accessOp: "Test on a one-sided call"}
 
 // Outcome is how a request ended.
 type Outcome struct {

@@ -12,12 +12,14 @@ import (
 // sharedBuffers allocates the buffers that direct transports let peers reach cheaply. They
 // lie outside the Go heap on every transport, so that a program's mistakes show on all alike.
 type sharedBuffers struct {
-	mapper memory.Mapper
-	direct []transport.Direct
-	closed bool
+	mapper  memory.Mapper
+	direct  []transport.Direct
+	closed  bool
+	windows map[*Window]bool // those not yet freed
 }
 
 func newSharedBuffers(transports []transport.Transport) (s sharedBuffers) {
+	s.windows = map[*Window]bool{}
 	for _, t := range transports {
 		if d, ok := t.(transport.Direct); ok {
 			s.direct = append(s.direct, d)
@@ -84,6 +86,11 @@ func (e *Engine) Release(buf []byte) error {
 	for o := range e.ops.all(0) {
 		if o.err == nil && (o.parent == nil || o.parent.ragged != nil) && (memory.Overlap(o.buf, pages) || memory.Overlap(o.operand, pages)) {
 			return fault.Argumentf("%s%s is using the buffer; wait for it first", o.name(), callsite.At(e.lineOf(o)))
+		}
+	}
+	for w := range e.shared.windows {
+		if memory.Overlap(w.parts[w.comm.rank].Data, pages) {
+			return fault.Argumentf("a window is using the buffer; Free that first")
 		}
 	}
 	return e.shared.release(pages, e.shared.direct)

@@ -23,7 +23,7 @@ var rows = [][]string{
 	{"devicewire/exchange", "devicewire/wires", "devicewire/wiretest"},
 	{"devicewire/nccl", "devicewire/ipc"},
 	{"devicewire"},
-	{"collective/collectivetest"},
+	{"collective/collectivetest", "internal/windowtest"},
 	{"collective", "ring", "internal/broker", "device/devicetest", "device/gorgonia"},
 	{"internal/call"},
 	{"internal/engine"},

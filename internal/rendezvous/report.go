@@ -158,7 +158,10 @@ func (r *Report) String() string {
 			if len(w.Missing) > 0 {
 				awaited = rankset.Name(w.Missing)
 			}
-			fmt.Fprintf(&b, "%s with tag %d on %s%s has waited %v for %s\n", w.Op, w.Tag, rankset.Name(w.Arrived), at(w.Site), waited, awaited)
+			if w.Tag >= 0 {
+				w.Op += fmt.Sprint(" with tag ", w.Tag)
+			}
+			fmt.Fprintf(&b, "%s on %s%s has waited %v for %s\n", w.Op, rankset.Name(w.Arrived), at(w.Site), waited, awaited)
 		}
 	}
 	if more := len(r.Waits) - mostWaits; more > 0 {

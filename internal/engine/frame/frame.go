@@ -6,6 +6,7 @@
 package frame
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"time"
@@ -35,6 +36,7 @@ const (
 	KindUnreceived
 	KindPing
 	KindPong
+	KindAccess
 )
 
 // Header.Kind holds the Kind, a bit that marks a collective's tag, and the source.
@@ -172,6 +174,16 @@ type Data struct {
 // Frame returns the frame of a part.
 func (d Data) Frame(part []byte) Frame {
 	return Frame{Header: transport.Header{Kind: uint32(KindData), Context: uint64(d.Recv), Check: uint64(d.Offset), Len: uint32(len(part))}, Payload: part}
+}
+
+// FrameWithCopy is Frame for a part that may change before the frame is sent.
+func (d Data) FrameWithCopy(part []byte) Frame {
+	f := d.Frame(part)
+	f.Payload = nil
+	if copy(f.Words[:], part) < len(part) {
+		f.Payload = bytes.Clone(part)
+	}
+	return f
 }
 
 // DataOf decodes the header of a part.

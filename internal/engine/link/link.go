@@ -124,16 +124,21 @@ func (l *Link) returnCredit() {
 func (l *Link) AddCredit(c frame.Credit) { l.credit.available += c.Bytes }
 
 // Send sends a frame that carries no user data, now or as soon as it can.
-func (l *Link) Send(f frame.Frame) {
+func (l *Link) Send(f frame.Frame) { l.Post(f) }
+
+// Post is Send for a frame whose payload may be a user's. It returns nil if that is free
+// again. Otherwise the caller sets the result's Owner.
+func (l *Link) Post(f frame.Frame) *Pending {
 	if l.dropped {
-		return
+		return nil
 	}
 	pending := l.frames.Push(Pending{Frame: f})
 	if !l.backlog && l.write(pending) {
 		l.frames.Pop()
-	} else {
-		l.joinBacklog()
+		return nil
 	}
+	l.joinBacklog()
+	return pending
 }
 
 // SendData sends data of any length that a receiver has requested.
@@ -215,10 +220,15 @@ func (l *Link) cutFrame() {
 
 // Detach stops reading the buffers of the owners that a test picks. Their queued
 // frames still go out, from a copy, because the transport may have begun one and
-// their credit is spent. The rest of their data does not.
+// their credit is spent. The rest of their data does not, and nor does that of
+// a one-sided call.
 func (l *Link) Detach(pick func(Owner) bool) {
 	for i := range l.frames.Len() {
-		if p := l.frames.At(i); p.Owner != nil && pick(p.Owner) {
+		switch p := l.frames.At(i); {
+		case p.Owner == nil || !pick(p.Owner):
+		case !p.begun && frame.KindOf(&p.Header) == frame.KindAccess:
+			p.Header.Len, p.Payload, p.Owner = 0, nil, nil
+		default:
 			p.Payload, p.Owner, p.packed = bytes.Clone(p.Payload), nil, false
 		}
 	}

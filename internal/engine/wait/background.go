@@ -1,9 +1,13 @@
 package wait
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
-// Background is the goroutine that runs a rank's timers, and polls when a whole nap has
-// passed without a call. Its naps are short while work is left open, and grow otherwise.
+// Background is the goroutine that runs a rank's timers, and polls between calls: from a
+// handover on, or when a whole nap has passed without a call. Its naps are short while work
+// is left open, and grow otherwise.
 type Background struct {
 	waiters *Waiters
 	timers  func() (watching bool)
@@ -12,7 +16,10 @@ type Background struct {
 
 	nap          time.Duration
 	calls, seen  uint64 // calls made, now and at its last turn
-	polling      bool   // the links ring its bell
+	seenAt       time.Duration
+	handovers    handovers
+	expecting    bool
+	polling      bool // the links ring its bell
 	hurried      bool
 	lastCallMade bool
 	stopping     bool
@@ -28,6 +35,7 @@ const (
 // anything is being timed.
 func (b *Background) Start(waiters *Waiters, timers func() (watching bool)) {
 	*b = Background{waiters: waiters, timers: timers, bell: make(chan struct{}, 1), stopped: make(chan struct{}), nap: watchNap / 8}
+	b.handovers.budget = fullBudget
 	go b.run(b.nap)
 }
 
@@ -40,23 +48,26 @@ func (b *Background) run(nap time.Duration) {
 		case <-b.bell:
 		case <-timer.C:
 		}
-		b.waiters.Lock.Lock()
+		betweenCalls := b.waiters.Lock.TryLock()
+		if !betweenCalls {
+			b.waiters.Lock.Contend()
+		}
 		if b.stopping {
 			b.waiters.Lock.Unlock()
 			return
 		}
-		b.turn()
+		b.turn(betweenCalls)
 		timer.Reset(b.nap)
 		b.waiters.Lock.Unlock()
 	}
 }
 
 // turn does what is due, and chooses the next nap.
-func (b *Background) turn() {
+func (b *Background) turn(betweenCalls bool) {
 	ws := b.waiters
 	watching := b.timers()
-	quiet := b.calls == b.seen || b.lastCallMade
-	b.seen = b.calls
+	quiet := b.polling || b.calls == b.seen || b.lastCallMade
+	b.review(betweenCalls)
 	longest := watchNap
 	switch {
 	case len(ws.all) > 0:
@@ -78,6 +89,26 @@ func (b *Background) turn() {
 	}
 }
 
+// review sees whether the program computes while work is open, and so needs handovers and
+// spare threads.
+func (b *Background) review(betweenCalls bool) {
+	ws, now := b.waiters, b.waiters.Clock.Elapsed()
+	open := ws.Work.Open() || ws.Work.Unsent()
+	switch {
+	case len(ws.all) > 0:
+		if ws.Threads.contested && slices.ContainsFunc(ws.all, func(w *Waiter) bool { return w.Aside }) {
+			ws.Threads.need(now)
+		}
+	case open && betweenCalls && !b.lastCallMade:
+		b.handovers.observe(b.calls-b.seen, now-b.seenAt)
+		if b.polling || b.calls == b.seen {
+			ws.Threads.need(now)
+		}
+	}
+	ws.Threads.expire(now)
+	b.seen, b.seenAt = b.calls, now
+}
+
 // poll makes progress until there is none to make or a call begins.
 func (b *Background) poll() {
 	ws := b.waiters
@@ -92,7 +123,7 @@ func (b *Background) poll() {
 			}
 		}
 		b.hurried = true
-		if turn%64 == 0 || ws.Lock.Wanted() {
+		if turn%64 == 0 && !ws.Threads.reserved() || ws.Lock.Wanted() {
 			ws.yieldThread()
 		}
 	}
@@ -109,6 +140,9 @@ func (b *Background) CallBegins() {
 func (b *Background) stopPolling() {
 	b.polling = false
 	b.waiters.Work.Disarm()
+	if b.handovers.at != 0 {
+		b.handovers.end(b.waiters.Clock.Elapsed())
+	}
 	if b.nap > watchNap {
 		ring(b.bell)
 	}
@@ -144,4 +178,6 @@ func (b *Background) Stop() {
 	b.waiters.Lock.Unlock()
 	<-b.stopped
 	b.waiters.Lock.Lock()
+	b.waiters.Threads.giveBack()
+	b.waiters.Threads.Reserve = nil
 }

@@ -20,6 +20,7 @@ type simulated struct {
 	arrivals []func()
 	bell     chan<- struct{}
 	polls    int
+	open     bool
 }
 
 func simulate() *simulated {
@@ -39,6 +40,8 @@ func (s *simulated) Progress() bool {
 	return true
 }
 
+func (s *simulated) Open() bool               { return s.open }
+func (s *simulated) Due() bool                { return len(s.arrivals) > 0 }
 func (s *simulated) Unsent() bool             { return false }
 func (s *simulated) Arm(bell chan<- struct{}) { s.bell = bell }
 func (s *simulated) Disarm()                  { s.bell = nil }

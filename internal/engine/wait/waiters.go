@@ -22,6 +22,11 @@ type Work interface {
 	Progress() bool
 	// Unsent reports whether something waits to leave this rank.
 	Unsent() bool
+	// Open reports whether peers may need this rank for a call that it has begun.
+	Open() bool
+	// Due takes in what has arrived, but leaves long copies undone. It reports whether
+	// Progress may have more to do.
+	Due() bool
 	// Arm asks for a ring once there may be progress to make, until Disarm.
 	Arm(bell chan<- struct{})
 	Disarm()
@@ -31,6 +36,8 @@ type Work interface {
 type Waiter struct {
 	// Since is when the wait began by Clock.Now, and Began by Clock.Elapsed.
 	Since, Began time.Duration
+	// Aside says that the goroutine is not the one that does the rank's computing.
+	Aside bool
 
 	in    *Waiters
 	index int
@@ -47,6 +54,7 @@ type Waiters struct {
 	Work      Work
 	Pace      Pace
 	Placement Placement
+	Threads   Threads
 
 	all    []*Waiter
 	poller *Waiter
@@ -83,6 +91,9 @@ func (w *Waiter) Done() bool { return w.woken || w.until != nil && w.until() }
 func (ws *Waiters) Wait(ctx context.Context, w *Waiter, until func() bool) (began, now time.Duration) {
 	began = ws.Clock.Elapsed()
 	ws.add(w, until, began)
+	if w.Aside && !ws.Threads.contested && ws.Threads.Reserve != nil {
+		ws.lookForContest()
+	}
 	now = began
 	lastBusy, nap, busy := now, firstNap, false
 	for turn := 1; !w.Done() && ctx.Err() == nil; turn++ {
@@ -93,23 +104,34 @@ func (ws *Waiters) Wait(ctx context.Context, w *Waiter, until func() bool) (bega
 			continue
 		}
 		ws.poller = w
-		if idle := now - lastBusy; !busy && idle >= ws.Pace.Hold && idle < ws.Pace.Spin {
+		spin := ws.spinOf(w, now)
+		if idle := now - lastBusy; !busy && idle >= ws.Pace.Hold && idle < spin {
 			ws.yieldCore(turn)
 			ws.afterYield(now)
-		} else if turn%32 == 0 || ws.Lock.Wanted() {
+		} else if turn%32 == 0 && !ws.Threads.reserved() || ws.Lock.Wanted() {
 			ws.yieldThread()
 		}
 		busy = ws.poll(w)
 		now = ws.Clock.Elapsed()
 		if busy {
 			lastBusy, nap = now, firstNap
-		} else if now-lastBusy >= ws.Pace.Spin && ws.poller == w && !w.Done() {
+		} else if now-lastBusy >= spin && ws.poller == w && !w.Done() {
 			ws.sleep(ctx, w, nap)
 			nap, now = min(8*nap, longNap), ws.Clock.Elapsed()
 		}
 	}
 	ws.remove(w)
 	return began, now
+}
+
+// spinOf is how long a waiter may poll in vain before it sleeps. Beside a goroutine that
+// computes, polling would take that one's core, and a yield would not return for long.
+func (ws *Waiters) spinOf(w *Waiter, now time.Duration) time.Duration {
+	if !w.Aside || !ws.Threads.contested {
+		return ws.Pace.Spin
+	}
+	ws.Threads.need(now)
+	return 0
 }
 
 // add makes a new waiter the poller.
@@ -172,7 +194,7 @@ func (ws *Waiters) PollOnce() {
 	ws.idles++
 	if ws.Pace.Polls == 0 {
 		ws.yieldCore(0)
-	} else if ws.idles%256 == 0 {
+	} else if ws.idles%256 == 0 && !ws.Threads.reserved() {
 		ws.yieldThread()
 	}
 }
@@ -184,10 +206,21 @@ func (ws *Waiters) yieldThread() {
 	ws.Lock.Lock()
 }
 
+// lookForContest has a goroutine that waits aside yield once, to see whether another
+// computes on the only thread that it could have.
+func (ws *Waiters) lookForContest() {
+	began := ws.Clock.Elapsed()
+	ws.yieldThread()
+	if now := ws.Clock.Elapsed(); now-began >= contestedYield {
+		ws.Threads.need(now)
+		ws.Threads.contested = true
+	}
+}
+
 // yieldCore lets the peers run: other processes, or goroutines if that is what they
 // are. The other kind gets every sixteenth turn.
 func (ws *Waiters) yieldCore(turn int) {
-	goroutines := ws.Pace.Goroutines || turn%16 == 0 || ws.Lock.Wanted() || len(ws.all) > 1
+	goroutines := ws.Pace.Goroutines || turn%16 == 0 && !ws.Threads.reserved() || ws.Lock.Wanted() || len(ws.all) > 1
 	processes := !ws.Pace.Goroutines || turn%16 == 0
 	ws.Lock.Unlock()
 	if goroutines {

@@ -258,7 +258,7 @@ func (m *Mailbox) housekeep(sink transport.Sink) {
 
 // settleTime is many times what a store takes to leave its core. A thread that loses
 // its core has none left in it.
-const settleTime = 20 * time.Microsecond
+const settleTime = 3 * time.Microsecond
 
 // Announce asks peers to wake this rank. A writer that has just missed that may
 // have a frame still on its way to memory, so Announce returns only once it can be

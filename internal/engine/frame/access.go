@@ -1,0 +1,76 @@
+package frame
+
+import (
+	"encoding/binary"
+
+	"github.com/rankwire/rankwire/internal/engine/match"
+	"github.com/rankwire/rankwire/internal/engine/window"
+	"github.com/rankwire/rankwire/internal/reduce"
+	"github.com/rankwire/rankwire/transport"
+)
+
+// Access asks the target of a one-sided call to take a step on its part of a window.
+type Access struct {
+	Comm   uint64 // the window's
+	Origin int    // the asker's rank in it
+	window.Step
+	// Bytes is how much of the part the step covers.
+	Bytes int
+	// Answer is where the answer goes, if the action has one.
+	Answer  Data
+	Operand []byte
+}
+
+// The payload of an answered action opens with the op that awaits the answer. Then comes
+// Bytes for a Get, and otherwise Bytes above the offset of the answer.
+const (
+	answerBytes = 16
+	bytesShift  = 46
+)
+
+// MaxElement is the largest element of an atomic step. With it a step's Bytes fit above
+// bytesShift.
+const MaxElement = 64 << 10
+
+// Frame encodes an access. The frame of an answered action has a copy of the operand, and
+// any other refers to it.
+func (a *Access) Frame() (f Frame) {
+	tag := int(a.Action) | int(a.Op)<<8 | int(a.Scalar)<<16
+	m := Message{Comm: a.Comm, Envelope: match.Envelope{Source: a.Origin, Tag: tag}, Signature: uint64(a.Offset)}
+	if !a.Action.Answered() {
+		m.Fill(&f.Header, KindAccess, len(a.Operand))
+		f.Payload = a.Operand
+		return f
+	}
+	n := answerBytes + len(a.Operand)
+	m.Fill(&f.Header, KindAccess, n)
+	extent := uint64(a.Bytes)
+	if a.Action != window.Get {
+		extent = extent<<bytesShift | uint64(a.Answer.Offset)
+	}
+	binary.LittleEndian.PutUint64(f.Words[:], uint64(a.Answer.Recv))
+	binary.LittleEndian.PutUint64(f.Words[8:], extent)
+	if n <= len(f.Words) {
+		copy(f.Words[answerBytes:], a.Operand)
+	} else {
+		f.Payload = append(append(make([]byte, 0, n), f.Words[:answerBytes]...), a.Operand...)
+	}
+	return f
+}
+
+// AccessOf decodes an access, whose operand is then part of the payload. Without the
+// payload it gives what the header holds.
+func AccessOf(h *transport.Header, payload []byte) Access {
+	m := MessageOf(h)
+	a := Access{Comm: m.Comm, Origin: m.Source, Bytes: int(h.Len), Operand: payload}
+	a.Step = window.Step{Action: window.Action(m.Tag), Op: reduce.Op(m.Tag >> 8), Scalar: reduce.Type(m.Tag >> 16), Offset: int(m.Signature)}
+	if !a.Action.Answered() || len(payload) < answerBytes {
+		return a
+	}
+	extent := binary.LittleEndian.Uint64(payload[8:])
+	a.Answer.Recv, a.Bytes, a.Operand = OpID(binary.LittleEndian.Uint64(payload)), int(extent), payload[answerBytes:]
+	if a.Action != window.Get {
+		a.Bytes, a.Answer.Offset = int(extent>>bytesShift), int(extent&(1<<bytesShift-1))
+	}
+	return a
+}

@@ -1,0 +1,47 @@
+package wait
+
+import "time"
+
+// Threads asks the owner of the process for spare threads, while a goroutine must poll beside
+// others that compute. A process that has as many threads as cores would run it only at Go's
+// next preemption, 10 to 20 ms later.
+type Threads struct {
+	// Reserve is nil if nobody gives any.
+	Reserve func() (release func())
+
+	release  func()
+	neededAt time.Duration
+	// contested says that the goroutines which wait aside have found others computing.
+	contested bool
+}
+
+const (
+	// threadsKept is how long spare threads outlast the need for them. Changing their
+	// number stops every goroutine for some tens of microseconds.
+	threadsKept = time.Second
+	// contestedYield is how long a yield takes at least when another goroutine computes.
+	contestedYield = 5 * time.Millisecond
+)
+
+func (t *Threads) reserved() bool { return t.release != nil }
+
+func (t *Threads) need(now time.Duration) {
+	t.neededAt = now
+	if t.release == nil && t.Reserve != nil {
+		t.release = t.Reserve()
+	}
+}
+
+// expire gives back threads that have not been needed for a while.
+func (t *Threads) expire(now time.Duration) {
+	if now-t.neededAt > threadsKept {
+		t.giveBack()
+	}
+}
+
+func (t *Threads) giveBack() {
+	if t.release != nil {
+		t.release()
+	}
+	t.release, t.contested = nil, false
+}
