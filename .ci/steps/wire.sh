@@ -23,4 +23,5 @@ build_fake -o "$fakes/libnccl.so.2"
 build_fake -o "$fakes/libnccl-old.so" -DOLD
 export LD_LIBRARY_PATH=$fakes:$cache/emulator RANKWIRE_REQUIRE_GPU=1
 RANKWIRE_EMULATED_GPUS=4 go test -count=1 -tags fakenccl ./devicewire/nccl
+RANKWIRE_EMULATED_GPUS=4 go test -count=1 -tags fakenccl -run TwoByTwo ./devicewire/kv
 go test -count=1 -tags gpu -run 'NCCL|ChooseIPC' -bench NCCL -benchtime 1x ./devicewire/wires
