@@ -19,6 +19,7 @@ type coder struct {
 	minBytes   int  // of an encoding; above zero for any type that takes memory
 	descriptor func() string
 	zero       func() any
+	header     func() string
 	resolvable atomic.Bool // its descriptor is known to lead back to it
 }
 
@@ -40,6 +41,7 @@ func later(t reflect.Type) func() *coder {
 func newCoder(t reflect.Type) *coder {
 	c := &coder{t: t, minBytes: 1, descriptor: sync.OnceValue(func() string { return string(describe(nil, t)) })}
 	c.zero = sync.OnceValue(func() any { return reflect.Zero(t).Interface() })
+	c.header = sync.OnceValue(func() string { return headerOf(c) })
 	switch kind, methods := t.Kind(), marshallerOf(t); {
 	case t == reflect.TypeFor[time.Time]():
 		c.encode, c.decode = encodeTime, decodeTime

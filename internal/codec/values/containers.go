@@ -40,7 +40,12 @@ func (c *coder) useSlice() {
 			return err
 		}
 		defer d.leave()
-		first := reflect.MakeSlice(c.t, n, n).UnsafePointer()
+		var first unsafe.Pointer
+		if element().flat { // it holds no pointers, and this saves reflect's allocation
+			first = unsafe.Pointer(unsafe.SliceData(make([]uint64, (n*element().minBytes+7)/8)))
+		} else {
+			first = reflect.MakeSlice(c.t, n, n).UnsafePointer()
+		}
 		*(*[]struct{})(p) = unsafe.Slice((*struct{})(first), n)
 		return element().decodeRun(d, first, n)
 	}

@@ -72,10 +72,9 @@ func (e *encoder) message(t reflect.Type, p unsafe.Pointer) error {
 		flags |= isNil
 	}
 	c := coderFor(t)
-	name, descriptor := t.String(), c.descriptor()
-	e.data = append(make([]byte, 0, 48+len(name)+len(descriptor)), flags)
-	e.string(name)
-	e.string(descriptor)
+	header := c.header()
+	e.data = append(make([]byte, 0, len(header)+32), header...)
+	e.data[0] = flags
 	if p == nil {
 		return nil
 	}
@@ -90,19 +89,45 @@ func isPlainPointer(t reflect.Type) bool { return t.Kind() == reflect.Pointer &&
 //
 // local is nil, or what Encode filled for this very message.
 func Decode[V any](data []byte, local *Local) (V, error) {
-	var v, zero V
-	d := &decoder{data: data}
-	if local != nil {
+	d := &struct { // one allocation for both
+		decoder
+		v V
+	}{decoder: decoder{data: data}}
+	if local != nil && len(local.skipped)+len(local.times) > 0 {
 		d.local = new(*local)
 	}
-	err := d.message(reflect.ValueOf(&v).Elem())
+	var err error
+	if c := coderFor(reflect.TypeFor[V]()); d.skipHeader(c) {
+		err = c.decode(&d.decoder, unsafe.Pointer(&d.v))
+	} else {
+		err = d.message(reflect.ValueOf(&d.v).Elem())
+	}
 	if err == nil && len(d.data) > 0 {
 		err = errMalformed
 	}
 	if err != nil {
-		return zero, fmt.Errorf("decode %v: %w", reflect.TypeFor[V](), err)
+		return *new(V), fmt.Errorf("decode %v: %w", reflect.TypeFor[V](), err)
 	}
-	return v, nil
+	return d.v, nil
+}
+
+// skipHeader passes the header of a message that holds exactly the coder's type, which
+// is the usual case, and reports whether it was one.
+func (d *decoder) skipHeader(c *coder) bool {
+	header := c.header()
+	if len(d.data) < len(header) || string(d.data[:len(header)]) != header || c.t.Kind() == reflect.Interface {
+		return false
+	}
+	d.data = d.data[len(header):]
+	return true
+}
+
+// headerOf returns what opens a message of a type, with no flags set.
+func headerOf(c *coder) string {
+	e := encoder{data: []byte{0}}
+	e.string(c.t.String())
+	e.string(c.descriptor())
+	return string(e.data)
 }
 
 var errNil = errors.New("it is nil")
