@@ -17,7 +17,9 @@ type Comm struct {
 	core     *engine.Comm
 	endpoint *Endpoint
 	at       call.Place
-	meetings uint64 // held on the control plane
+	// hostGroup says that the Comm is a result of SplitByHost, or derived from one.
+	hostGroup bool
+	meetings  uint64 // held on the control plane
 }
 
 // Rank returns this rank's number in the Comm.

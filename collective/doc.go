@@ -27,6 +27,12 @@
 // otherwise Send waits for the receive. Ranks that all wait to send are noticed
 // and freed by buffering more, after a pause.
 //
+// # Strided data, neighbours and files
+//
+// Calls that end in View take the elements that a [Layout] picks, such as the face of an
+// array. Those that start with Neighbor exchange data on a [Grid] or a [Graph]. A [File]
+// is written and read by all ranks together.
+//
 // # Non-blocking calls
 //
 // A call whose name starts with I returns a [Request] at once, and goes on while

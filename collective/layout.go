@@ -42,8 +42,11 @@ func Range(start, n int) Layout {
 // further one stride later, or earlier if that is negative. Column j of a matrix is
 // Strided(j, rows, 1, columns).
 func Strided(start, count, length, stride int) Layout {
+	if count == 0 {
+		return Layout{}
+	}
 	limit := maxIndex / max(count, 1)
-	if start < 0 || count < 0 || length < 0 || start > maxIndex || length > limit || stride > limit || stride < -limit || count > 0 && start+(count-1)*stride < 0 {
+	if start < 0 || count < 0 || length < 0 || start > maxIndex || length > limit || stride > limit || stride < -limit || start+(count-1)*stride < 0 {
 		return badLayout("Strided(%d, %d, %d, %d) has a negative count or index, or is too large", start, count, length, stride)
 	}
 	return Layout{runs: layout.Repeat(layout.Run(0, length), start, count, stride)}

@@ -2,12 +2,14 @@ package collective
 
 import (
 	"context"
+	"fmt"
 	"math"
 
 	"github.com/rankwire/rankwire/internal/call"
 	"github.com/rankwire/rankwire/internal/engine"
 	"github.com/rankwire/rankwire/internal/engine/fault"
 	"github.com/rankwire/rankwire/internal/engine/mismatch"
+	"github.com/rankwire/rankwire/internal/hostmem"
 	"github.com/rankwire/rankwire/transport"
 )
 
@@ -50,8 +52,9 @@ func Release[T any](c *Comm, buf []T) error {
 
 // place is where a rank's part of a Share is.
 type place struct {
-	loan transport.Loan
-	size int
+	loan   transport.Loan
+	handle hostmem.Handle
+	size   int
 }
 
 var shareLabel = mismatch.NewLabel("Share")
@@ -60,12 +63,15 @@ var shareLabel = mismatch.NewLabel("Share")
 // read and write directly: its own, and those parts of results of [Alloc] that
 // belong to ranks on its host. The other entries are nil.
 //
+// On a Comm from [Comm.SplitByHost] no entry is nil, whatever the transport: if a view
+// cannot be made, all ranks get a [*SharedError] that says why.
+//
 // A message or collective between two ranks orders their accesses. A view stays
 // mapped until this rank closes, even if its owner dies or releases the buffer.
 func Share[T any](ctx context.Context, c *Comm, buf []T) ([][]T, error) {
 	var k engine.Collective
 	places := make([]place, c.at.Size)
-	own := []place{{c.core.Expose(bytesOf(buf)), len(bytesOf(buf))}}
+	own := []place{{c.core.Expose(bytesOf(buf)), c.endpoint.engine.HostHandle(bytesOf(buf)), len(bytesOf(buf))}}
 	call.Allgather(&k, c.at, typeOf[place](), bufferOf(places), bufferOf(own))
 	call.Rename(&k, shareLabel, typeOf[T]())
 	if err := c.core.Do(ctx, &k); err != nil {
@@ -76,5 +82,26 @@ func Share[T any](ctx context.Context, c *Comm, buf []T) ([][]T, error) {
 		views[rank] = elementsOf[T](c.core.View(rank, p.loan, p.size))
 	}
 	views[c.at.Rank] = buf
+	if c.hostGroup {
+		return result(views, ShareError(ctx, c, completeViews(c, views, places)))
+	}
 	return views, nil
+}
+
+// completeViews makes the views that no transport has given.
+func completeViews[T any](c *Comm, views [][]T, places []place) error {
+	for rank, p := range places {
+		switch {
+		case views[rank] != nil:
+		case p.size == 0:
+			views[rank] = []T{}
+		default:
+			view, err := c.endpoint.engine.HostView(p.handle, p.size)
+			if err != nil {
+				return &OpError{Op: "Share", Peer: c.WorldRank(rank), Host: c.Host(rank), Err: fmt.Errorf("no view of the buffer: %w", err)}
+			}
+			views[rank] = elementsOf[T](view)
+		}
+	}
+	return nil
 }

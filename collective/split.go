@@ -37,13 +37,18 @@ func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
 	})
 }
 
-// SplitByHost is collective, and gives each rank a Comm of the ranks on its host.
+// SplitByHost is collective, and gives each rank a Comm of the ranks on its host. On
+// it, and on those made from it, [Share] gives every view or an error.
 func (c *Comm) SplitByHost(ctx context.Context) (*Comm, error) {
 	first := 0
 	for c.Host(first) != c.Host(c.at.Rank) {
 		first++
 	}
-	return c.Split(ctx, first, 0)
+	group, err := c.Split(ctx, first, 0)
+	if err == nil {
+		group.hostGroup = true
+	}
+	return group, err
 }
 
 // Dup is collective, and returns a new Comm of the same ranks.
@@ -81,5 +86,7 @@ func (c *Comm) derive(ctx context.Context, k *engine.Collective, color int, rank
 		return nil, err
 	}
 	child.Define(c.core, ranks(), k.Signature.Name == tolerantLabel)
-	return c.endpoint.comm(child), nil
+	derived := c.endpoint.comm(child)
+	derived.hostGroup = c.hostGroup
+	return derived, nil
 }

@@ -24,8 +24,7 @@ type box struct {
 	size           int    // of the cube
 	origin, extent [3]int // within it
 	now, next      []float64
-	out, in        []float64 // the six faces, packed
-	counts         []int
+	faces, halos   collective.Layout // six of each
 }
 
 const maxSize = 2048
@@ -43,15 +42,11 @@ func newBox(ctx context.Context, c *collective.Comm, size int) (*box, error) {
 	b.origin, b.extent = b.place(grid.Rank())
 	b.now = make([]float64, (b.extent[0]+2)*(b.extent[1]+2)*(b.extent[2]+2))
 	b.next = make([]float64, len(b.now))
-	total := 0
+	var faces, halos []collective.Layout
 	for face := range 6 {
-		b.counts = append(b.counts, b.extent[0]*b.extent[1]*b.extent[2]/b.extent[face/2])
-		total += b.counts[face]
+		faces, halos = append(faces, b.layout(b.face(face, 0))), append(halos, b.layout(b.face(face, 1)))
 	}
-	if b.out, err = collective.Alloc[float64](c, total); err != nil { // neighbours read it in place
-		return nil, err
-	}
-	b.in = make([]float64, total)
+	b.faces, b.halos = collective.Parts(faces...), collective.Parts(halos...)
 	for x := range b.extent[0] {
 		for y := range b.extent[1] {
 			for z := range b.extent[2] {
@@ -101,14 +96,24 @@ func (b *box) rows(r region) iter.Seq2[int, int] {
 	}
 }
 
-func (b *box) appendCells(to []float64, r region) []float64 {
-	for at, n := range b.rows(r) {
-		to = append(to, b.now[at:][:n]...)
+// layout picks a region's cells from the box's memory.
+func (b *box) layout(r region) collective.Layout {
+	var shape, start, count [3]int
+	for d := range 3 {
+		shape[d], start[d], count[d] = b.extent[d]+2, r.lo[d]+1, r.hi[d]-r.lo[d]
 	}
-	return to
+	return collective.Block(shape[:], start[:], count[:])
 }
 
-func (b *box) cells(r region) []float64 { return b.appendCells(nil, r) }
+// totalHeat has the same bits on any number of ranks.
+func (b *box) totalHeat(ctx context.Context) (float64, error) {
+	inside := collective.ViewOf(b.now, b.layout(b.whole()))
+	cells := make([]float64, inside.Len())
+	if err := collective.CopyView(collective.Whole(cells), inside); err != nil {
+		return 0, err
+	}
+	return collective.ExactSum(ctx, b.grid.Comm, cells)
+}
 
 // face is the box's outermost layer at a face, or the layer some cells beyond.
 func (b *box) face(face, beyond int) region {
@@ -119,20 +124,10 @@ func (b *box) face(face, beyond int) region {
 }
 
 func (b *box) step(ctx context.Context) error {
-	out := b.out[:0]
-	for face := range 6 {
-		out = b.appendCells(out, b.face(face, 0))
-	}
-	halos := collective.IneighborAlltoallv(b.grid, b.in, out, b.counts)
+	halos := collective.IneighborAlltoallView(b.grid, collective.ViewOf(b.now, b.halos), collective.ViewOf(b.now, b.faces))
 	b.update(region{[3]int{1, 1, 1}, [3]int{b.extent[0] - 1, b.extent[1] - 1, b.extent[2] - 1}})
 	if _, err := halos.Wait(ctx); err != nil {
 		return err
-	}
-	in := b.in
-	for face := range 6 {
-		for at, n := range b.rows(b.face(face, 1)) {
-			in = in[copy(b.now[at:][:n], in):]
-		}
 	}
 	for face := range 6 {
 		b.update(b.face(face, 0))

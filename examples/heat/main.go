@@ -28,7 +28,7 @@ func main() {
 			return err
 		}
 		elapsed := time.Since(start)
-		total, err := collective.ExactSum(ctx, b.grid.Comm, b.cells(b.whole()))
+		total, err := b.totalHeat(ctx)
 		if err != nil {
 			return err
 		}

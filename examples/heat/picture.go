@@ -14,22 +14,21 @@ import (
 
 // gatherSlice gives rank 0 the plane of the cube at a first coordinate.
 func (b *box) gatherSlice(ctx context.Context, x int) ([]float64, error) {
-	var mine []float64
+	var mine collective.Layout
 	if at := x - b.origin[0]; at >= 0 && at < b.extent[0] {
-		mine = b.cells(b.whole().layer(0, at))
+		mine = b.layout(b.whole().layer(0, at))
 	}
-	parts, err := collective.GatherSlices(ctx, b.grid.Comm, mine, 0)
-	if parts == nil {
-		return nil, err
+	var plane []float64
+	var places []collective.Layout
+	if b.grid.Rank() == 0 {
+		plane, places = make([]float64, b.size*b.size), make([]collective.Layout, b.grid.Size())
 	}
-	plane := make([]float64, b.size*b.size)
-	for rank, part := range parts {
-		origin, extent := b.place(rank)
-		for y := origin[1]; len(part) > 0; y, part = y+1, part[extent[2]:] {
-			copy(plane[y*b.size+origin[2]:], part[:extent[2]])
+	for rank := range places {
+		if origin, extent := b.place(rank); x >= origin[0] && x < origin[0]+extent[0] {
+			places[rank] = collective.Block([]int{b.size, b.size}, origin[1:], extent[1:])
 		}
 	}
-	return plane, nil
+	return plane, collective.GatherView(ctx, b.grid.Comm, collective.ViewOf(plane, collective.Parts(places...)), collective.ViewOf(b.now, mine), 0)
 }
 
 // draw shades a plane from black through red and yellow to white at its hottest.

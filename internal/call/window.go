@@ -90,6 +90,9 @@ func WindowOp(op *Op, t datatype.Type) (reduce.Op, error) {
 	if op != nil && op.Kernel != nil {
 		return 0, fault.Argumentf("a window takes only built-in operators, and not %s; use Lock, or a loop of CompareAndSwap", op.Label.Text)
 	}
+	if t.Field() != reduce.Invalid {
+		return 0, fault.Argumentf("a window combines plain numbers, and not %s; make a window of %v", t.Name(), t.Field())
+	}
 	k := engine.Collective{Signature: mismatch.Signature{Type: t}}
 	apply(&k, op)
 	if k.Err != nil {

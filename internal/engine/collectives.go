@@ -17,10 +17,11 @@ type Collective struct {
 	Signature mismatch.Signature
 	schedule.Problem
 	Dst, Src []byte
-	// A buffer that has a layout is the region of that layout, in units of Unit bytes.
-	DstLayout, SrcLayout *layout.Layout
-	Unit                 int
-	PackSrc              bool // the strided buffers overlap, so the source is copied first
+	// A buffer that has a layout is the region of that layout, in units of Unit bytes,
+	// from the byte DstStart or SrcStart of its packed form on.
+	DstLayout, SrcLayout     *layout.Layout
+	Unit, DstStart, SrcStart int
+	PackSrc                  bool // the strided buffers overlap, so the source is copied first
 	// Ragged replaces both buffers of a Sparse call.
 	Ragged *Ragged
 

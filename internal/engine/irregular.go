@@ -48,12 +48,12 @@ type spread struct {
 	result    layout.Region // where a staged destination goes in the end
 }
 
-func regionOf(memory []byte, l *layout.Layout, unit int) layout.Region {
+func regionOf(memory []byte, l *layout.Layout, unit, start int) layout.Region {
 	if l == nil {
 		return layout.Plain(memory)
 	}
 	region, _ := l.Over(memory, unit) // package call took both from a region
-	return region
+	return region.Slice(start, region.Len-start)
 }
 
 func (cs *collectives) loadIrregular(r *run, call *Collective) {
@@ -62,7 +62,7 @@ func (cs *collectives) loadIrregular(r *run, call *Collective) {
 		r.piecewise, r.parts, r.ragged = true, *call.Ragged, &r.parts
 		return
 	}
-	src, dst := regionOf(call.Src, call.SrcLayout, call.Unit), regionOf(call.Dst, call.DstLayout, call.Unit)
+	src, dst := regionOf(call.Src, call.SrcLayout, call.Unit, call.SrcStart), regionOf(call.Dst, call.DstLayout, call.Unit, call.DstStart)
 	noteRegion(cs.heat, src)
 	noteRegion(cs.heat, dst)
 	reduces := call.Kernel != nil

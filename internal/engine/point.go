@@ -152,8 +152,9 @@ func (c *Comm) finishSendrecv(ctx context.Context, sending *op, to, from int, er
 	}
 	if sending != nil {
 		c.engine.complete(ctx, sending)
-		_, sendErr := sending.reap()
-		err = cmp.Or(err, sendErr)
+		if _, sendErr := sending.reap(); err == nil {
+			err = sendErr
+		}
 	}
 	return err
 }

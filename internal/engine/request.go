@@ -176,26 +176,29 @@ type Outcome struct {
 func WaitAll(ctx context.Context, requests []Request, outcomes []Outcome) error {
 	var failure, withdrawal error
 	for len(requests) > 0 {
-		e, n := requests[0].e, 1
-		for n < len(requests) && (requests[n].e == e || requests[n].e == nil) {
-			n++
-		}
-		if e != nil {
+		n := 1
+		if e := requests[0].e; e != nil {
 			began := e.enter()
-			failed, withdrawn := e.waitAll(ctx, requests[:n], outcomes)
+			n = e.waitAll(ctx, requests, outcomes, &failure, &withdrawal)
 			e.conclude("WaitAll", began, -1, 0)
-			failure, withdrawal = cmp.Or(failure, failed), cmp.Or(withdrawal, withdrawn)
 		}
 		requests, outcomes = requests[n:], outcomes[min(n, len(outcomes)):]
 	}
-	return cmp.Or(failure, withdrawal)
+	if failure != nil {
+		return failure
+	}
+	return withdrawal
 }
 
-func (e *Engine) waitAll(ctx context.Context, requests []Request, outcomes []Outcome) (failure, withdrawal error) {
+// waitAll stops at the first request of another engine, and returns how many it has passed.
+func (e *Engine) waitAll(ctx context.Context, requests []Request, outcomes []Outcome, failure, withdrawal *error) int {
 	if e.ops.anySuspended {
 		e.resume(requests...)
 	}
 	for i, r := range requests {
+		if r.e != e && r.e != nil {
+			return i
+		}
 		if r.op == nil {
 			if outcomes != nil && r.e != nil {
 				outcomes[i] = Outcome{}
@@ -204,7 +207,7 @@ func (e *Engine) waitAll(ctx context.Context, requests []Request, outcomes []Out
 			continue
 		}
 		if r.live() && r.op.active() && !e.waitFor(ctx, r.op) {
-			e.cancel(ctx, appendPending(nil, requests[i:]))
+			e.cancel(ctx, e.appendPending(nil, requests[i:]))
 		}
 		withdrawn := r.live() && r.op.withdrawn
 		s, err := r.outcome()
@@ -213,19 +216,19 @@ func (e *Engine) waitAll(ctx context.Context, requests []Request, outcomes []Out
 		}
 		switch {
 		case withdrawn:
-			withdrawal = cmp.Or(withdrawal, err)
+			*withdrawal = cmp.Or(*withdrawal, err)
 			continue
-		case failure == nil:
-			failure = err
+		case *failure == nil:
+			*failure = err
 		}
 		requests[i] = Request{}
 	}
-	return failure, withdrawal
+	return len(requests)
 }
 
-func appendPending(ops []*op, requests []Request) []*op {
+func (e *Engine) appendPending(ops []*op, requests []Request) []*op {
 	for _, r := range requests {
-		if r.pending() {
+		if r.e == e && r.pending() {
 			ops = append(ops, r.op)
 		}
 	}

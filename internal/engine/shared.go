@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/rankwire/rankwire/internal/engine/callsite"
 	"github.com/rankwire/rankwire/internal/engine/fault"
+	"github.com/rankwire/rankwire/internal/hostmem"
 	"github.com/rankwire/rankwire/internal/memory"
 	"github.com/rankwire/rankwire/transport"
 )
@@ -16,6 +18,7 @@ type sharedBuffers struct {
 	direct  []transport.Direct
 	closed  bool
 	windows map[*Window]bool // those not yet freed
+	host    hostmem.Table    // backs the buffers if no transport does
 }
 
 func newSharedBuffers(transports []transport.Transport) (s sharedBuffers) {
@@ -39,6 +42,9 @@ func (s *sharedBuffers) alloc(n int) ([]byte, error) {
 			return nil, err
 		}
 	}
+	if len(s.direct) == 0 {
+		s.host.Back(pages)
+	}
 	return pages[:n:n], nil
 }
 
@@ -46,12 +52,13 @@ func (s *sharedBuffers) release(pages []byte, registered []transport.Direct) err
 	for _, d := range registered {
 		d.Unregister(pages)
 	}
+	s.host.Forget(pages)
 	return s.mapper.Unmap(pages)
 }
 
 func (s *sharedBuffers) close() error {
 	s.closed = true
-	return s.mapper.Close()
+	return errors.Join(s.host.Close(), s.mapper.Close())
 }
 
 // Alloc returns a shared buffer of n zeroed bytes.

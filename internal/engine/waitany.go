@@ -65,7 +65,7 @@ func (e *Engine) waitAny(ctx context.Context, requests []Request) (_ int, s Stat
 			}
 		}
 		b := e.blocked.spares.Get()
-		b.ops = appendPending(b.ops, requests)
+		b.ops = e.appendPending(b.ops, requests)
 		first := b.ops[0]
 		e.offerHelp()
 		if !e.block(ctx, b) {

@@ -25,12 +25,13 @@ var rows = [][]string{
 	{"devicewire"},
 	{"collective/collectivetest", "internal/windowtest"},
 	{"collective", "ring", "internal/broker", "device/devicetest", "device/gorgonia"},
+	{"internal/fileio"},
 	{"internal/call"},
 	{"internal/engine"},
 	{"transport/shm", "transport/tcp", "transport/nats", "transport/inproc", "transport/transporttest", "device/host", "device/cuda", "arena", "internal/jobenv"},
 	{"transport/internal", "device/internal", "internal/rendezvous"},
 	{"transport", "device", "partition/kvplan"},
-	{"partition", "nativetrace", "internal/layout", "internal/clib/clibtest"},
+	{"partition", "nativetrace", "internal/layout", "internal/hostmem", "internal/clib/clibtest"},
 	{"internal"},
 }
 

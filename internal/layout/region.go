@@ -26,6 +26,9 @@ func (l *Layout) Over(memory []byte, unit int) (Region, bool) {
 	return Region{Memory: memory, Layout: l, Unit: unit, Len: l.size * unit}, true
 }
 
+// Start is where the region begins in its layout's packed form.
+func (r Region) Start() int { return r.at }
+
 // Reach is the contiguous memory within which the region lies.
 func (r Region) Reach() []byte {
 	if r.Layout == nil {

@@ -91,10 +91,19 @@ func (l *Link) SendEager(m frame.Message, buf []byte) *Pending {
 }
 
 // PackLimit is the most strided data that goes into one frame.
-func (l *Link) PackLimit() int { return min(l.EagerLimit, packBytes) }
+func (l *Link) PackLimit() int {
+	if l.Queue != nil {
+		return min(l.EagerLimit, queuePackBytes)
+	}
+	return min(l.EagerLimit, packBytes)
+}
 
-// packBytes is a piece that stays in cache until the transport has taken it.
-const packBytes = 256 << 10
+const (
+	// packBytes is worth a system call, and stays in cache until the transport has taken it.
+	packBytes = 256 << 10
+	// queuePackBytes stays in the first-level cache on its way into a queue.
+	queuePackBytes = 16 << 10
+)
 
 // SendEagerPacked is SendEager for strided data, which is free again at once.
 func (l *Link) SendEagerPacked(m frame.Message, data *layout.Region) {
