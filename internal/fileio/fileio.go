@@ -8,6 +8,7 @@ package fileio
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -155,7 +156,7 @@ func (t *Transfer) access(buf []byte, position int64) {
 		_, t.failure = t.File.WriteAt(buf, position)
 	default:
 		_, t.failure = t.File.ReadAt(buf, position)
-		if t.failure == io.EOF {
+		if errors.Is(t.failure, io.EOF) {
 			t.failure = fmt.Errorf("the file ends before byte %d: %w", position+int64(len(buf)), io.ErrUnexpectedEOF)
 		}
 	}

@@ -2,6 +2,7 @@ package fileio
 
 import (
 	"context"
+	"errors"
 	"io"
 	"math"
 	"math/bits"
@@ -139,7 +140,7 @@ func (t *Transfer) move(ctx context.Context, own, stripe *side, data layout.Regi
 func (t *Transfer) readGaps(buf []byte, position int64) {
 	n, err := t.File.ReadAt(buf, position)
 	clear(buf[n:])
-	if err != io.EOF && t.failure == nil {
+	if !errors.Is(err, io.EOF) && t.failure == nil {
 		t.failure = err
 	}
 }
