@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+
 	"github.com/rankwire/rankwire/internal/activity"
 	"github.com/rankwire/rankwire/internal/engine/callsite"
 	"github.com/rankwire/rankwire/internal/engine/frame"
@@ -115,7 +117,7 @@ func move(dst, src []byte) {
 }
 
 func (a *Access) step() window.Step {
-	return window.Step{Action: a.Action, Op: a.Op, Scalar: a.Type.Scalar(), Offset: a.Offset}
+	return window.Step{Action: a.Action, Op: a.Op, Scalar: cmp.Or(a.Type.Scalar(), a.Type.Field()), Offset: a.Offset}
 }
 
 // stepBytes is the length of the next step of an access of n bytes.
