@@ -89,13 +89,14 @@ func (w *Window[T]) Len(rank int) int { return w.core.Bytes(rank) / w.t.Size() }
 func (w *Window[T]) Err() error { return w.core.Comm().Err() }
 
 func (w *Window[T]) access(action window.Action, rank, index int) engine.Access {
-	return engine.Access{Action: action, Type: w.t, Rank: rank, Offset: min(max(index, -w.limit), w.limit) * w.t.Size()}
+	return engine.Access{Action: action, Type: w.t, Rank: rank, Offset: w.offset(index)}
 }
 
+func (w *Window[T]) offset(index int) int { return min(max(index, -w.limit), w.limit) * w.t.Size() }
+
 func (w *Window[T]) update(action window.Action, rank, index int, op Op) engine.Access {
-	a := w.access(action, rank, index)
-	a.Op, a.Err = call.WindowOp(op.op, w.t)
-	return a
+	code, err := call.WindowOp(op.op, w.t)
+	return engine.Access{Action: action, Op: code, Type: w.t, Rank: rank, Offset: w.offset(index), Err: err}
 }
 
 // Put copies src into a rank's part, from an index on. It returns when src is free again,

@@ -84,14 +84,11 @@ var (
 // WindowOp returns the code of an operator for atomic accesses to elements of a type. The
 // target may have to apply it, so it cannot be a function of the origin's.
 func WindowOp(op *Op, t datatype.Type) (reduce.Op, error) {
-	if op == Replace || op == Keep {
+	if op == Replace || op == Keep || op != nil && op.Builtin < reduce.MinLoc && t.Plain() && reduce.Lookup(t.Scalar(), op.Builtin) != nil {
 		return op.Builtin, nil
 	}
 	if op != nil && op.Kernel != nil {
 		return 0, fault.Argumentf("a window takes only built-in operators, and not %s; use Lock, or a loop of CompareAndSwap", op.Label.Text)
-	}
-	if t.Field() != reduce.Invalid {
-		return 0, fault.Argumentf("a window combines plain numbers, and not %s; make a window of %v", t.Name(), t.Field())
 	}
 	k := engine.Collective{Signature: mismatch.Signature{Type: t}}
 	apply(&k, op)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"time"
 
@@ -104,6 +105,10 @@ func (w *Window) Do(ctx context.Context, a *Access, dst, src []byte) error {
 // stay on its stack.
 func (w *Window) Exchange(ctx context.Context, a *Access, dst, src []byte) error {
 	began := w.enter(a.Rank)
+	if w.exchangeWord(ctx, a, dst, src) {
+		w.conclude(a, began, len(dst))
+		return nil
+	}
 	copies := w.spare
 	w.spare = nil // another goroutine may call while this one waits
 	if len(copies) < len(dst)+len(src) {
@@ -118,6 +123,29 @@ func (w *Window) Exchange(ctx context.Context, a *Access, dst, src []byte) error
 	w.spare = copies
 	w.conclude(a, began, len(dst))
 	return err
+}
+
+// exchangeWord is the short way for the commonest atomic call, a sum on one 64-bit integer of a
+// mapped part. It reports false, with no effect, for any other and for any that would fail.
+func (w *Window) exchangeWord(ctx context.Context, a *Access, dst, src []byte) bool {
+	if len(dst) != 8 || uint(a.Rank) >= uint(len(w.parts)) || a.Err != nil || w.comm.err != nil {
+		return false
+	}
+	p := &w.parts[a.Rank]
+	if a.Offset < 0 || a.Offset > len(p.Data)-8 || p.deferred.Len() > 0 || len(src) != 8 || ctx.Err() != nil {
+		return false
+	}
+	scalar := a.Type.Scalar()
+	if a.Op != reduce.Sum || scalar != reduce.Int64 && scalar != reduce.Uint64 {
+		return false
+	}
+	old, ok := p.Add(a.Offset, binary.NativeEndian.Uint64(src))
+	if ok {
+		binary.NativeEndian.PutUint64(dst, old)
+		w.comm.engine.observer.stats.BytesSent += 8
+		w.comm.engine.observer.stats.BytesReceived += 8
+	}
+	return ok
 }
 
 func (w *Window) conclude(a *Access, began time.Duration, bytes int) {

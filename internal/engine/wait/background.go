@@ -105,6 +105,10 @@ func (b *Background) review(betweenCalls bool) {
 			ws.Threads.need(now)
 		}
 	}
+	b.expecting = b.expecting && ws.Work.Open()
+	if b.expecting && b.handovers.budget <= 0 { // only a quiet nap lets it take over
+		b.hurried = true
+	}
 	ws.Threads.expire(now)
 	b.seen, b.seenAt = b.calls, now
 }
@@ -142,6 +146,9 @@ func (b *Background) stopPolling() {
 	b.waiters.Work.Disarm()
 	if b.handovers.at != 0 {
 		b.handovers.end(b.waiters.Clock.Elapsed())
+		if b.handovers.budget <= 0 {
+			b.Hurry()
+		}
 	}
 	if b.nap > watchNap {
 		ring(b.bell)

@@ -43,7 +43,7 @@ func (h *handovers) observe(calls uint64, during time.Duration) {
 func (b *Background) Expect() { b.expecting = true }
 
 // Expecting reports whether a call must end with HandOver.
-func (b *Background) Expecting() bool { return b.expecting }
+func (b *Background) Expecting() bool { return b.expecting && b.handovers.budget > 0 }
 
 // HandOver ends a call after which there may be work to do. Due says that there is some
 // already, for which no link will ring.

@@ -11,6 +11,7 @@ package window
 
 import (
 	"bytes"
+	"encoding/binary"
 	"sync/atomic"
 	"unsafe"
 
@@ -140,11 +141,27 @@ func NewPart(data, controlMemory []byte, ranks int) Part {
 // HasControl reports whether this process can work on the part's lock.
 func (p *Part) HasControl() bool { return p.control != nil }
 
+func (p *Part) guardAt(offset int) *guard {
+	return &p.control.data[uint(offset)/stripeBytes%dataGuards]
+}
+
+// Add is Update for a sum on one 64-bit integer.
+func (p *Part) Add(offset int, n uint64) (old uint64, ok bool) {
+	g, word := p.guardAt(offset), p.Data[offset:][:8]
+	if !g.take() {
+		return 0, false
+	}
+	old = binary.NativeEndian.Uint64(word)
+	binary.NativeEndian.PutUint64(word, old+n)
+	g.release()
+	return old, true
+}
+
 // Update takes an atomic step over n bytes, which AtomicBytes allows. It copies what they
 // held into old, unless that is empty. The operand of a CompareAndSwap is the expected
 // element, and then the new one.
 func (p *Part) Update(s Step, n int, old, operand []byte) bool {
-	g := &p.control.data[uint(s.Offset)/stripeBytes%dataGuards]
+	g := p.guardAt(s.Offset)
 	data := p.Data[s.Offset:][:n]
 	if !g.take() {
 		return false

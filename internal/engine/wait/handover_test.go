@@ -1,0 +1,49 @@
+package wait
+
+import (
+	"testing"
+	"time"
+)
+
+func TestHandoversFollowThePausesBetweenCalls(t *testing.T) {
+	withBackground(t, func() bool { return false }, func(s *simulated, b *Background) {
+		reserved := false
+		call := func(open bool) (armed bool) {
+			s.lock.Lock()
+			defer s.lock.Unlock()
+			s.Threads.Reserve = func() func() {
+				reserved = true
+				return func() { reserved = false }
+			}
+			s.open = open
+			b.CallBegins()
+			b.Expect()
+			b.HandOver(false)
+			return s.bell != nil
+		}
+		if call(false) || reserved {
+			t.Error("a rank with nothing open pays for a handover")
+		}
+		for range 1000 {
+			if !call(true) {
+				t.Fatal("a rank that computes between its calls does not hand over")
+			}
+			time.Sleep(100 * time.Microsecond)
+		}
+		handovers := 0
+		for range 1000 {
+			if call(true) {
+				handovers++
+			}
+		}
+		if handovers > int(fullBudget/handoverCost)+1 || !reserved {
+			t.Errorf("%d handovers in a stream of calls; threads reserved: %t", handovers, reserved)
+		}
+		call(false)
+		time.Sleep(threadsKept + 2*idleNap)
+		call(false)
+		if reserved {
+			t.Error("the spare threads were not given back")
+		}
+	})
+}
