@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -41,8 +42,8 @@ func (r *Rank) link(ctx context.Context, cfg *collective.Config, roster *rendezv
 		} else if far, err = r.openFar(ctx, roster, near); err == nil && given.Hooks.Wrap != nil {
 			far = given.Hooks.Wrap(far)
 		}
-		if err == nil && far == nil {
-			err = errors.New("OpenTransport returned neither a transport nor an error")
+		if err == nil {
+			err = checkTransport(far)
 		}
 		if err != nil {
 			if near != nil {
@@ -63,6 +64,17 @@ func (r *Rank) link(ctx context.Context, cfg *collective.Config, roster *rendezv
 	}
 	if near != nil && !slices.Contains(r.routes, near.Name()) {
 		return near.Close() // the endpoint closes only what it uses
+	}
+	return nil
+}
+
+// checkTransport refuses what OpenTransport must not return.
+func checkTransport(t transport.Transport) error {
+	if t == nil {
+		return errors.New("OpenTransport returned neither a transport nor an error")
+	}
+	if !reflect.ValueOf(t).Comparable() {
+		return errors.Join(fmt.Errorf("OpenTransport returned a %T, which == cannot compare; return a pointer", t), t.Close())
 	}
 	return nil
 }

@@ -201,3 +201,18 @@ func TestAProgramsOwnTransport(t *testing.T) {
 		}
 	}
 }
+
+func TestATransportThatCannotBeComparedIsRefused(t *testing.T) {
+	type counting struct {
+		transport.Transport
+		frames map[int]int
+	}
+	cfg, links := meetingPoint(t, 2), inproc.New(2)
+	cfg.OpenTransport = func(_ context.Context, m transport.Meeting) (transport.Transport, error) {
+		return counting{links[m.Rank()], nil}, nil
+	}
+	err := errors.Join(embed(t.Context(), cfg, func(context.Context, *rankwire.Rank) error { return nil })...)
+	if !strings.Contains(fmt.Sprint(err), "return a pointer") {
+		t.Errorf("got %v", err)
+	}
+}

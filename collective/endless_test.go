@@ -277,3 +277,64 @@ func TestAnEarlyMessageThatDisagreesFailsTheCall(t *testing.T) {
 		return errors.Join(drop(collective.Recv(ctx, c, []int{}, 1, 0)), is(collective.Bcast(ctx, c, []int{1}, 0), collective.ErrMismatch))
 	}))
 }
+
+// retry repeats a receive with a short timeout until it ends in another way.
+func retry(ctx context.Context, c comm, buf []byte, from, tag int) error {
+	for {
+		brief, cancel := context.WithTimeout(ctx, 5*time.Millisecond)
+		_, err := collective.Recv(brief, c, buf, from, tag)
+		cancel()
+		if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+func poll(ctx context.Context, r collective.Request) error {
+	for ; ctx.Err() == nil; runtime.Gosched() {
+		if _, done, err := r.Test(); done {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func TestALoopOfTimedReceivesLearnsThatItsSenderHasGone(t *testing.T) {
+	for _, from := range []int{1, collective.AnySource} {
+		for _, frees := range []bool{false, true} {
+			t.Run(fmt.Sprint(from, frees), func(t *testing.T) {
+				t.Parallel()
+				done := make(chan struct{})
+				newWorld(t, "inproc", 2, nil).Run(patiently(func(ctx context.Context, c comm) error {
+					if c.Rank() == 0 {
+						defer close(done)
+						return is(retry(ctx, c, nil, from, 0), collective.ErrClosed)
+					}
+					if frees {
+						c.Free()
+						<-done
+					}
+					return nil
+				}))
+			})
+		}
+	}
+}
+
+// This test is not parallel: a loop counts as a wait only while the process does little else.
+func TestACycleThroughALoopOfPollsEnds(t *testing.T) {
+	for _, way := range []string{"timeouts", "Test", "both Test"} {
+		newWorld(t, "inproc", 2, nil).Run(patiently(func(ctx context.Context, c comm) error {
+			big := make([]byte, 2<<20)
+			switch {
+			case c.Rank() == 0 && way == "both Test":
+				return errors.Join(poll(ctx, collective.Isend(c, big, 1, 1)), collective.Send(ctx, c, big[:1], 1, 2))
+			case c.Rank() == 0:
+				return errors.Join(collective.Send(ctx, c, big, 1, 1), collective.Send(ctx, c, big[:1], 1, 2))
+			case way == "timeouts":
+				return errors.Join(retry(ctx, c, big, 0, 2), retry(ctx, c, big, 0, 1))
+			}
+			return errors.Join(poll(ctx, collective.Irecv(c, big, 0, 2)), retry(ctx, c, big, 0, 1))
+		}))
+	}
+}

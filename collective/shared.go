@@ -40,8 +40,8 @@ func Alloc[T any](c *Comm, n int) ([]T, error) {
 }
 
 // Release frees a slice that starts where a result of [Alloc] did. It is not
-// collective. It refuses with [ErrArgument] while a call is using the buffer, or a
-// request that has yet to be waited for. Touching the slice afterwards is a
+// collective. It refuses with [ErrArgument] while a call or a request is still
+// using the buffer. Touching the slice afterwards is a
 // segmentation fault.
 func Release[T any](c *Comm, buf []T) error {
 	if err := c.endpoint.engine.Release(bytesOf(buf[:cap(buf)])); err != nil {

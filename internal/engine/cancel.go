@@ -36,10 +36,7 @@ func (e *Engine) cancel(ctx context.Context, ops []*op) {
 	// withdrawn receive and goes to a later one.
 	for _, o := range ops {
 		if o.withdrawable() {
-			e.foundNothing(o.name(), o.comm, o.entry.Envelope)
-			e.receiver.withdraw(o)
-			o.hasRare, o.withdrawn = true, true
-			o.finish(fault.Cancellation(ctx))
+			e.withdraw(ctx, o)
 		}
 	}
 	for _, o := range ops {
@@ -48,6 +45,22 @@ func (e *Engine) cancel(ctx context.Context, ops []*op) {
 		}
 	}
 	e.finishMatched(ctx, ops)
+}
+
+// withdraw ends a receive that has matched nothing. In a loop with short timeouts no receive
+// lasts until the timers ask about its sender, so the question is asked here for later ones.
+func (e *Engine) withdraw(ctx context.Context, o *op) {
+	e.receiver.withdraw(o)
+	if err := e.departures.gone(o.comm, o.entry.Source); err != nil {
+		o.finish(err)
+		return
+	}
+	o.hasRare, o.withdrawn = true, true
+	o.finish(fault.Cancellation(ctx))
+	if e.polling.due {
+		e.departures.ask(o.comm, o.entry.Source)
+	}
+	e.foundNothing(o.name(), o.comm, o.entry.Envelope)
 }
 
 func (e *Engine) revokeCancelled(ctx context.Context, c *Comm, call string) {

@@ -34,6 +34,7 @@ type membership struct {
 	rank    int
 	// The first `departed` members, this rank apart, are known to send no more.
 	departed   int
+	freedBy    []int // world ranks that have said so
 	sentToSelf bool
 }
 

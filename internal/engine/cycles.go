@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +21,8 @@ type cycles struct {
 	comms    *commTable
 	peers    *peerTable
 	blocked  *blockedCalls
+	polling  *polling
+	traffic  func() uint64
 	receiver *receiver
 	failures *failures
 }
@@ -35,6 +38,23 @@ func (cy *cycles) search() {
 			}
 		}
 	}
+	if w, ok := cy.pollingWait(); ok && len(w.Sends) > 0 {
+		cy.send(cy.detector.Start(cy.clock.Now(), w, w.Sends[rand.N(len(w.Sends))]))
+	}
+}
+
+// pollingWait describes a loop of polls as a wait for any of the things polled. The program
+// may leave the loop by itself, so a strict job must not call that a deadlock.
+func (cy *cycles) pollingWait() (w deadlock.Wait, ok bool) {
+	if cy.detector.Strict || cy.polling.waited(cy.clock.Now(), cy.traffic()) == 0 {
+		return w, false
+	}
+	w = cy.describe(&blockedCall{ops: cy.ops.where(func(o *op) bool { return o.tested && o.active() })})
+	w.Since, w.Any = cy.polling.first.at, true
+	if call := &cy.polling.call; !call.Collective() {
+		w.Ranks = append(w.Ranks, call.comm.sources(call.Source)...)
+	}
+	return w, true
 }
 
 // bufferable reports whether the op is a waiting send that buffering by its receiver would end.
@@ -67,6 +87,9 @@ func (cy *cycles) probed(p *peer, payload []byte) {
 	stuck, state := cy.blocked.stuck(), deadlock.State{Now: cy.clock.Now(), Left: cy.comms.closing}
 	for _, b := range stuck {
 		state.Waits = append(state.Waits, cy.describe(b))
+	}
+	if loop, ok := cy.pollingWait(); ok { // a wait that began within the loop is one of its turns
+		state.Waits = append(slices.DeleteFunc(state.Waits, func(w deadlock.Wait) bool { return w.Since > loop.Since }), loop)
 	}
 	if probe.Stage == deadlock.Retracing {
 		state.Background = len(cy.ops.where(func(o *op) bool { return o.kind == collectiveOp && o.active() && o.waiter == nil })) > 0

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/rankwire/rankwire/internal/engine/frame"
 )
@@ -37,6 +38,8 @@ func (d *departures) answered(p *peer, m frame.Message) {
 	why := errPeerFreed
 	if m.Comm == everyComm {
 		why, p.left = errPeerLeft, true
+	} else if c := d.comms.byID[m.Comm]; c != nil && !slices.Contains(c.freedBy, p.Rank) {
+		c.freedBy = append(c.freedBy, p.Rank)
 	}
 	concerns := func(c *Comm) bool { return m.Comm == everyComm || m.Comm == c.id }
 	d.failures.abandon(func(o *op) bool { return o.parent == nil && o.awaits(p.Rank) && concerns(o.comm) }, why)
@@ -51,8 +54,35 @@ func (d *departures) answered(p *peer, m frame.Message) {
 // hopeless reports whether an op is a receive from AnySource that only other ranks can
 // end. One that nobody waits for may be meant for a message that this rank has yet to send.
 func (o *op) hopeless() bool {
-	return o.state == unmatched && o.entry.Source == AnySource && (o.waiter != nil || o.tested) &&
-		len(o.comm.members) > 1 && !o.comm.sentToSelf
+	return o.state == unmatched && o.entry.Source == AnySource && (o.waiter != nil || o.tested) && o.comm.needsOthers()
+}
+
+func (m *membership) needsOthers() bool { return len(m.members) > 1 && !m.sentToSelf }
+
+// ask finds out whether a member of c, or for AnySource every other one, has left.
+func (d *departures) ask(c *Comm, source int) {
+	if source == AnySource && c.needsOthers() {
+		d.search(c)
+	} else if source >= 0 && source != c.rank {
+		askLeft(d.peers.get(c.members[source]), c)
+	}
+}
+
+// gone returns the error for a receive from a source that is known to send no more, or nil.
+func (d *departures) gone(c *Comm, source int) error {
+	if source == AnySource {
+		if c.departed == len(c.members) && c.needsOthers() {
+			return cmp.Or(c.lost, errAllLeft)
+		}
+		return nil
+	}
+	switch p := d.peers.byRank[c.members[source]]; {
+	case p != nil && p.left:
+		return errPeerLeft
+	case slices.Contains(c.freedBy, c.members[source]):
+		return errPeerFreed
+	}
+	return nil
 }
 
 // search asks the first member of c that may still send whether it has left. If there is

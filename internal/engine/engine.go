@@ -109,6 +109,7 @@ func (e *Engine) connectParts() {
 	e.cycles = cycles{
 		detector: deadlock.Detector{Rank: cfg.Rank, Strict: cfg.Strict},
 		clock:    &e.clock, ops: &e.ops, comms: &e.comms, peers: &e.peers, blocked: &e.blocked, receiver: &e.receiver, failures: &e.failures,
+		polling: &e.polling, traffic: e.traffic,
 	}
 	e.inbox = inbox{e}
 }
