@@ -200,8 +200,8 @@ func (t *commTable) gone(c *Comm) bool {
 	return t.closing || c.freed != 0 && t.clock.Now()-c.freed > failurePatience
 }
 
-// standing describes where this rank stands with the collective of a tag.
-func (t *commTable) standing(c *Comm, tag int) mismatch.State {
+// collectiveState describes where this rank stands with the collective of a tag.
+func (t *commTable) collectiveState(c *Comm, tag int) mismatch.State {
 	s := mismatch.State{Started: c.seqOf(tag) <= c.started, Freed: c.freed != 0, Gone: t.gone(c), Failed: c.failed() || c.lost != nil}
 	if r := c.run(tag); r != nil {
 		s.Running = r.hash

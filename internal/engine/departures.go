@@ -51,9 +51,9 @@ func (d *departures) answered(p *peer, m frame.Message) {
 	}
 }
 
-// hopeless reports whether an op is a receive from AnySource that only other ranks can
+// awaitsAnyOther reports whether an op is a receive from AnySource that only other ranks can
 // end. One that nobody waits for may be meant for a message that this rank has yet to send.
-func (o *op) hopeless() bool {
+func (o *op) awaitsAnyOther() bool {
 	return o.state == unmatched && o.entry.Source == AnySource && (o.waiter != nil || o.tested) && o.comm.needsOthers()
 }
 
@@ -101,7 +101,7 @@ func (d *departures) search(c *Comm) {
 			return
 		}
 	}
-	d.failures.abandon(func(o *op) bool { return o.comm == c && o.hopeless() }, cmp.Or(c.lost, errAllLeft))
+	d.failures.abandon(func(o *op) bool { return o.comm == c && o.awaitsAnyOther() }, cmp.Or(c.lost, errAllLeft))
 }
 
 // forgetEnded stops the searches on communicators that can no longer be used.

@@ -22,6 +22,11 @@
 //	disputes, unreceived           note a fault at once, to be explained later
 //	opTable, commTable, peerTable  what exists
 //
+// Beside them, blockedCalls and polling know which calls are waiting, the timers ask about
+// those that are late, sharedBuffers owns the results of Alloc, and the observer keeps the
+// statistics and the trace. A dispute is a mismatch that one rank has seen, while it waits
+// to hear the other's side.
+//
 // Work that a lower part finds for a higher one goes through the ready queue of the
 // opTable, which each round of progress empties.
 //
@@ -60,7 +65,13 @@
 //	unmatched  The other side has not shown up, and may never. Such a receive can be
 //	           withdrawn with no effect. The engine asks its peer why it is late.
 //	moving     Both sides have met. The op ends when all its bytes are counted.
-//	finished   Nothing refers to its buffer. It holds its outcome until it is reaped.
+//	finished   Nothing refers to its buffer. It holds its outcome until a call takes
+//	           that, which is called reaping it.
+//	suspended  A cancelled Wait has withdrawn the receive. Another Wait posts it again.
+//
+// Two kinds of transfer go another way. A blocking receive first peeks at its sender's
+// queue, and needs no op if its message is next there. And to break a cycle of waits, a
+// receiver prefetches offered messages into its own memory, ahead of their receives.
 //
 // # Windows
 //
@@ -71,10 +82,11 @@
 //
 // # Why lending is safe
 //
-// On a direct link the receiver copies from the sender's buffer, and an idle sender
-// writes part of the message into the receiver's. Neither op finishes until the other
-// side reports its bytes as copied, so in the normal course a loan ends before its buffer
-// goes back to the program. An op that fails recalls its loan first. After a recall the
-// peer cannot write, and a read that it had begun is reported as torn and never used.
-// A recall takes bounded time, and tears no other loan; see [transport.Direct].
+// A loan lets a peer copy to or from a buffer. On a direct link the receiver copies
+// from the sender's buffer, and an idle sender writes part of the message into the
+// receiver's. Neither op finishes until the other side reports its bytes as copied, so
+// in the normal course a loan ends before its buffer goes back to the program. An op
+// that fails recalls its loan first. After a recall the peer cannot write, and a read
+// that it had begun is reported as torn and never used. A recall takes bounded time,
+// and tears no other loan; see [transport.Direct].
 package engine

@@ -100,7 +100,7 @@ func (f *failures) retire(c *Comm) {
 		return
 	}
 	for _, o := range f.ops.where(func(o *op) bool { return o.comm == c && o.request && o.state == finished && !o.misused() }) {
-		o.disown()
+		o.evict()
 	}
 }
 

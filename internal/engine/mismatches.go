@@ -21,14 +21,14 @@ type mismatches struct {
 	failures *failures
 }
 
-func (ms *mismatches) standing(c *Comm, tag int) mismatch.State {
-	s := ms.comms.standing(c, tag)
+func (ms *mismatches) collectiveState(c *Comm, tag int) mismatch.State {
+	s := ms.comms.collectiveState(c, tag)
 	s.Record = ms.history.Find(c.id, c.seqOf(tag))
 	return s
 }
 
 func (ms *mismatches) asked(p *peer, m frame.Message) {
-	if call, ok := ms.standing(ms.comms.find(m.Comm), m.Tag).Answer(m.Signature); ok {
+	if call, ok := ms.collectiveState(ms.comms.find(m.Comm), m.Tag).Answer(m.Signature); ok {
 		p.Send(frame.WithValue(m, frame.KindCall, call))
 	}
 }
@@ -63,7 +63,7 @@ func (ms *mismatches) settle(c *Comm, theirs mismatch.Call) {
 		c.members = []int{d.peer.Rank}
 	}
 	ms.failures.revoke(c, mismatch.Explain(c.seqOf(d.tag),
-		mismatch.Side{Rank: me, Host: ms.cfg.Hosts[me], Call: ms.standing(c, d.tag).Call()},
+		mismatch.Side{Rank: me, Host: ms.cfg.Hosts[me], Call: ms.collectiveState(c, d.tag).Call()},
 		mismatch.Side{Rank: d.peer.Rank, Host: ms.cfg.Hosts[d.peer.Rank], Call: theirs}, d.detail))
 }
 

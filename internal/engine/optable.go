@@ -67,9 +67,9 @@ func (t *opTable) vacate(o *op) {
 	o.id = 0
 }
 
-// disown leaves a finished op to whoever holds its Request, so that it is collected
+// evict leaves a finished op to whoever holds its Request, so that it is collected
 // if they forget it.
-func (o *op) disown() {
+func (o *op) evict() {
 	o.table.vacate(o)
 	o.comm.ops--
 }
@@ -77,7 +77,7 @@ func (o *op) disown() {
 // suspend keeps a withdrawn op for resume.
 func (o *op) suspend() {
 	if o.id != 0 {
-		o.disown()
+		o.evict()
 	}
 	o.state, o.table.anySuspended = suspended, true
 }

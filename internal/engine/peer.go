@@ -64,7 +64,7 @@ func (t *peerTable) open(rank int) *peer {
 		t.links.Add(route)
 		t.background.Delegate() // a sleeping poller has not armed it
 	}
-	p := &peer{helpShare: 96}
+	p := &peer{helpShare: 96} // under half to begin with, because writing is the slower copy
 	t.links.Open(&p.Link, rank, route, t.window)
 	if rank == t.cfg.Rank {
 		p.Queue = nil // no message comes while this rank looks for it

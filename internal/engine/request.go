@@ -48,7 +48,7 @@ func (c *Comm) handOut(o *op, err error, name string, began time.Duration, peer,
 				e.background.Expect()
 			}
 		} else if c.err != nil && !o.misused() {
-			o.disown() // as the communicator's other requests were
+			o.evict() // as the communicator's other requests were
 		}
 	}
 	if began != 0 {

@@ -53,7 +53,8 @@ func (e *Engine) loseBrokenPeers(now time.Duration) (more bool) {
 	return more
 }
 
-// overdue reports whether an unmatched op has waited long enough to ask its peer again.
+// overdue reports whether an unmatched op has waited long enough to ask its peer again. It asks
+// early twice, so that a mistake is reported promptly, and then in every eighth round.
 func (o *op) overdue() bool { return o.age == 2 || o.age%8 == 4 }
 
 // askLatePeers asks the peers of ops that stay unmatched what they are doing. Silence would
@@ -73,7 +74,7 @@ func (e *Engine) askLatePeers() {
 			continue
 		}
 		if o.entry.Source == AnySource {
-			wildcards[o.comm] = wildcards[o.comm] || o.hopeless()
+			wildcards[o.comm] = wildcards[o.comm] || o.awaitsAnyOther()
 			continue
 		}
 		q := question{e.peers.get(o.comm.members[o.entry.Source]), o.parent != nil}
@@ -86,8 +87,8 @@ func (e *Engine) askLatePeers() {
 			askLeft(q.to, o.comm)
 		}
 	}
-	for c, hopeless := range wildcards {
-		if hopeless {
+	for c, waiting := range wildcards {
+		if waiting {
 			e.departures.search(c)
 		}
 	}

@@ -46,7 +46,7 @@ func (r *receiver) keep(c *Comm, m *message) bool {
 	}
 	c.unexpected.Add(head.Envelope, m)
 	if head.Collective() {
-		if !r.comms.standing(c, head.Tag).Expects(head.Signature) {
+		if !r.comms.collectiveState(c, head.Tag).Expects(head.Signature) {
 			r.disputes.open(c, m.Body.from, head.Tag, "")
 		}
 		return true
