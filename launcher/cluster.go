@@ -31,6 +31,7 @@ type node struct {
 type cluster struct {
 	self       string            // this machine's name
 	allocation *slurm.Allocation // nil unless the job runs in one
+	own        *node             // this machine, once the job has named it
 	byName     map[string]*node
 	bySlurm    map[*slurm.Node]*node
 }
@@ -116,9 +117,19 @@ func (c *cluster) member(h Host) (member, error) {
 func (c *cluster) namedNode(h Host) *node {
 	key := strings.ToLower(h.Name)
 	if c.byName[key] == nil {
-		c.byName[key] = &node{name: h.Name, user: h.User, here: h.is(c.self), local: h.is(c.self)}
+		c.byName[key] = c.unique(&node{name: h.Name, user: h.User, here: h.is(c.self), local: h.is(c.self)})
 	}
 	return c.byName[key]
+}
+
+// unique returns one node for all the names of this machine, such as localhost and
+// its host name. Two nodes would each give out the same GPUs and cores.
+func (c *cluster) unique(n *node) *node {
+	if !n.here {
+		return n
+	}
+	c.own = cmp.Or(c.own, n)
+	return c.own
 }
 
 func (c *cluster) slurmMember(sn *slurm.Node) member {
@@ -137,7 +148,7 @@ func (c *cluster) slurmNode(sn *slurm.Node) *node {
 		if n.here && (jobenv.InSlurmStep(os.Getenv) || !hasSrun()) {
 			n.local, n.slurm = true, nil
 		}
-		c.bySlurm[sn] = n
+		c.bySlurm[sn] = c.unique(n)
 	}
 	return c.bySlurm[sn]
 }
