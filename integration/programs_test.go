@@ -42,6 +42,31 @@ func TestAColonCanBeAnArgument(t *testing.T) {
 	}
 }
 
+func TestALaterProgramIsNeverTakenForArguments(t *testing.T) {
+	t.Parallel()
+	hosts := writeFile(t, filepath.Join(t.TempDir(), "hosts"), "localhost:1\n")
+	for _, flags := range []string{"-Hlocalhost:1", "-xA=1 -n 1", "-f " + hosts} {
+		launch(t, "-n 1 echo a : "+flags+" echo b").exits(0).prints("a", "b")
+	}
+	for _, program := range []string{"/bin/echo", "echo", "./", "main.go"} {
+		launch(t, "-n 1 echo a : "+program).exits(2, "may be another program", "put -- before")
+	}
+	launch(t, "-n 1 echo -F : -f "+hosts+" data -t : echo").exits(0).prints("-F : -f " + hosts + " data -t : echo")
+}
+
+func TestAllNamesOfThisMachineAreOneHost(t *testing.T) {
+	t.Parallel()
+	const show = `echo $LOCAL_RANK of $LOCAL_WORLD_SIZE`
+	file := writeFile(t, filepath.Join(t.TempDir(), "ranks"), "rank 0=localhost\nrank 1=127.0.0.1\n")
+	for _, args := range [][]string{
+		{"-n", "1", "sh", "-c", show, ":", "-H", "localhost:1"},
+		{"-H", "localhost:1,127.0.0.1:1"},
+		{"--rankfile", file},
+	} {
+		launch(t, "", append(args, "sh", "-c", show)...).exits(0).prints("0 of 2", "1 of 2")
+	}
+}
+
 func TestRanksDealtToHostsInTurn(t *testing.T) {
 	t.Parallel()
 	launch(t, remote(t)+"-H a:3,b:2 --map-by node "+scenario+" sum -steps 3 -length 50000").exits(0, "^$").ready(5)

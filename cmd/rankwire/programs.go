@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 
@@ -52,22 +53,31 @@ func (p *programFlags) program() (program launcher.Program, err error) {
 	return program, err
 }
 
+const colonHint = `to pass ":" to the program, put -- before the program's name`
+
 // splitPrograms cuts mpirun's "a : -n 4 b" into the first command and the later
 // programs. jobFlags are all the flags of `rankwire run`.
 func splitPrograms(jobFlags *pflag.FlagSet, args []string) (first []string, more []launcher.Program, err error) {
 	var parts [][]string
 	start := 0
 	for i := 1; i < len(args); i++ {
-		if args[i] == ":" && startsProgram(jobFlags, args[i+1:]) {
+		if args[i] != ":" || i+1 == len(args) {
+			continue
+		}
+		afterFlag := strings.HasPrefix(args[i-1], "-") // so it may be that flag's value, as in `cut -d :`
+		switch rest := args[i+1:]; {
+		case startsProgram(jobFlags, rest), !afterFlag && startsWithShortFlag(rest):
 			parts = append(parts, args[start:i])
 			start = i + 1
+		case !afterFlag && namesProgram(rest[0]):
+			return nil, nil, usagef("after \":\": %s may be another program or an argument; to run it, write \": -n N %[1]s\"\n%s", rest[0], colonHint)
 		}
 	}
 	parts = append(parts, args[start:])
 	for _, part := range parts[1:] {
 		program, err := parseProgram(jobFlags, part)
 		if err != nil {
-			return nil, nil, usagef("after \":\": %w\nto pass \":\" to the program, put -- before the program's name", err)
+			return nil, nil, usagef("after \":\": %w\n%s", err, colonHint)
 		}
 		more = append(more, program)
 	}
@@ -88,6 +98,25 @@ func startsProgram(jobFlags *pflag.FlagSet, words []string) bool {
 		return short != "f" && short != "h" && jobFlags.ShorthandLookup(short) != nil
 	}
 	return name != "help" && jobFlags.Lookup(name) != nil
+}
+
+// startsWithShortFlag recognises -f FILE, -Hhost and -xNAME, which other programs
+// have too, when a program can follow them.
+func startsWithShortFlag(words []string) bool {
+	if words[0] == "-f" {
+		return len(words) > 2
+	}
+	return len(words) > 1 && (strings.HasPrefix(words[0], "-H") || strings.HasPrefix(words[0], "-x"))
+}
+
+// namesProgram reports whether a word is an executable, a Go file or a directory of Go files.
+func namesProgram(word string) bool {
+	if _, err := exec.LookPath(word); err == nil {
+		return true
+	}
+	isGo := func(entry os.DirEntry) bool { return strings.HasSuffix(entry.Name(), ".go") }
+	entries, _ := os.ReadDir(word) // most words are no directory
+	return strings.HasSuffix(word, ".go") || strings.HasPrefix(word, "./") && slices.ContainsFunc(entries, isGo)
 }
 
 func parseProgram(jobFlags *pflag.FlagSet, words []string) (program launcher.Program, err error) {
