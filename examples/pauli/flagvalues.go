@@ -32,7 +32,8 @@ func (v *singleValue) Set(text string) error {
 }
 
 func (s *settings) setOrder(v string) error {
-	if s.order = map[string]operator.Order{"left": operator.Left, "right": operator.Right}[strings.ToLower(v)]; s.order == operator.Unstated {
+	s.order = map[string]operator.Order{"left": operator.Left, "right": operator.Right}[strings.ToLower(v)]
+	if s.order == operator.Unstated {
 		return errors.New("it is left or right")
 	}
 	return nil

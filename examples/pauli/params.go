@@ -54,7 +54,8 @@ const maxPoints = 1_000_000
 
 func (p *parameters) parseFlag(v string) error {
 	name, values, ok := strings.Cut(v, "=")
-	if name = strings.TrimSpace(name); !ok || name == "" {
+	name = strings.TrimSpace(name)
+	if !ok || name == "" {
 		return errors.New("give NAME=VALUE, such as theta=pi/4")
 	}
 	return p.add(name, values)

@@ -99,7 +99,8 @@ func (b *Backend) applyBuckets(ctx context.Context, l *level, growth []int64, pa
 		}
 		l.loaded += s.len()
 		done, peak := b.runShard(&l.script, max(outgrown*b.tuning.shardTerms, 2*s.len()), growth)
-		if l.peaks += peak; done == len(ops) {
+		l.peaks += peak
+		if done == len(ops) {
 			b.pool.append(&l.terms, s.rows)
 		} else if err := b.split(ctx, l, ops[done:], growth[done:]); err != nil {
 			return err
@@ -162,7 +163,8 @@ batches:
 			before := s.len()
 			s.apply(&batch.steps[k])
 			growth[batch.first+k] += int64(s.len() - before)
-			if peak = max(peak, s.len()); peak > limit {
+			peak = max(peak, s.len())
+			if peak > limit {
 				done = batch.first + k + 1
 				break batches
 			}

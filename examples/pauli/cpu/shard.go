@@ -120,7 +120,8 @@ func (s *shard) apply(st *step) {
 		return
 	}
 	s.hits = sized(s.hits, len(s.labels))
-	if s.hits = s.hits[:find(s.hits, s.labels, st.slots)]; len(s.hits) == 0 {
+	s.hits = s.hits[:find(s.hits, s.labels, st.slots)]
+	if len(s.hits) == 0 {
 		return
 	}
 	switch st.Kind {
@@ -266,7 +267,8 @@ func (s *shard) drop(i uint32) {
 }
 
 func (s *shard) touch(rows ...uint32) {
-	if s.allDirty = s.allDirty || len(s.touched)+len(rows) > len(s.labels); !s.allDirty {
+	s.allDirty = s.allDirty || len(s.touched)+len(rows) > len(s.labels)
+	if !s.allDirty {
 		s.touched = append(s.touched, rows...)
 	}
 }

@@ -219,7 +219,8 @@ func TestAFailureAnywhereInApplyReachesAllRanks(t *testing.T) {
 				done, err = b.Apply(ctx, ops, propagate.Limits{Threshold: 1e-2}, &propagate.Tally{Growth: make([]int64, len(ops))})
 				ops = ops[done:]
 			}
-			if errs[c.Rank()] = err; c.Rank() == 1 {
+			errs[c.Rank()] = err
+			if c.Rank() == 1 {
 				fired = faulty.Fired()
 				faulty.FailAt(0)
 			}

@@ -125,7 +125,8 @@ func (u *Slice) parse(s string) error {
 		return malformed
 	}
 	for i, part := range parts {
-		if part = strings.TrimSpace(part); part == "" {
+		part = strings.TrimSpace(part)
+		if part == "" {
 			continue
 		}
 		n, err := strconv.ParseUint(part, 10, 30)

@@ -149,7 +149,8 @@ func (f *formula) sum() (terms []product, err error) {
 			return nil, f.unexpected()
 		}
 		sign := f.sign
-		if f.sign = 0; sign == 0 {
+		f.sign = 0
+		if sign == 0 {
 			sign = 1
 		}
 		more, err := f.term(sign)

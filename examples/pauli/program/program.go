@@ -52,7 +52,8 @@ func (p *Program) Expect(s String) float64 {
 	for w := range p.Words {
 		for m := s[w] | s[p.Words+w]; m != 0; m &= m - 1 {
 			q := 64*w + bits.TrailingZeros64(m)
-			if value *= p.state[q].Expect(s.At(q)); value == 0 {
+			value *= p.state[q].Expect(s.At(q))
+			if value == 0 {
 				return 0
 			}
 		}

@@ -47,7 +47,8 @@ func ExampleCompile() {
 
 func shape(p *program.Program) (s string) {
 	for _, op := range p.Ops {
-		if s += string("rsdtp"[op.Kind]); op.Cut {
+		s += string("rsdtp"[op.Kind])
+		if op.Cut {
 			s += "!"
 		}
 	}

@@ -112,7 +112,8 @@ func lowestLevel(try func(level int) (fits bool, err error)) error {
 		default:
 			low = level
 		}
-		if level = 2*low + 1; high < math.MaxInt {
+		level = 2*low + 1
+		if high < math.MaxInt {
 			level = low + (high-low+1)/2
 		}
 	}

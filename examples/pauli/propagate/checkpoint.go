@@ -71,7 +71,8 @@ func (r *runner) checkBudget(h preamble) error {
 func (r *runner) save(ctx context.Context) (err error) {
 	defer r.comm.Span("checkpoint").End()
 	defer func() {
-		if r.saved = time.Now(); err != nil {
+		r.saved = time.Now()
+		if err != nil {
 			err = fmt.Errorf("writing checkpoint %s: %w", r.Checkpoint, err)
 		}
 	}()

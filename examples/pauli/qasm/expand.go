@@ -207,7 +207,8 @@ func (p *parser) emit(name string, qubits []int, s circuit.Sequence, ctx context
 		*p.captured = append(*p.captured, s...)
 		return nil
 	}
-	if name, qubits = ctx.extend(name, qubits); len(qubits) == 0 {
+	name, qubits = ctx.extend(name, qubits)
+	if len(qubits) == 0 {
 		return nil
 	}
 	return p.appended(p.circuit.AppendSequence(name, qubits, s))

@@ -121,7 +121,8 @@ func (p *parser) operand(quantum bool) operand {
 	o := operand{name: p.take(name, "a register's name")}
 	line := p.lastLine
 	var declared bool
-	if o.register, declared = p.registers[o.name]; !declared {
+	o.register, declared = p.registers[o.name]
+	if !declared {
 		p.failAt(line, "register %.40q is not declared", o.name)
 	} else if quantum && !o.quantum {
 		p.failAt(line, "%.40q is a classical register, where qubits are needed", o.name)

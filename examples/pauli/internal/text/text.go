@@ -29,7 +29,8 @@ func Lines(name string, data []byte, parse func(line string) error) error {
 	for line := range strings.Lines(Decode(data)) {
 		number++
 		line, _, _ = strings.Cut(line, "#")
-		if line = strings.TrimSpace(line); line == "" {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			continue
 		}
 		if err := parse(line); err != nil {

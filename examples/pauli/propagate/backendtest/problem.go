@@ -66,7 +66,8 @@ func (p *problem) addGates(n, maxWidth int) *problem {
 	for n += len(p.gates); len(p.gates) < n; {
 		var params [4]float64
 		for i := range params {
-			if params[i] = 7 * (p.random.Float64() - .5); p.random.IntN(6) == 0 {
+			params[i] = 7 * (p.random.Float64() - .5)
+			if p.random.IntN(6) == 0 {
 				params[i] = float64(p.random.IntN(9)-4) * math.Pi / 2
 			}
 		}
