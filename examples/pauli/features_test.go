@@ -275,3 +275,25 @@ func TestRunningOutOfMemory(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestResetOfFreshQubitActsOnTheOperator(t *testing.T) {
+	args := []string{"--circuit", write(t, "c.qasm", "qreg q[1]; reset q[0]; rx(0.3) q[0];"), "--observable", "Z0"}
+	near(t, "the value", result(t, 1, args...).Value, math.Cos(.3), 1e-15)
+	near(t, "the overlap with Z", result(t, 1, with(args, "--overlap")...).Value, 0, 0)
+	near(t, "the overlap with I", result(t, 1, with(args, "--overlap=1")...).Value, math.Cos(.3), 1e-15)
+	file := t.TempDir() + "/operator"
+	result(t, 1, with(args, "--write-operator", file)...)
+	written := result(t, 1, "--circuit", write(t, "x.qasm", "qreg q[1]; x q[0];"), "--observable-file", file)
+	near(t, "the written operator in |1⟩", written.Value, math.Cos(.3), 1e-15)
+}
+
+func TestEachStepNeedsLayersWithTheSameNoise(t *testing.T) {
+	args := []string{"--circuit", write(t, "c.qasm", "qreg q[1]; rx(0.1) q[0]; rx(0.2) q[0];"), "--observable", "Z0", "--repeat", "3", "--each-step", "--noise"}
+	refused(t, "same noise in every layer", with(args, "rx[0]: depolarizing 0.1")...)
+	runs := result(t, 1, with(args, "rx[1::2]: depolarizing 0.1")...).Runs
+	for k := 1.0; k <= 3; k++ {
+		near(t, "a step", runs[int(k)-1].Value, math.Pow(.9, k)*math.Cos(.3*k), 1e-14)
+	}
+	model := []string{"--kicked-ising", "2", "--final-kick", "--observable", "Z62", "--noise", "all: depolarizing 0.1"}
+	near(t, "the last step", result(t, 1, with(model, "--each-step")...).Runs[1].Value, result(t, 1, model...).Value, 1e-14)
+}

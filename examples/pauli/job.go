@@ -68,6 +68,10 @@ func (j *job) runProblem(ctx context.Context, p *problem) (err error) {
 				if compiler, err = program.NewCompiler(p.Circuit, opts); err != nil {
 					return err
 				}
+				// Going backwards, the k-th value is that of the last k layers, not the first k.
+				if j.eachStep && !compiler.NoiseRepeats(p.layerGates) {
+					return errors.New("--each-step needs the same noise in every layer, but a rule selects uses that differ between layers; run each number of steps on its own")
+				}
 			}
 			if err := j.runObservable(ctx, compiler, sum, j.describe(p, i, threshold)); err != nil {
 				return err

@@ -21,6 +21,8 @@ type problem struct {
 	point map[string]float64
 	sums  []operator.Sum // by observable
 	opts  program.Options
+
+	layerGates int // gates in one repetition of the file, or in one step of the model
 }
 
 // problemAt builds the problem for one value of each parameter. It takes the
@@ -29,17 +31,18 @@ func (in *inputs) problemAt(point map[string]float64, previous *problem) (p *pro
 	p = &problem{point: point, opts: program.Options{
 		Noise: in.noise, AllowUnusedNoise: in.allowUnusedNoise || in.format1, MaxWeight: in.maxWeight, NoPrune: in.noPrune,
 	}}
-	layers, layerGates := in.model.Steps, ising.StepGates
+	layers := in.model.Steps
+	p.layerGates = ising.StepGates
 	if in.circuitFile == "" {
 		err = in.buildModel(p)
 	} else if err = in.readCircuit(p); err == nil {
-		layers, layerGates = in.repeat, p.Len()/in.repeat
+		layers, p.layerGates = in.repeat, p.Len()/in.repeat
 	}
 	if err != nil {
 		return nil, err
 	}
 	for layer := layers - 1; layer > 0 && in.eachStep; layer-- {
-		p.opts.Steps = append(p.opts.Steps, layer*layerGates)
+		p.opts.Steps = append(p.opts.Steps, layer*p.layerGates)
 	}
 	if err := in.checkParams(p); err != nil {
 		return nil, err

@@ -108,9 +108,28 @@ func (c *Compiler) link(g int) (err error) {
 	return err
 }
 
+// resetsFreshQubit reports whether a gate is a reset that changes nothing. Only a
+// value in the initial state allows that: an overlap or the whole operator shows it.
 func (c *Compiler) resetsFreshQubit(t *circuit.Type, qubits []int32) bool {
+	if c.opts.Overlap != nil || c.opts.NoPrune {
+		return false
+	}
 	return t.Kind == circuit.Channel && c.last[qubits[0]] < 0 && len(c.acting) == 0 &&
 		t.IsReset() && c.opts.State.At(int(qubits[0])) == operator.Bloch{Z: 1}
+}
+
+// NoiseRepeats reports whether every gate has the same noise as the one that is
+// period gates before it.
+func (c *Compiler) NoiseRepeats(period int) bool {
+	same := func(a, b noise.Placement) bool {
+		return a.Channel == b.Channel && slices.Equal(a.Positions, b.Positions)
+	}
+	for g := period; g < len(c.noise); g++ {
+		if !slices.EqualFunc(c.noise[g], c.noise[g-period], same) {
+			return false
+		}
+	}
+	return true
 }
 
 func (c *Compiler) checkTerms(sum operator.Sum) error {
