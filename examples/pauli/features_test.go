@@ -297,3 +297,14 @@ func TestEachStepNeedsLayersWithTheSameNoise(t *testing.T) {
 	model := []string{"--kicked-ising", "2", "--final-kick", "--observable", "Z62", "--noise", "all: depolarizing 0.1"}
 	near(t, "the last step", result(t, 1, with(model, "--each-step")...).Runs[1].Value, result(t, 1, model...).Value, 1e-14)
 }
+
+func TestDroppedDerivativesAreReported(t *testing.T) {
+	args := []string{"--circuit", write(t, "c.qasm", "OPENQASM 3; input float a; qubit[50] q; h q; ry(a) q;"), "--param", "a=0", "--gradient"}
+	refused(t, "try --min-abs-coeff", with(args, "--observable", "mean-z", "--min-abs-coeff", "1e-3")...)
+	for threshold, want := range map[string]string{"1e-3": "every derivative is 0", "1e-4": "gradient   a -0.02"} {
+		text, err := command(t, 2, with(args, "--observable", "0.02*Z0 + X1", "--min-abs-coeff", threshold)...)
+		if err != nil || !strings.Contains(text, want) {
+			t.Errorf("at %s: got %s, %v", threshold, text, err)
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/rankwire/rankwire/examples/pauli/propagate"
@@ -70,6 +71,10 @@ const mostlyLost = 0.95
 
 // caution returns a warning if truncation has left almost nothing, or else "".
 func (r *run) caution() string {
+	nonzero := func(d float64) bool { return d != 0 }
+	if r.Threshold > exactThreshold && r.Discarded.Abs > 0 && !r.Gradient.IsZero() && !slices.ContainsFunc(r.Gradient.values, nonzero) {
+		return "every derivative is 0, but truncation may have dropped the terms that have one; lower the threshold"
+	}
 	if r.Discarded.Squared <= mostlyLost*r.norm {
 		return ""
 	}

@@ -102,11 +102,13 @@ func (s *shard) mixFlat(st *step) (parents, dropped int) {
 			s.discarded.Add(math.Abs(c))
 			c = s.ghostOfCancelled(kept)
 		}
-		if ghost := s.ghostOf(math.Abs(st.Sin*own) + math.Abs(st.Cos*incoming)); ghost > math.Abs(c) {
+		derivative := math.Abs(st.Sin*own) + math.Abs(st.Cos*incoming)
+		if ghost := s.ghostOf(derivative); ghost > math.Abs(c) {
 			c = ghost
 		}
 		s.row(i)[coeffWord] = math.Float64bits(c)
 		if c == 0 {
+			s.discardDerivative(derivative)
 			s.dropped[dropped] = i
 			dropped++
 		}
@@ -120,9 +122,19 @@ func (s *shard) mixFlat(st *step) (parents, dropped int) {
 		if lives || s.ghostOf(math.Abs(st.Cos*own)) != 0 {
 			s.parents[parents] = uint32(k)
 			parents++
+		} else {
+			s.discardDerivative(math.Abs(st.Cos * own))
 		}
 	}
 	return parents, dropped
+}
+
+// discardDerivative counts a derivative that is too small for a ghost. Its term may
+// have no value, and a run that discards nothing would pass for an exact one.
+func (s *shard) discardDerivative(size float64) {
+	if size >= s.ghostBelow {
+		s.discarded.Add(size / ghostMargin)
+	}
 }
 
 // setFlatChildren makes ghosts of the new terms that mixFlat kept only for their derivatives.
