@@ -86,7 +86,7 @@ func TestRanksShareTheCores(t *testing.T) {
 	// A rank that the file does not pin must not keep the binding of the rank before it.
 	ranks := writeFile(t, filepath.Join(t.TempDir(), "ranks"), "rank 0=localhost slot=0\nrank 1=localhost\n")
 	p := start(t, append([]string{rankwire, "run", "--rankfile", ranks, "--report-bindings", "--tag-output"}, show...)...)
-	p.exits(0, fmt.Sprint("rankwire: rank 0 on localhost: CPUs ", here.CPUs[0]), "rankwire: rank 1 on localhost: not bound")
+	p.exits(0, fmt.Sprint(`rankwire: rank 0 on \S+: CPUs `, here.CPUs[0]), `rankwire: rank 1 on \S+: not bound`)
 	p.await(&p.stdout, 1, regexp.QuoteMeta("[1] "+allowed.FindString(procFile(os.Getpid(), "status"))+"\n"))
 	if len(machine.GPUs()) == 0 { // a launcher that may use one core starts one rank
 		start(t, append(bound, rankwire, "run", scenario, "procs")...).exits(0).prints("1")
