@@ -6,6 +6,7 @@ import (
 
 	"github.com/rankwire/rankwire/internal/call"
 	"github.com/rankwire/rankwire/internal/engine"
+	"github.com/rankwire/rankwire/internal/layout"
 	"github.com/rankwire/rankwire/internal/schedule"
 )
 
@@ -97,7 +98,16 @@ func IbcastView[T any](c *Comm, buf View[T], root int) Request {
 
 func bcastView[T any](k *engine.Collective, c *Comm, buf View[T], root int) {
 	call.Bcast(k, c.at, typeOf[T](), buf.length(), root)
-	spread(k, buf, View[T]{})
+	if c.at.Rank != root {
+		spread(k, buf, View[T]{})
+		return
+	}
+	region, err := buf.source() // the root only reads, so it may pick an element twice
+	if err != nil {
+		k.Err = err
+		return
+	}
+	call.Spread(k, region, layout.Region{})
 }
 
 // AllreduceView is [Allreduce] for views, which may be the same.

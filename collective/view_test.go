@@ -116,3 +116,22 @@ func TestWarmViewsAndGraphsDoNotAllocate(t *testing.T) {
 		}
 	}
 }
+
+func TestAReductionTakesAListOfOneElement(t *testing.T) {
+	collectivetest.Run(t, 3, func(ctx context.Context, c comm) error {
+		all, rooted, src := []int{-1, -1, -1}, []int{-1, -1, -1}, collective.ViewOf([]int{100, 200, 1}, collective.Indexed([]int{2}))
+		second := collective.Indexed([]int{1})
+		return errors.Join(collective.AllreduceView(ctx, c, collective.ViewOf(all, second), src, collective.Sum), same("all", all, []int{-1, 3, -1}),
+			collective.ReduceView(ctx, c, collective.ViewOf(rooted, second), src, collective.Sum, 0), same("rooted", rooted, []int{-1, []int{3, -1, -1}[c.Rank()], -1}))
+	})
+}
+
+func TestTheRootOfABcastMayPickAnElementTwice(t *testing.T) {
+	collectivetest.Run(t, 3, func(ctx context.Context, c comm) error {
+		buf, picks, want := []int{0, 0}, collective.Range(0, 2), []int{7, 7}
+		if c.Rank() == 1 {
+			buf, picks, want = []int{6, 7}, collective.Indexed([]int{1, 1}), []int{6, 7}
+		}
+		return errors.Join(collective.BcastView(ctx, c, collective.ViewOf(buf, picks), 1), same("buffer", buf, want))
+	})
+}

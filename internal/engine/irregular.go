@@ -63,6 +63,8 @@ func (cs *collectives) loadIrregular(r *run, call *Collective) {
 		return
 	}
 	src, dst := regionOf(call.Src, call.SrcLayout, call.Unit, call.SrcStart), regionOf(call.Dst, call.DstLayout, call.Unit, call.DstStart)
+	// A layout of a single run has become plain memory, which a reduction takes from the buffers.
+	r.buffers[schedule.Src], r.buffers[schedule.Dst] = src.Memory, dst.Memory
 	noteRegion(cs.heat, src)
 	noteRegion(cs.heat, dst)
 	reduces := call.Kernel != nil
