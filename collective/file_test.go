@@ -89,12 +89,12 @@ func load(ctx context.Context, c comm, path string, shape cube, writers int) err
 func TestAFileIsTheSameOnAnyNumberOfRanks(t *testing.T) {
 	for writers := 1; writers <= 7; writers++ {
 		shape, path := []cube{{7, 5, 3}, {70, 90, 101}, {3, 2, 100_000}}[writers%3], filepath.Join(t.TempDir(), "state")
-		newWorld(t, wirings[writers%len(wirings)], writers, nil).Run(func(ctx context.Context, c comm) error { return save(ctx, c, path, shape, uint64(writers)) })
+		newWorld(t, oracleWirings[writers%len(oracleWirings)], writers, nil).Run(func(ctx context.Context, c comm) error { return save(ctx, c, path, shape, uint64(writers)) })
 		got, err := os.ReadFile(path)
 		if err := errors.Join(err, same("file", got, saved(writers, shape))); err != nil {
 			t.Fatalf("%d writers: %v", writers, err)
 		}
-		newWorld(t, wirings[(writers+2)%len(wirings)], 8-writers, nil).Run(func(ctx context.Context, c comm) error { return load(ctx, c, path, shape, writers) })
+		newWorld(t, oracleWirings[(writers+2)%len(oracleWirings)], 8-writers, nil).Run(func(ctx context.Context, c comm) error { return load(ctx, c, path, shape, writers) })
 	}
 }
 
@@ -106,7 +106,7 @@ func TestAFileAppearsWholeOrNotAtAll(t *testing.T) {
 		if err := errors.Join(os.WriteFile(path, []byte("old"), 0o600), os.WriteFile(filepath.Join(dir, ".state.partial-killed"), nil, 0o600)); err != nil {
 			t.Fatal(err)
 		}
-		w, committed := newWorld(t, wirings[round%len(wirings)], ranks, nil), make([]bool, ranks)
+		w, committed := newWorld(t, oracleWirings[round%len(oracleWirings)], ranks, nil), make([]bool, ranks)
 		_ = w.Try(func(ctx context.Context, c comm) error { // the job is meant to fail
 			brief, cancel := context.WithCancel(ctx)
 			defer cancel()
@@ -174,5 +174,54 @@ func TestAHostGroupGivesViewsOrAnError(t *testing.T) {
 					mentions(drop(collective.Share(ctx, c, make([]int, 1))), "not from Alloc"), c.Err())
 			})
 		})
+	}
+}
+
+func TestAReadMayPickOverlappingRuns(t *testing.T) {
+	const n = 300_000 // more than one stripe
+	path, all := filepath.Join(t.TempDir(), "state"), fill(n, func(i int) int32 { return int32(i) })
+	image, _ := binary.Append(nil, binary.NativeEndian, all)
+	if err := os.WriteFile(path, image, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	collectivetest.Run(t, 3, func(ctx context.Context, c comm) error {
+		f, err := collective.OpenFile(ctx, c, path)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		for i, where := range []collective.Layout{
+			collective.Strided(c.Rank(), 5000, 90, 55), collective.Strided(4, 3, 5, 0), collective.Indexed([]int{n - 1, 5, 0, 5}),
+			collective.Parts(collective.Range(2, n-2), collective.Strided(c.Rank(), 500, 1, 2)),
+		} {
+			got, want := make([]int32, where.Len()), make([]int32, where.Len())
+			f.SetOffset(0)
+			err = errors.Join(err, collective.CopyView(collective.Whole(want), collective.ViewOf(all, where)),
+				collective.ReadLayout(ctx, f, collective.Whole(got), n, where), same(fmt.Sprint("layout ", i), got, want))
+		}
+		return err
+	})
+}
+
+func TestAFileKeepsItsLinkAndItsPermissions(t *testing.T) {
+	dir := t.TempDir()
+	link, target := filepath.Join(dir, "link"), filepath.Join(dir, "target")
+	write := func() {
+		collectivetest.Run(t, 2, func(ctx context.Context, c comm) error { return save(ctx, c, link, cube{2, 2, 2}, 1) })
+	}
+	if err := os.Symlink("target", link); err != nil {
+		t.Fatal(err)
+	}
+	write()
+	if err := os.Chmod(target, 0o666); err != nil {
+		t.Fatal(err)
+	}
+	write()
+	info, err := os.Lstat(target)
+	if err := errors.Join(err, drop(os.Readlink(link))); err != nil {
+		t.Fatal(err)
+	}
+	if info.Mode() != 0o666 {
+		t.Errorf("the mode is %v", info.Mode())
 	}
 }

@@ -37,7 +37,7 @@ func TestRandomPrograms(t *testing.T) {
 	if testing.Short() {
 		count = 1
 	}
-	for i, wiring := range wirings {
+	for i, wiring := range oracleWirings {
 		for n := range count {
 			seed := (*firstSeed+n)*uint64(len(wirings)) + uint64(i)
 			if err := runProgram(t, wiring, seed); err != nil {
@@ -49,9 +49,9 @@ func TestRandomPrograms(t *testing.T) {
 
 func runProgram(t *testing.T, wiring string, seed uint64) error {
 	random := rand.New(rand.NewPCG(seed, 0))
-	ranks, lanes, fault := 1+random.IntN(7), 1+random.IntN(3), int(seed%faults)
-	victim, step, delay := random.IntN(ranks), random.IntN(laneSteps), time.Duration(random.IntN(300))*time.Microsecond
-	budget, crowded, strict := pick(random, 1, 1<<20, 0), random.IntN(4) > 0, random.IntN(2) == 0 && lanes == 1
+	ranks, workers, fault := 1+random.IntN(7), 1+random.IntN(3), int(seed%faults)
+	victim, step, delay := random.IntN(ranks), random.IntN(workerSteps), time.Duration(random.IntN(300))*time.Microsecond
+	budget, crowded, strict := pick(random, 1, 1<<20, 0), random.IntN(4) > 0, random.IntN(2) == 0 && workers == 1
 	w := newWorld(t, wiring, ranks, func(cfg *collective.Config) { cfg.BufferBytes, cfg.Crowded, cfg.Strict = budget, crowded, strict })
 	defer time.AfterFunc(*patience/2, func() {
 		for rank, e := range w.Endpoints {
@@ -61,7 +61,7 @@ func runProgram(t *testing.T, wiring string, seed uint64) error {
 	return w.Try(func(ctx context.Context, world comm) error {
 		ctx, stop := context.WithTimeout(ctx, *patience)
 		defer stop()
-		all, random := make([]*lane, lanes), rand.New(rand.NewPCG(seed, 1))
+		all, random := make([]*worker, workers), rand.New(rand.NewPCG(seed, 1))
 		for i := range all {
 			colors, keys := fill(ranks, func(int) int { return random.IntN(5) / 4 }), random.Perm(ranks)
 			c, err := world.Split(ctx, colors[world.Rank()], keys[world.Rank()])
@@ -72,7 +72,7 @@ func runProgram(t *testing.T, wiring string, seed uint64) error {
 			if err != nil {
 				return err
 			}
-			all[i] = newLane(ctx, c, seed<<8|uint64(i))
+			all[i] = newWorker(ctx, c, seed<<8|uint64(i))
 			if err := all[i].connect(); err != nil {
 				return err
 			}
@@ -99,18 +99,18 @@ func runProgram(t *testing.T, wiring string, seed uint64) error {
 				})
 			}
 		}
-		for _, l := range all {
-			running.Go(l.run)
+		for _, one := range all {
+			running.Go(one.run)
 		}
 		running.Wait()
 		live, err := world.Shrink(ctx)
-		for i, l := range all {
-			excused := fault == cancelled && i == 0 && (errors.Is(l.failure, collective.ErrRevoked) || errors.Is(l.failure, context.Canceled)) ||
-				fault == killed && errors.Is(l.failure, collective.ErrRankFailed)
+		for i, one := range all {
+			excused := fault == cancelled && i == 0 && (errors.Is(one.failure, collective.ErrRevoked) || errors.Is(one.failure, context.Canceled)) ||
+				fault == killed && errors.Is(one.failure, collective.ErrRankFailed)
 			if !excused || ctx.Err() != nil {
-				err = errors.Join(err, l.failure)
+				err = errors.Join(err, one.failure)
 			}
-			err = errors.Join(err, l.wrong)
+			err = errors.Join(err, one.wrong)
 		}
 		if err == nil {
 			err = live.Barrier(ctx)
@@ -118,12 +118,12 @@ func runProgram(t *testing.T, wiring string, seed uint64) error {
 		if fault == killed && live != nil && live.Size() == ranks {
 			return fmt.Errorf("rank %d outlived its death: %w", victim, err)
 		}
-		for _, l := range all {
-			if slices.ContainsFunc(l.returned, func(untouched func() bool) bool { return !untouched() }) {
+		for _, one := range all {
+			if slices.ContainsFunc(one.returned, func(untouched func() bool) bool { return !untouched() }) {
 				err = errors.Join(err, errors.New("a buffer changed after its call returned"))
 			}
-			l.c.Free()
-			l.graph.Free()
+			one.c.Free()
+			one.graph.Free()
 		}
 		return err
 	})
@@ -131,10 +131,10 @@ func runProgram(t *testing.T, wiring string, seed uint64) error {
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
-const laneSteps = 32
+const workerSteps = 32
 
-// A lane is one goroutine's part of a program, on a Comm of its own.
-type lane struct {
+// A worker is one goroutine's part of a program, on a Comm of its own.
+type worker struct {
 	ctx         context.Context
 	c           comm
 	graph       *collective.Graph
@@ -152,92 +152,92 @@ type lane struct {
 	wrong    error
 }
 
-func newLane(ctx context.Context, c comm, seed uint64) *lane {
-	return &lane{ctx: ctx, c: c, shared: rand.New(rand.NewPCG(seed, 2)), own: rand.New(rand.NewPCG(seed, uint64(3+c.Rank())))}
+func newWorker(ctx context.Context, c comm, seed uint64) *worker {
+	return &worker{ctx: ctx, c: c, shared: rand.New(rand.NewPCG(seed, 2)), own: rand.New(rand.NewPCG(seed, uint64(3+c.Rank())))}
 }
 
-func (l *lane) run() {
-	for ; l.step < laneSteps; l.step++ {
-		if l.fault != nil && l.step == l.faultStep {
-			l.fault()
+func (w *worker) run() {
+	for ; w.step < workerSteps; w.step++ {
+		if w.fault != nil && w.step == w.faultStep {
+			w.fault()
 		}
-		if l.failure != nil {
+		if w.failure != nil {
 			continue
 		}
-		pick(l.shared, exchangeStep, sums.step, sums.step, compositions.step, viewMessageStep, viewCollectiveStep, viewCollectiveStep, graphStep)(l)
-		for len(l.requests) > 0 && l.own.IntN(3) == 0 {
-			l.finishOne()
+		pick(w.shared, exchangeStep, sums.step, sums.step, compositions.step, viewMessageStep, viewCollectiveStep, viewCollectiveStep, graphStep)(w)
+		for len(w.requests) > 0 && w.own.IntN(3) == 0 {
+			w.finishOne()
 		}
 	}
-	for len(l.requests) > 0 {
-		l.finishOne()
+	for len(w.requests) > 0 {
+		w.finishOne()
 	}
 }
 
 // size is a count of elements, around the limits at which the protocols change.
-func (l *lane) size(elementBytes int) int {
-	bytes := pick(l.shared, 0, 8, 32, 100, 1000, 4<<10, 8<<10, 16<<10, 50<<10)
-	if l.shared.IntN(25) == 0 {
-		bytes = pick(l.shared, 300<<10, 1<<20)
+func (w *worker) size(elementBytes int) int {
+	bytes := pick(w.shared, 0, 8, 32, 100, 1000, 4<<10, 8<<10, 16<<10, 50<<10)
+	if w.shared.IntN(25) == 0 {
+		bytes = pick(w.shared, 300<<10, 1<<20)
 	}
-	return max(bytes/elementBytes+l.shared.IntN(3)-1, 0)
+	return max(bytes/elementBytes+w.shared.IntN(3)-1, 0)
 }
 
 // note records a call's error, and reports whether there was none. The other ranks
 // would wait for the steps that this one now skips.
-func (l *lane) note(err error) bool {
-	if err != nil && l.failure == nil {
-		l.failure = fmt.Errorf("step %d: %w", l.step, err)
-		l.c.Revoke(err)
-		l.graph.Revoke(err)
+func (w *worker) note(err error) bool {
+	if err != nil && w.failure == nil {
+		w.failure = fmt.Errorf("step %d: %w", w.step, err)
+		w.c.Revoke(err)
+		w.graph.Revoke(err)
 	}
 	return err == nil
 }
 
-func (l *lane) expect(err error) { l.wrong = errors.Join(l.wrong, err) }
+func (w *worker) expect(err error) { w.wrong = errors.Join(w.wrong, err) }
 
-func (l *lane) start(r collective.Request, ending func(collective.Status, error)) {
-	l.requests, l.endings = append(l.requests, r), append(l.endings, ending)
+func (w *worker) start(r collective.Request, ending func(collective.Status, error)) {
+	w.requests, w.endings = append(w.requests, r), append(w.endings, ending)
 }
 
 // finishOne finishes a request, or only tests one.
-func (l *lane) finishOne() {
+func (w *worker) finishOne() {
 	var s collective.Status
 	var err error
-	i, done := l.own.IntN(len(l.requests)), true
-	switch l.own.IntN(3) {
+	i, done := w.own.IntN(len(w.requests)), true
+	switch w.own.IntN(3) {
 	case 0:
-		s, err = l.requests[i].Wait(l.ctx)
+		s, err = w.requests[i].Wait(w.ctx)
 	case 1:
-		s, done, err = l.requests[i].Test()
+		s, done, err = w.requests[i].Test()
 	default:
-		if i, s, err = collective.WaitAny(l.ctx, l.requests); i < 0 {
-			done = l.note(err)
+		if i, s, err = collective.WaitAny(w.ctx, w.requests); i < 0 {
+			done = w.note(err)
 		}
 	}
 	if done {
-		ending := l.endings[i]
-		l.requests, l.endings = slices.Delete(l.requests, i, i+1), slices.Delete(l.endings, i, i+1)
+		ending := w.endings[i]
+		w.requests, w.endings = slices.Delete(w.requests, i, i+1), slices.Delete(w.endings, i, i+1)
 		ending(s, err)
 	}
 }
 
 // buffer copies values into shared or private memory.
-func buffer[T any](l *lane, values []T) []T {
-	if l.own.IntN(4) > 0 {
+func buffer[T any](w *worker, values []T) []T {
+	if w.own.IntN(4) > 0 {
 		return slices.Clone(values)
 	}
-	buf, err := collective.Alloc[T](l.c, len(values))
-	l.expect(err)
+	buf, err := collective.Alloc[T](w.c, len(values))
+	w.expect(err)
 	copy(buf, values)
 	return buf
 }
 
 // takeBack overwrites buffers whose call has ended, to be checked at the end.
-func takeBack[T comparable](l *lane, buffers ...[]T) {
+func takeBack[T comparable](w *worker, buffers ...[]T) {
 	for _, buf := range buffers {
 		clear(buf)
-		l.returned = append(l.returned, func() bool {
+		w.returned = append(w.returned, func() bool {
 			var zero T
 			return !slices.ContainsFunc(buf, func(v T) bool { return v != zero })
 		})
@@ -245,11 +245,11 @@ func takeBack[T comparable](l *lane, buffers ...[]T) {
 }
 
 // exchangeStep sends messages between random ranks, with the step as their tag.
-func exchangeStep(l *lane) {
+func exchangeStep(w *worker) {
 	type letter struct{ from, to, n int }
-	c, tag := l.c, l.step
-	letters := fill(l.shared.IntN(4*c.Size()), func(int) letter {
-		return letter{l.shared.IntN(c.Size()), l.shared.IntN(c.Size()), l.size(4)}
+	c, tag := w.c, w.step
+	letters := fill(w.shared.IntN(4*c.Size()), func(int) letter {
+		return letter{w.shared.IntN(c.Size()), w.shared.IntN(c.Size()), w.size(4)}
 	})
 	text := func(i int) []int32 { return sums.values(tag, i, letters[i].n) }
 	var incoming []int
@@ -259,18 +259,18 @@ func exchangeStep(l *lane) {
 			incoming, largest = append(incoming, i), max(largest, m.n)
 		}
 	}
-	receiveFirst, anySource := l.shared.IntN(2) == 0, l.own.IntN(2) == 0 && !l.mortal
+	receiveFirst, anySource := w.shared.IntN(2) == 0, w.own.IntN(2) == 0 && !w.mortal
 	send := func() {
 		for i, m := range letters {
 			if m.from != c.Rank() {
 				continue
 			}
-			buf := buffer(l, text(i))
-			ending := func(_ collective.Status, err error) { l.note(err); takeBack(l, buf) }
-			if receiveFirst && l.own.IntN(2) == 0 {
-				ending(collective.Status{}, collective.Send(l.ctx, c, buf, m.to, tag))
+			buf := buffer(w, text(i))
+			ending := func(_ collective.Status, err error) { w.note(err); takeBack(w, buf) }
+			if receiveFirst && w.own.IntN(2) == 0 {
+				ending(collective.Status{}, collective.Send(w.ctx, c, buf, m.to, tag))
 			} else {
-				l.start(collective.Isend(c, buf, m.to, tag), ending)
+				w.start(collective.Isend(c, buf, m.to, tag), ending)
 			}
 		}
 	}
@@ -280,32 +280,32 @@ func exchangeStep(l *lane) {
 	// The receives, in the order posted, must have each sender's letters in order.
 	got, sources, left := make([][]int32, len(incoming)), make([]int, len(incoming)), len(incoming)
 	for k, i := range incoming {
-		buf, from, wanted := buffer(l, make([]int32, largest)), letters[i].from, tag
+		buf, from, wanted := buffer(w, make([]int32, largest)), letters[i].from, tag
 		if anySource {
 			from = collective.AnySource
-		} else if l.own.IntN(2) == 0 {
+		} else if w.own.IntN(2) == 0 {
 			wanted = collective.AnyTag
 		}
 		ending := func(s collective.Status, err error) {
-			if l.note(err) {
+			if w.note(err) {
 				got[k], sources[k] = slices.Clone(buf[:s.Count]), s.Source
 				left--
 			}
-			takeBack(l, buf)
+			takeBack(w, buf)
 			for k := 0; left == 0 && k < len(got); k++ {
 				next := slices.IndexFunc(incoming, func(i int) bool { return letters[i].from == sources[k] })
 				if next < 0 {
-					l.expect(fmt.Errorf("step %d: a message too many from rank %d", tag, sources[k]))
+					w.expect(fmt.Errorf("step %d: a message too many from rank %d", tag, sources[k]))
 					return
 				}
-				l.expect(same(fmt.Sprint("step ", tag, ", letter ", incoming[next]), got[k], text(incoming[next])))
+				w.expect(same(fmt.Sprint("step ", tag, ", letter ", incoming[next]), got[k], text(incoming[next])))
 				incoming = slices.Delete(incoming, next, next+1)
 			}
 		}
-		if !receiveFirst && l.own.IntN(2) == 0 {
-			ending(collective.Recv(l.ctx, c, buf, from, wanted))
+		if !receiveFirst && w.own.IntN(2) == 0 {
+			ending(collective.Recv(w.ctx, c, buf, from, wanted))
 		} else {
-			l.start(collective.Irecv(c, buf, from, wanted), ending)
+			w.start(collective.Irecv(c, buf, from, wanted), ending)
 		}
 	}
 	if receiveFirst {

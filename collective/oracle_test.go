@@ -37,13 +37,13 @@ func (a algebra[T]) reduced(step, below, n int) []T {
 }
 
 // step makes a random collective call, and holds it to its serial result.
-func (a algebra[T]) step(l *lane) {
-	ctx, c, step := l.ctx, l.c, l.step
-	me, size, root := c.Rank(), c.Size(), l.shared.IntN(c.Size())
+func (a algebra[T]) step(w *worker) {
+	ctx, c, step := w.ctx, w.c, w.step
+	me, size, root := c.Rank(), c.Size(), w.shared.IntN(c.Size())
 	element := int(unsafe.Sizeof(*new(T)))
-	n := l.size(element)
+	n := w.size(element)
 	block := (n + size - 1) / size
-	counts := fill(size, func(int) int { return l.size(element * size) })
+	counts := fill(size, func(int) int { return w.size(element * size) })
 	total := func(counts []int) (sum int) {
 		for _, n := range counts {
 			sum += n
@@ -62,8 +62,8 @@ func (a algebra[T]) step(l *lane) {
 	// given sets the call's buffers, which may overlap.
 	given := func(source, result []T) {
 		want = result
-		if shift := pick(l.own, 0, 1, me*min(len(source), len(result))); l.own.IntN(3) == 0 {
-			whole := buffer(l, make([]T, len(source)+len(result)+shift))
+		if shift := pick(w.own, 0, 1, me*min(len(source), len(result))); w.own.IntN(3) == 0 {
+			whole := buffer(w, make([]T, len(source)+len(result)+shift))
 			dst, src = whole[:len(result)], whole[shift:][:len(source)]
 			if len(source) > len(result) {
 				dst, src = whole[shift:][:len(result)], whole[:len(source)]
@@ -71,21 +71,21 @@ func (a algebra[T]) step(l *lane) {
 			copy(src, source)
 			return
 		}
-		dst, src = buffer(l, make([]T, len(result))), buffer(l, source)
+		dst, src = buffer(w, make([]T, len(result))), buffer(w, source)
 	}
 	var call func() error
 	var start func() collective.Request
-	kind := pick(l.shared, "Barrier", "Bcast", "BcastSlice", "Allreduce", "Allreduce", "Reduce", "Scan", "ReduceScatter", "ReduceScatterv",
+	kind := pick(w.shared, "Barrier", "Bcast", "BcastSlice", "Allreduce", "Allreduce", "Reduce", "Scan", "ReduceScatter", "ReduceScatterv",
 		"Allgather", "Allgatherv", "Gather", "Gatherv", "Scatter", "Scatterv", "Alltoall", "Alltoallv", "AllgatherSlices")
 	switch kind {
 	case "Barrier":
 		call, start = func() error { return c.Barrier(ctx) }, c.Ibarrier
 	case "Bcast":
-		dst, want = buffer(l, a.values(step, me, n)), a.values(step, root, n)
+		dst, want = buffer(w, a.values(step, me, n)), a.values(step, root, n)
 		call = func() error { return collective.Bcast(ctx, c, dst, root) }
 		start = func() collective.Request { return collective.Ibcast(c, dst, root) }
 	case "BcastSlice":
-		src, want = buffer(l, a.values(step, me, counts[me])), a.values(step, root, counts[root])
+		src, want = buffer(w, a.values(step, me, counts[me])), a.values(step, root, counts[root])
 		call = func() (err error) { dst, err = collective.BcastSlice(ctx, c, src, root); return err }
 		start = func() collective.Request { return collective.IbcastSlice(c, &dst, src, root) }
 	case "Allreduce":
@@ -117,7 +117,7 @@ func (a algebra[T]) step(l *lane) {
 		call = func() error { return collective.Allgatherv(ctx, c, dst, counts, src) }
 		start = func() collective.Request { return collective.Iallgatherv(c, dst, counts, src) }
 	case "AllgatherSlices":
-		src, want = buffer(l, a.values(step, me, counts[me])), joined(func(r int) []T { return a.values(step, r, counts[r]) })
+		src, want = buffer(w, a.values(step, me, counts[me])), joined(func(r int) []T { return a.values(step, r, counts[r]) })
 		call = func() error {
 			parts, err := collective.AllgatherSlices(ctx, c, src)
 			dst = slices.Concat(parts...)
@@ -152,13 +152,13 @@ func (a algebra[T]) step(l *lane) {
 		start = func() collective.Request { return collective.Ialltoallv(c, dst, in, src, out) }
 	}
 	ending := func(_ collective.Status, err error) {
-		if l.note(err) {
-			l.expect(same(fmt.Sprint("step ", step, ", ", kind), dst, want))
+		if w.note(err) {
+			w.expect(same(fmt.Sprint("step ", step, ", ", kind), dst, want))
 		}
-		takeBack(l, dst, src)
+		takeBack(w, dst, src)
 	}
-	if start != nil && l.own.IntN(2) == 0 {
-		l.start(start(), ending)
+	if start != nil && w.own.IntN(2) == 0 {
+		w.start(start(), ending)
 	} else {
 		ending(collective.Status{}, call())
 	}

@@ -42,20 +42,20 @@ type scattered struct {
 	indices []int
 }
 
-func scatter(l *lane, blocks ...[]int32) (s scattered) {
+func scatter(w *worker, blocks ...[]int32) (s scattered) {
 	parts, indices, end := make([]collective.Layout, len(blocks)), make([][]int, len(blocks)), 0
-	for _, i := range l.own.Perm(len(blocks)) {
-		parts[i], indices[i], end = randomLayout(l.own, end, len(blocks[i]))
+	for _, i := range w.own.Perm(len(blocks)) {
+		parts[i], indices[i], end = randomLayout(w.own, end, len(blocks[i]))
 	}
 	s.indices = slices.Concat(indices...)
-	s.memory = buffer(l, s.image(end, slices.Concat(blocks...)))
+	s.memory = buffer(w, s.image(end, slices.Concat(blocks...)))
 	s.View = collective.ViewOf(s.memory, collective.Parts(parts...))
 	return s
 }
 
 // room is a destination for some blocks.
-func room(l *lane, blocks ...[]int32) scattered {
-	return scatter(l, fill(len(blocks), func(i int) []int32 { return filled[int32](len(blocks[i]), -1) })...)
+func room(w *worker, blocks ...[]int32) scattered {
+	return scatter(w, fill(len(blocks), func(i int) []int32 { return filled[int32](len(blocks[i]), -1) })...)
 }
 
 func (s scattered) image(n int, values []int32) []int32 {
@@ -67,95 +67,95 @@ func (s scattered) image(n int, values []int32) []int32 {
 }
 
 // expects returns the ending of a call after which dst holds some blocks, and nothing else.
-func expects(l *lane, name string, dst, src scattered, blocks ...[]int32) func(collective.Status, error) {
-	name = fmt.Sprint("step ", l.step, ", ", name)
+func expects(w *worker, name string, dst, src scattered, blocks ...[]int32) func(collective.Status, error) {
+	name = fmt.Sprint("step ", w.step, ", ", name)
 	return func(_ collective.Status, err error) {
-		if l.note(err) {
-			l.expect(same(name, dst.memory, dst.image(len(dst.memory), slices.Concat(blocks...))))
+		if w.note(err) {
+			w.expect(same(name, dst.memory, dst.image(len(dst.memory), slices.Concat(blocks...))))
 		}
-		takeBack(l, dst.memory, src.memory)
+		takeBack(w, dst.memory, src.memory)
 	}
 }
 
 // either makes a call in its blocking form or in the other.
-func (l *lane) either(ending func(collective.Status, error), do func() error, start func() collective.Request) {
-	if l.shared.IntN(2) == 0 {
+func (w *worker) either(ending func(collective.Status, error), do func() error, start func() collective.Request) {
+	if w.shared.IntN(2) == 0 {
 		ending(collective.Status{}, do())
 	} else {
-		l.start(start(), ending)
+		w.start(start(), ending)
 	}
 }
 
 // viewMessageStep passes a message around a ring.
-func viewMessageStep(l *lane) {
-	c, tag, n, shift := l.c, l.step, l.size(4), l.shared.IntN(l.c.Size())
+func viewMessageStep(w *worker) {
+	c, tag, n, shift := w.c, w.step, w.size(4), w.shared.IntN(w.c.Size())
 	to, from := (c.Rank()+shift)%c.Size(), (c.Rank()+c.Size()-shift)%c.Size()
 	mine, want := sums.values(tag, c.Rank(), n), sums.values(tag, from, n)
-	src, dst := scatter(l, mine), room(l, want, make([]int32, l.own.IntN(3)))
-	switch l.own.IntN(4) {
+	src, dst := scatter(w, mine), room(w, want, make([]int32, w.own.IntN(3)))
+	switch w.own.IntN(4) {
 	case 0:
-		expects(l, "SendrecvView", dst, src, want)(collective.SendrecvView(l.ctx, c, dst.View, from, tag, src.View, to, tag))
+		expects(w, "SendrecvView", dst, src, want)(collective.SendrecvView(w.ctx, c, dst.View, from, tag, src.View, to, tag))
 	case 1:
-		expects(l, "SendrecvView in place", src, src, want)(collective.SendrecvView(l.ctx, c, src.View, from, tag, src.View, to, tag))
+		expects(w, "SendrecvView in place", src, src, want)(collective.SendrecvView(w.ctx, c, src.View, from, tag, src.View, to, tag))
 	case 2:
-		l.start(collective.IrecvView(c, dst.View, from, tag), expects(l, "IrecvView", dst, scattered{}, want))
-		l.start(collective.IsendView(c, src.View, to, tag), expects(l, "IsendView", src, src, mine))
+		w.start(collective.IrecvView(c, dst.View, from, tag), expects(w, "IrecvView", dst, scattered{}, want))
+		w.start(collective.IsendView(c, src.View, to, tag), expects(w, "IsendView", src, src, mine))
 	default:
-		l.start(collective.Issend(c, mine, to, tag), expects(l, "Issend", scattered{}, scattered{memory: mine}))
-		expects(l, "RecvView", dst, src, want)(collective.RecvView(l.ctx, c, dst.View, from, tag))
+		w.start(collective.Issend(c, mine, to, tag), expects(w, "Issend", scattered{}, scattered{memory: mine}))
+		expects(w, "RecvView", dst, src, want)(collective.RecvView(w.ctx, c, dst.View, from, tag))
 	}
 }
 
-func viewCollectiveStep(l *lane) {
-	c, ctx, me, size, step := l.c, l.ctx, l.c.Rank(), l.c.Size(), l.step
-	root, n := l.shared.IntN(size), l.size(4)
-	lengths := fill(size*size, func(int) int { return l.size(4) / 2 })
+func viewCollectiveStep(w *worker) {
+	c, ctx, me, size, step := w.c, w.ctx, w.c.Rank(), w.c.Size(), w.step
+	root, n := w.shared.IntN(size), w.size(4)
+	lengths := fill(size*size, func(int) int { return w.size(4) / 2 })
 	letter := func(from, to int) []int32 { return sums.values(step, from*size+to, lengths[from*size+to]) }
 	sent, received := fill(size, func(to int) []int32 { return letter(me, to) }), fill(size, func(from int) []int32 { return letter(from, me) })
-	src := scatter(l, sums.values(step, me, n))
+	src := scatter(w, sums.values(step, me, n))
 	dst := src
-	if l.own.IntN(2) == 0 {
-		dst = room(l, make([]int32, n))
+	if w.own.IntN(2) == 0 {
+		dst = room(w, make([]int32, n))
 	}
-	switch l.shared.IntN(7) {
+	switch w.shared.IntN(7) {
 	case 0:
-		l.either(expects(l, "BcastView", src, src, sums.values(step, root, n)),
+		w.either(expects(w, "BcastView", src, src, sums.values(step, root, n)),
 			func() error { return collective.BcastView(ctx, c, src.View, root) },
 			func() collective.Request { return collective.IbcastView(c, src.View, root) })
 	case 1:
-		l.either(expects(l, "AllreduceView", dst, src, sums.reduced(step, size, n)),
+		w.either(expects(w, "AllreduceView", dst, src, sums.reduced(step, size, n)),
 			func() error { return collective.AllreduceView(ctx, c, dst.View, src.View, collective.Sum) },
 			func() collective.Request { return collective.IallreduceView(c, dst.View, src.View, collective.Sum) })
 	case 2:
 		want := sums.reduced(step, size, n)
 		if me != root {
-			dst, want = room(l, want), nil
+			dst, want = room(w, want), nil
 		}
-		l.either(expects(l, "ReduceView", dst, src, want),
+		w.either(expects(w, "ReduceView", dst, src, want),
 			func() error { return collective.ReduceView(ctx, c, dst.View, src.View, collective.Sum, root) },
 			func() collective.Request { return collective.IreduceView(c, dst.View, src.View, collective.Sum, root) })
 	case 3:
-		dst, src = room(l, received...), scatter(l, sent[root])
+		dst, src = room(w, received...), scatter(w, sent[root])
 		if me != root {
 			received = nil
 		}
-		l.either(expects(l, "GatherView", dst, src, received...),
+		w.either(expects(w, "GatherView", dst, src, received...),
 			func() error { return collective.GatherView(ctx, c, dst.View, src.View, root) },
 			func() collective.Request { return collective.IgatherView(c, dst.View, src.View, root) })
 	case 4:
-		dst, src = room(l, received[root]), scatter(l, sent...)
-		l.either(expects(l, "ScatterView", dst, src, received[root]),
+		dst, src = room(w, received[root]), scatter(w, sent...)
+		w.either(expects(w, "ScatterView", dst, src, received[root]),
 			func() error { return collective.ScatterView(ctx, c, dst.View, src.View, root) },
 			func() collective.Request { return collective.IscatterView(c, dst.View, src.View, root) })
 	case 5:
 		all := fill(size, func(from int) []int32 { return letter(from, 0) })
-		dst, src = room(l, all...), scatter(l, sent[0])
-		l.either(expects(l, "AllgatherView", dst, src, all...),
+		dst, src = room(w, all...), scatter(w, sent[0])
+		w.either(expects(w, "AllgatherView", dst, src, all...),
 			func() error { return collective.AllgatherView(ctx, c, dst.View, src.View) },
 			func() collective.Request { return collective.IallgatherView(c, dst.View, src.View) })
 	default:
-		dst, src = room(l, received...), scatter(l, sent...)
-		l.either(expects(l, "AlltoallView", dst, src, received...),
+		dst, src = room(w, received...), scatter(w, sent...)
+		w.either(expects(w, "AlltoallView", dst, src, received...),
 			func() error { return collective.AlltoallView(ctx, c, dst.View, src.View) },
 			func() collective.Request { return collective.IalltoallView(c, dst.View, src.View) })
 	}
@@ -165,68 +165,68 @@ func viewCollectiveStep(l *lane) {
 type edge struct{ from, to int }
 
 // ends returns this rank's edges in each direction, by their numbers.
-func (l *lane) ends() (in, out []int) {
-	for i, e := range l.edges {
-		if e.to == l.c.Rank() {
+func (w *worker) ends() (in, out []int) {
+	for i, e := range w.edges {
+		if e.to == w.c.Rank() {
 			in = append(in, i)
 		}
-		if e.from == l.c.Rank() {
+		if e.from == w.c.Rank() {
 			out = append(out, i)
 		}
 	}
 	return in, out
 }
 
-func (l *lane) connect() (err error) {
+func (w *worker) connect() (err error) {
 	end := func() int {
-		if l.shared.IntN(8) == 0 {
+		if w.shared.IntN(8) == 0 {
 			return collective.NoRank
 		}
-		return l.shared.IntN(l.c.Size())
+		return w.shared.IntN(w.c.Size())
 	}
-	l.edges = fill(l.shared.IntN(4*l.c.Size()), func(int) edge { return edge{end(), end()} })
-	in, out := l.ends()
-	l.graph, err = collective.NewGraph(l.ctx, l.c,
-		fill(len(in), func(i int) int { return l.edges[in[i]].from }), fill(len(out), func(i int) int { return l.edges[out[i]].to }))
+	w.edges = fill(w.shared.IntN(4*w.c.Size()), func(int) edge { return edge{end(), end()} })
+	in, out := w.ends()
+	w.graph, err = collective.NewGraph(w.ctx, w.c,
+		fill(len(in), func(i int) int { return w.edges[in[i]].from }), fill(len(out), func(i int) int { return w.edges[out[i]].to }))
 	return err
 }
 
-func graphStep(l *lane) {
-	g, ctx, step, kind, even := l.graph, l.ctx, l.step, l.shared.IntN(5), l.size(4)
-	letters := fill(len(l.edges), func(i int) []int32 {
-		switch n := l.size(4); kind {
+func graphStep(w *worker) {
+	g, ctx, step, kind, even := w.graph, w.ctx, w.step, w.shared.IntN(5), w.size(4)
+	letters := fill(len(w.edges), func(i int) []int32 {
+		switch n := w.size(4); kind {
 		case 0:
-			return sums.values(step, l.edges[i].from+2, even)
+			return sums.values(step, w.edges[i].from+2, even)
 		case 1:
 			return sums.values(step, i, even)
 		default:
 			return sums.values(step, i, n)
 		}
 	})
-	in, out := l.ends()
+	in, out := w.ends()
 	sent := fill(len(out), func(i int) []int32 { return slices.Clone(letters[out[i]]) })
 	received := fill(len(in), func(i int) []int32 {
-		if l.edges[in[i]].from == collective.NoRank {
+		if w.edges[in[i]].from == collective.NoRank {
 			return filled[int32](len(letters[in[i]]), -1)
 		}
 		return letters[in[i]]
 	})
 	counts := func(blocks [][]int32) []int { return fill(len(blocks), func(i int) int { return len(blocks[i]) }) }
 	total := len(slices.Concat(received...))
-	dst := scattered{memory: buffer(l, filled[int32](total, -1)), indices: fill(total, func(i int) int { return i })}
-	src := scattered{memory: buffer(l, slices.Concat(sent...))}
+	dst := scattered{memory: buffer(w, filled[int32](total, -1)), indices: fill(total, func(i int) int { return i })}
+	src := scattered{memory: buffer(w, slices.Concat(sent...))}
 	switch kind {
 	case 0:
 		src.memory = sums.values(step, g.Rank()+2, even)
-		l.either(expects(l, "NeighborAllgather", dst, src, received...),
+		w.either(expects(w, "NeighborAllgather", dst, src, received...),
 			func() error { return collective.NeighborAllgather(ctx, g, dst.memory, src.memory) },
 			func() collective.Request { return collective.IneighborAllgather(g, dst.memory, src.memory) })
 	case 1:
-		l.either(expects(l, "NeighborAlltoall", dst, src, received...),
+		w.either(expects(w, "NeighborAlltoall", dst, src, received...),
 			func() error { return collective.NeighborAlltoall(ctx, g, dst.memory, src.memory) },
 			func() collective.Request { return collective.IneighborAlltoall(g, dst.memory, src.memory) })
 	case 2:
-		l.either(expects(l, "NeighborExchange", dst, src, received...),
+		w.either(expects(w, "NeighborExchange", dst, src, received...),
 			func() error {
 				return collective.NeighborExchange(ctx, g, dst.memory, counts(received), src.memory, counts(sent))
 			},
@@ -234,33 +234,33 @@ func graphStep(l *lane) {
 				return collective.IneighborExchange(g, dst.memory, counts(received), src.memory, counts(sent))
 			})
 	case 3:
-		dst, src = room(l, received...), scatter(l, sent...)
-		l.either(expects(l, "NeighborAlltoallView", dst, src, received...),
+		dst, src = room(w, received...), scatter(w, sent...)
+		w.either(expects(w, "NeighborAlltoallView", dst, src, received...),
 			func() error { return collective.NeighborAlltoallView(ctx, g, dst.View, src.View) },
 			func() collective.Request { return collective.IneighborAlltoallView(g, dst.View, src.View) })
 	default:
-		slicesStep(l, in, sent, received)
+		slicesStep(w, in, sent, received)
 	}
 }
 
 // slicesStep offers NeighborSlices memory that is absent, its own, shared, or being sent.
-func slicesStep(l *lane, in []int, sent, received [][]int32) {
-	common, name := make([]int32, 3000), fmt.Sprint("step ", l.step, ", NeighborSlices")
+func slicesStep(w *worker, in []int, sent, received [][]int32) {
+	common, name := make([]int32, 3000), fmt.Sprint("step ", w.step, ", NeighborSlices")
 	got := fill(len(in), func(i int) []int32 {
-		return pick(l.own, append([][]int32{nil, make([]int32, 1, 2000), make([]int32, 20_000), common[i:i]}, sent[:min(len(sent), 1)]...)...)
+		return pick(w.own, append([][]int32{nil, make([]int32, 1, 2000), make([]int32, 20_000), common[i:i]}, sent[:min(len(sent), 1)]...)...)
 	})
-	if len(got) == len(sent) && l.own.IntN(3) == 0 {
+	if len(got) == len(sent) && w.own.IntN(3) == 0 {
 		got = sent
 	}
 	ending := func(_ collective.Status, err error) {
-		for i := 0; l.note(err) && i < len(got); i++ {
-			if l.edges[in[i]].from == collective.NoRank {
+		for i := 0; w.note(err) && i < len(got); i++ {
+			if w.edges[in[i]].from == collective.NoRank {
 				received[i] = nil
 			}
-			l.expect(same(name, got[i], received[i]))
+			w.expect(same(name, got[i], received[i]))
 		}
-		takeBack(l, slices.Concat(got, sent)...)
+		takeBack(w, slices.Concat(got, sent)...)
 	}
-	l.either(ending, func() error { return collective.NeighborSlices(l.ctx, l.graph, got, sent) },
-		func() collective.Request { return collective.IneighborSlices(l.graph, got, sent) })
+	w.either(ending, func() error { return collective.NeighborSlices(w.ctx, w.graph, got, sent) },
+		func() collective.Request { return collective.IneighborSlices(w.graph, got, sent) })
 }

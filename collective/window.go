@@ -82,8 +82,13 @@ func openWindow[T any](ctx context.Context, own *Comm, local []T, x call.Exposur
 // under this rank's own Lock, or after a message that their origin sent after a Flush.
 func (w *Window[T]) Local() []T { return w.local }
 
-// Len returns the number of elements in a rank's part.
-func (w *Window[T]) Len(rank int) int { return w.core.Bytes(rank) / w.t.Size() }
+// Len returns the number of elements in a rank's part, which is 0 for [NoRank].
+func (w *Window[T]) Len(rank int) int {
+	if rank == NoRank {
+		return 0
+	}
+	return w.core.Bytes(rank) / w.t.Size()
+}
 
 // Err says why the Window has failed or was freed, or is nil.
 func (w *Window[T]) Err() error { return w.core.Comm().Err() }

@@ -46,7 +46,7 @@ func TestAWindowAccumulatesArrays(t *testing.T) {
 }
 
 func TestAWindowFailsWhenARankIsKilled(t *testing.T) {
-	for i, wiring := range wirings {
+	for i, wiring := range oracleWirings {
 		for n := 2; n <= 7; n++ {
 			world := newWorld(t, wiring, n, nil)
 			world.Run(func(ctx context.Context, c comm) error {
@@ -106,5 +106,27 @@ func TestWindowAtomicsAllocateNothing(t *testing.T) {
 			t.Errorf("%v allocations in a FetchAndOp", n)
 		}
 		return errors.Join(err, same("the counter", w.Local(), []int64{101}))
+	})
+}
+
+func TestAWindowSumsOnlyStructsOfOneNumericType(t *testing.T) {
+	type uniform struct{ Mass, Charge float32 }
+	type mixed struct {
+		Count int32
+		Mass  float32
+	}
+	everywhere(t, 2, func(ctx context.Context, c comm) error {
+		summed, err := collective.NewWindow(ctx, c, []uniform{{1, 2}})
+		if err != nil {
+			return err
+		}
+		refused, err := collective.NewWindow(ctx, c, []mixed{{1, 2}})
+		if err != nil {
+			return err
+		}
+		peer := 1 - c.Rank()
+		return errors.Join(summed.Accumulate(ctx, []uniform{{3, 4}}, peer, 0, collective.Sum), summed.Fence(ctx), same("sums", summed.Local(), []uniform{{4, 6}}),
+			is(refused.Accumulate(ctx, []mixed{{3, 4}}, peer, 0, collective.Sum), collective.ErrArgument), refused.Fence(ctx),
+			same("the refused part", refused.Local(), []mixed{{1, 2}}), equal("the length of no part", summed.Len(collective.NoRank), 0))
 	})
 }

@@ -11,7 +11,9 @@ import (
 
 	"github.com/rankwire/rankwire/collective"
 	"github.com/rankwire/rankwire/collective/collectivetest"
+	"github.com/rankwire/rankwire/internal/broker"
 	"github.com/rankwire/rankwire/transport"
+	"github.com/rankwire/rankwire/transport/nats"
 	"github.com/rankwire/rankwire/transport/shm"
 	"github.com/rankwire/rankwire/transport/tcp"
 	"github.com/rankwire/rankwire/transport/transporttest"
@@ -23,6 +25,27 @@ type comm = *collective.Comm
 // pairs, which lends all but small messages, and TCP between them, and "denied" a kernel that refuses to copy.
 var wirings = []string{"inproc", "shm", "denied", "tcp", "hosts"}
 
+// oracleWirings adds NATS, which is too slow for every test.
+var oracleWirings = append(slices.Clone(wirings), "nats")
+
+// openNATS links n ranks through a broker that opens no socket.
+func openNATS(t testing.TB, n int) []transport.Transport {
+	const secret = "a secret of this test's job"
+	b, err := broker.Start(broker.Config{Secret: secret})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(b.Close)
+	return transporttest.OpenAll(t, n, func(ctx context.Context, m transport.Meeting) (*nats.Transport, error) {
+		conn, err := b.InProcess().Dial(ctx, secret)
+		if err != nil {
+			return nil, err
+		}
+		t.Cleanup(conn.Close)
+		return nats.Open(ctx, m, nats.Config{Conn: conn, Prefix: "job", Secret: []byte(secret)})
+	})
+}
+
 type denied struct{ *shm.Transport }
 
 func (denied) Read(int, transport.Loan, int, []byte) bool { return false }
@@ -31,7 +54,7 @@ func (denied) Write(int, transport.Loan, int, []byte) int { return 0 }
 func newWorld(t testing.TB, wiring string, n int, adjust func(*collective.Config)) *collectivetest.World {
 	t.Helper()
 	var near, far []transport.Transport
-	if wiring != "inproc" && wiring != "tcp" && n > 1 {
+	if wiring != "inproc" && wiring != "tcp" && wiring != "nats" && n > 1 {
 		if runtime.GOOS != "linux" {
 			t.Skip("shared memory needs Linux")
 		}
@@ -46,6 +69,9 @@ func newWorld(t testing.TB, wiring string, n int, adjust func(*collective.Config
 		far = transporttest.OpenAll(t, n, func(ctx context.Context, m transport.Meeting) (transport.Transport, error) {
 			return tcp.Open(ctx, m, tcp.Config{Secret: []byte("a secret of this test's job"), Loopback: true})
 		})
+	}
+	if wiring == "nats" && n > 1 {
+		far = openNATS(t, n)
 	}
 	return collectivetest.NewWorld(t, n, func(cfg *collective.Config) {
 		me := cfg.Rank

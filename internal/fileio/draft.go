@@ -18,9 +18,7 @@ type Draft struct{ Path, Temporary string }
 // NewDraft creates an empty draft. It removes earlier drafts of that path, which killed jobs
 // leave behind; a job that is still writing one fails to publish it.
 func NewDraft(path string) (Draft, error) {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
+	path = followLinks(path)
 	old, err := os.Stat(path)
 	switch {
 	case err == nil && !old.Mode().IsRegular():
@@ -44,7 +42,31 @@ func NewDraft(path string) (Draft, error) {
 	if err != nil {
 		return Draft{}, err
 	}
+	if old != nil {
+		_ = file.Chmod(mode) // to undo the umask; some file systems have no modes
+	}
 	return d, file.Close()
+}
+
+// followLinks returns the path at which opening path would create a file, so that a symbolic
+// link survives the rename even if its target does not exist yet.
+func followLinks(path string) string {
+	const maxLinks = 40 // as in Linux; os.Stat reports a loop
+	for range maxLinks {
+		dir, name := filepath.Split(path)
+		if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+			path = filepath.Join(resolved, name)
+		}
+		target, err := os.Readlink(path)
+		if err != nil {
+			break
+		}
+		if !filepath.IsAbs(target) {
+			target = filepath.Dir(path) + string(filepath.Separator) + target // Join would fold ".." across links
+		}
+		path = target
+	}
+	return path
 }
 
 // Publish gives a draft whose writers have all synced it its path, durably.

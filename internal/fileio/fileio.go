@@ -48,7 +48,7 @@ type Transfer struct {
 	File  Storage
 	Write bool
 	// Where has the rank's places in the file, in units of Unit bytes from the byte Base on.
-	// It names none twice. All ranks give the same Base and Unit.
+	// A write names none twice. All ranks give the same Base and Unit.
 	Where *layout.Layout
 	Base  int64
 	Unit  int
@@ -64,16 +64,16 @@ func (t *Transfer) Run(ctx context.Context) (failure, err error) {
 		err = t.run(ctx)
 		return t.failure, err
 	}
-	data, packed := t.Data, make([]byte, t.Data.Len)
+	union, picks := t.Where.Union()
+	data, packed := t.Data, make([]byte, union.Size()*t.Unit)
+	picked, _ := picks.Over(packed, t.Unit) // picks counts within the union
 	if t.Write {
-		data.Pack(packed, 0)
+		layout.Copy(picked, data)
 	}
-	var order *layout.Layout
-	t.Where, order = t.Where.Sorted()
-	t.Data, _ = order.Over(packed, t.Unit)
+	t.Where, t.Data = union, layout.Plain(packed)
 	err = t.run(ctx)
 	if !t.Write {
-		data.Unpack(0, packed)
+		layout.Copy(data, picked)
 	}
 	return t.failure, err
 }

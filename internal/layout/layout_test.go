@@ -70,12 +70,10 @@ func TestAgainstAListOfUnits(t *testing.T) {
 				t.Fatalf("units %v: %d before %d", units, l.Before(offset), offset)
 			}
 		}
-		if ascending, order := l.Sorted(); distinct {
-			for i, at := range unitsOf(order) {
-				if units[at] != sorted[i] || ascending.Offset(i) != sorted[i] {
-					t.Fatalf("units %v: sorted as %v from %v", units, unitsOf(ascending), unitsOf(order))
-				}
-			}
+		union, picks := l.Union()
+		once, picked := unitsOf(union), unitsOf(picks)
+		if !union.Ascending() || !slices.Equal(once, slices.Compact(slices.Clone(sorted))) || !slices.EqualFunc(picked, units, func(at, unit int) bool { return once[at] == unit }) {
+			t.Fatalf("units %v: picked as %v from %v", units, picked, once)
 		}
 		checkCopies(t, rng, l, units)
 	}

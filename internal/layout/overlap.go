@@ -36,19 +36,31 @@ func (l *Layout) Distinct() bool {
 	return distinct
 }
 
-// Sorted returns the runs in order of their offsets, and where each of those lies in the
-// packed form of l.
-func (l *Layout) Sorted() (sorted, order *Layout) {
+// Union returns an ascending layout that has each unit of l once, and where each of l's runs
+// lies in the packed form of that.
+func (l *Layout) Union() (union, picks *Layout) {
 	spans := l.sortedSpans()
-	return listOf(spans, func(s span) int { return s.offset }), listOf(spans, func(s span) int { return s.at })
+	var merged []span
+	size, end := 0, l.low // of the union so far
+	for i, s := range spans {
+		if s.offset >= end {
+			merged, end = append(merged, span{offset: s.offset}), s.offset
+		}
+		spans[i].offset = size - (end - s.offset)
+		more := max(s.offset+s.n-end, 0)
+		merged[len(merged)-1].n += more
+		size, end = size+more, end+more
+	}
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.at, b.at) })
+	return listOf(merged), listOf(spans)
 }
 
 // listOf makes a layout of spans, with one part for each stretch of equal lengths.
-func listOf(spans []span, offsetOf func(span) int) *Layout {
+func listOf(spans []span) *Layout {
 	var parts []*Layout
 	var offsets []int
 	for i, s := range spans {
-		offsets = append(offsets, offsetOf(s))
+		offsets = append(offsets, s.offset)
 		if i+1 == len(spans) || spans[i+1].n != s.n {
 			parts, offsets = append(parts, Place(Run(0, s.n), offsets)), offsets[:0]
 		}
