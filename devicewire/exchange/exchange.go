@@ -81,18 +81,17 @@ type Exchange[B any] struct {
 	caps   []int64 // each rank's ChunkBytes
 	origin time.Time
 
-	out       []Block[B]
-	in        []skeleton
-	sendOrder []int
-	recvOrder []int
-	requests  []collective.Request
-	arriving  []int64      // the bytes of in before each position
-	ranges    []chunkRange // in a step that splits a position
-	received  slab[B]
-	sends     []message[B]
-	recvs     []message[B]
-	chunks    [2]Chunk[B]
-	ballot    [2]uint64
+	out      []Block[B]
+	in       []skeleton
+	plan     plan
+	requests []collective.Request
+	arriving []int64      // the bytes of in before each position
+	ranges   []chunkRange // in a step that splits a position
+	received slab[B]
+	sends    []message[B]
+	recvs    []message[B]
+	chunks   [2]Chunk[B]
+	ballot   [2]uint64
 
 	unreported error // a failure after the vote, which peers have not heard of
 	running    bool

@@ -120,7 +120,7 @@ func (x *Exchange[B]) post(ctx context.Context, c *Chunk[B], step *Step[B], star
 	c.Columns, c.Lengths = expose(&x.layout, c.arrays, c.Lengths)
 
 	x.sends, x.recvs = x.sends[:0], x.recvs[:0]
-	for _, i := range x.recvOrder {
+	for _, i := range x.plan.recvOrder {
 		p := &c.Parts[i]
 		p.arrays = resize(p.arrays, len(x.arrays))
 		for j, a := range x.arrays {
@@ -132,7 +132,7 @@ func (x *Exchange[B]) post(ctx context.Context, c *Chunk[B], step *Step[B], star
 		}
 		p.Columns, p.Lengths = expose(&x.layout, p.arrays, p.Lengths)
 	}
-	for _, i := range x.sendOrder {
+	for _, i := range x.plan.sendOrder {
 		b := &x.out[i]
 		for j, a := range x.arrays {
 			if first, size := b.skeleton.span(&c.chunkRange, a.measure, measures); size > 0 {

@@ -3,7 +3,6 @@ package exchange
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/rankwire/rankwire/collective"
@@ -16,9 +15,6 @@ import (
 // knows the lengths of their rows. Each receiver then packs its own chunks, and tells
 // its senders where they start.
 
-// needsSplit is the chunk count with which a rank asks for that. It wins any vote.
-const needsSplit = math.MaxInt32
-
 // planSplit is collective. It leaves cuts in every skeleton, and returns the agreed
 // number of chunks.
 func (x *Exchange[B]) planSplit(ctx context.Context, step *Step[B]) (int, error) {
@@ -26,7 +22,7 @@ func (x *Exchange[B]) planSplit(ctx context.Context, step *Step[B]) (int, error)
 	for i, route := range step.Sends {
 		offered[i] = x.out[i].possibleCuts(x.caps[route.Peer])
 	}
-	possible, err := x.swapLists(ctx, offered, step.Sends, x.sendOrder, step.Recvs, x.recvOrder)
+	possible, err := x.swapLists(ctx, offered, step.Sends, x.plan.sendOrder, step.Recvs, x.plan.recvOrder)
 	if err != nil {
 		return 0, x.fail(ctx, err)
 	}
@@ -38,7 +34,7 @@ func (x *Exchange[B]) planSplit(ctx context.Context, step *Step[B]) (int, error)
 	for i := range x.in {
 		chosen[i] = x.in[i].cuts
 	}
-	cuts, err := x.swapLists(ctx, chosen, step.Recvs, x.recvOrder, step.Sends, x.sendOrder)
+	cuts, err := x.swapLists(ctx, chosen, step.Recvs, x.plan.recvOrder, step.Sends, x.plan.sendOrder)
 	if err != nil {
 		return 0, x.fail(ctx, err)
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/rankwire/rankwire/collective"
 	"github.com/rankwire/rankwire/partition"
 )
 
@@ -147,37 +146,34 @@ func (x *Exchange[B]) export(step *Step[B], failure error) error {
 // agreed number of chunks.
 func (x *Exchange[B]) decide(ctx context.Context, step *Step[B], valid bool, failure error) (int, error) {
 	defer x.comm.Span("vote").End()
-	if err := x.comparePlans(ctx, step, valid, failure); err != nil {
-		return 0, err
-	}
-	if err := x.swapSkeletons(ctx, step); err != nil {
-		return 0, x.fail(ctx, err)
-	}
-	count := 0
-	if failure == nil {
-		count, failure = x.reserve(step)
-	}
-	count, err := x.vote(ctx, failure, count)
 	x.ranges = x.ranges[:0]
+	same := valid && x.plan.equal(step.Sends, step.Recvs, step.buckets())
+	count, err := needsPlanCheck, error(nil)
+	if x.plan.steady() {
+		count, err = x.propose(ctx, step, same, failure)
+	}
+	if count == needsPlanCheck {
+		if err := x.comparePlans(ctx, step, valid, same, failure); err != nil {
+			return 0, err
+		}
+		count, err = x.propose(ctx, step, true, failure)
+	}
 	if count == needsSplit {
 		return x.planSplit(ctx, step)
 	}
 	return count, err
 }
 
-func (x *Exchange[B]) swapSkeletons(ctx context.Context, step *Step[B]) error {
-	x.sendOrder = partition.Order(x.sendOrder, step.Sends)
-	x.recvOrder = partition.Order(x.recvOrder, step.Recvs)
-	x.in = resize(x.in, len(step.Recvs))
-	x.requests = x.requests[:0]
-	for _, i := range x.sendOrder {
-		x.requests = append(x.requests, collective.Isend(x.comm, x.out[i].skeleton.message(), step.Sends[i].Peer, 0))
+// propose swaps skeletons, reserves memory and votes on the number of chunks.
+func (x *Exchange[B]) propose(ctx context.Context, step *Step[B], followsPlan bool, failure error) (int, error) {
+	if err := x.swapSkeletons(ctx, followsPlan); err != nil {
+		return 0, x.fail(ctx, err)
 	}
-	for _, i := range x.recvOrder {
-		x.in[i].reset(step.buckets(), x.measures())
-		x.requests = append(x.requests, collective.Irecv(x.comm, x.in[i].words, step.Recvs[i].Peer, 0))
+	count := needsPlanCheck
+	if followsPlan && failure == nil {
+		count, failure = x.reserve(step)
 	}
-	return collective.WaitAll(ctx, x.requests)
+	return x.vote(ctx, failure, count)
 }
 
 // reserve returns the fewest chunks that fit in the cap, or needsSplit, with memory

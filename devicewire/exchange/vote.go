@@ -4,11 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/rankwire/rankwire/collective"
 	"github.com/rankwire/rankwire/devicewire/internal/digest"
 	"github.com/rankwire/rankwire/internal/portable"
+)
+
+// With these chunk counts, which are above any real one, a rank asks all ranks for
+// more work before rows move.
+const (
+	needsSplit     = math.MaxInt32 - 1 // a position receives more than the cap
+	needsPlanCheck = math.MaxInt32     // the routes are no longer those of a steady plan
 )
 
 // vote returns the largest chunk count if no rank has a failure.
@@ -28,11 +36,16 @@ func (x *Exchange[B]) vote(ctx context.Context, failure error, count int) (int, 
 
 // comparePlans makes sure that every send has its receive, for otherwise some
 // rank would wait for a skeleton for ever. Each route adds its fingerprint at
-// one end and subtracts it at the other.
-func (x *Exchange[B]) comparePlans(ctx context.Context, step *Step[B], valid bool, failure error) error {
+// one end and subtracts it at the other. If they fit, the routes become the plan.
+func (x *Exchange[B]) comparePlans(ctx context.Context, step *Step[B], valid, same bool, failure error) error {
+	// The first word counts the invalid steps, and above them the changed ones.
+	const changed = 1 << 32
 	x.ballot = [2]uint64{}
+	if !same {
+		x.ballot[0] = changed
+	}
 	if !valid {
-		x.ballot[0] = 1
+		x.ballot[0]++
 	}
 	for _, r := range step.Sends {
 		x.ballot[1] += x.edge(step, r, true).fingerprint()
@@ -43,8 +56,15 @@ func (x *Exchange[B]) comparePlans(ctx context.Context, step *Step[B], valid boo
 	if err := collective.Allreduce(ctx, x.comm, x.ballot[:], x.ballot[:], collective.Sum); err != nil {
 		return x.fail(ctx, err)
 	}
+	x.plan.repeats++
 	if x.ballot != [2]uint64{} {
+		x.plan.repeats = 0
+	}
+	if x.ballot[0]%changed != 0 || x.ballot[1] != 0 {
 		return x.explain(ctx, failure, step)
+	}
+	if !same {
+		x.plan.set(step.Sends, step.Recvs, step.buckets())
 	}
 	return nil
 }
