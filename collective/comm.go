@@ -20,6 +20,8 @@ type Comm struct {
 	// hostGroup says that the Comm is a result of SplitByHost, or derived from one.
 	hostGroup bool
 	meetings  uint64 // held on the control plane
+
+	equalCounts equalCounts
 }
 
 // Rank returns this rank's number in the Comm.

@@ -3,6 +3,7 @@ package collective
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/rankwire/rankwire/internal/call"
 	"github.com/rankwire/rankwire/internal/engine"
@@ -75,11 +76,33 @@ func (v View[T]) onRoot(c *Comm, root int) View[T] {
 }
 
 // blocks returns the length of each of a view's n blocks: its parts, or else equal ones.
-func (v View[T]) blocks(n int) []int {
+func (v View[T]) blocks(c *Comm, n int) []int {
 	if v.layout.parts != nil {
 		return v.layout.parts
 	}
-	return slices.Repeat([]int{v.Len() / max(n, 1)}, n)
+	return c.equalCounts.get(n, v.Len()/max(n, 1))
+}
+
+// equalCounts keeps the latest lists of equal counts, so that a repeated call allocates none.
+// A list never changes, because a call in flight may hold it.
+type equalCounts struct {
+	mu    sync.Mutex
+	lists [16][]int
+	next  int // the oldest
+}
+
+func (e *equalCounts) get(n, count int) []int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, list := range e.lists {
+		if len(list) == n && (n == 0 || list[0] == count) && list != nil {
+			return list
+		}
+	}
+	list := slices.Repeat([]int{count}, n)
+	e.lists[e.next] = list
+	e.next = (e.next + 1) % len(e.lists)
+	return list
 }
 
 // BcastView is [Bcast] for a [View]. Each rank may have its own layout.
@@ -166,7 +189,7 @@ func IgatherView[T any](c *Comm, dst, src View[T], root int) Request {
 func gatherView[T any](k *engine.Collective, c *Comm, dst, src View[T], root int) {
 	var counts []int
 	if c.at.Rank == root {
-		counts = dst.blocks(c.at.Size)
+		counts = dst.blocks(c, c.at.Size)
 	}
 	call.Gatherv(k, c.at, typeOf[T](), dst.length(), counts, src.length(), root)
 	spread(k, dst.onRoot(c, root), src)
@@ -189,7 +212,7 @@ func IscatterView[T any](c *Comm, dst, src View[T], root int) Request {
 func scatterView[T any](k *engine.Collective, c *Comm, dst, src View[T], root int) {
 	var counts []int
 	if c.at.Rank == root {
-		counts = src.blocks(c.at.Size)
+		counts = src.blocks(c, c.at.Size)
 	}
 	call.Scatterv(k, c.at, typeOf[T](), dst.length(), src.length(), counts, root)
 	spread(k, dst, src.onRoot(c, root))
@@ -210,7 +233,7 @@ func IallgatherView[T any](c *Comm, dst, src View[T]) Request {
 }
 
 func allgatherView[T any](k *engine.Collective, c *Comm, dst, src View[T]) {
-	call.Allgatherv(k, c.at, typeOf[T](), dst.length(), dst.blocks(c.at.Size), src.length())
+	call.Allgatherv(k, c.at, typeOf[T](), dst.length(), dst.blocks(c, c.at.Size), src.length())
 	spread(k, dst, src)
 }
 
@@ -229,7 +252,7 @@ func IalltoallView[T any](c *Comm, dst, src View[T]) Request {
 }
 
 func alltoallView[T any](k *engine.Collective, c *Comm, dst, src View[T]) {
-	call.Alltoallv(k, c.at, typeOf[T](), dst.length(), dst.blocks(c.at.Size), src.length(), src.blocks(c.at.Size))
+	call.Alltoallv(k, c.at, typeOf[T](), dst.length(), dst.blocks(c, c.at.Size), src.length(), src.blocks(c, c.at.Size))
 	spread(k, dst, src)
 }
 
@@ -251,7 +274,7 @@ func IneighborAlltoallView[T any](g Neighborhood, dst, src View[T]) Request {
 
 func neighborAlltoallView[T any](k *engine.Collective, g Neighborhood, dst, src View[T]) *Comm {
 	c, n := g.neighborhood()
-	n.Alltoallv(k, typeOf[T](), dst.length(), dst.blocks(len(n.Sources)), src.length(), src.blocks(len(n.Destinations)))
+	n.Alltoallv(k, typeOf[T](), dst.length(), dst.blocks(c, len(n.Sources)), src.length(), src.blocks(c, len(n.Destinations)))
 	spread(k, dst, src)
 	return c
 }

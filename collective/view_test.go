@@ -99,8 +99,10 @@ func TestWarmViewsAndGraphsDoNotAllocate(t *testing.T) {
 				array, in, out := make([]float64, 4*n), make([][]float64, 2), [][]float64{make([]float64, n), nil}
 				column := func(j int) collective.Layout { return collective.Strided(j, n, 1, 4) }
 				halos, faces := collective.ViewOf(array, collective.Parts(column(0), column(3))), collective.ViewOf(array, collective.Parts(column(1), column(2)))
+				evens, odds := collective.ViewOf(array, collective.Strided(0, 2*n, 1, 2)), collective.ViewOf(array, collective.Strided(1, 2*n, 1, 2))
 				step := func() {
 					err = cmp.Or(err, collective.NeighborAlltoallView(ctx, g, halos, faces), collective.NeighborSlices(ctx, g, in, out),
+						collective.NeighborAlltoallView(ctx, g, evens, odds),
 						drop(collective.SendrecvView(ctx, c, halos, peer, 0, faces, peer, 0)), collective.AllreduceView(ctx, c, halos, faces, collective.Sum))
 				}
 				const warm, runs = 10, 30

@@ -130,3 +130,9 @@ func TestAWindowSumsOnlyStructsOfOneNumericType(t *testing.T) {
 			same("the refused part", refused.Local(), []mixed{{1, 2}}), equal("the length of no part", summed.Len(collective.NoRank), 0))
 	})
 }
+
+func TestAReductionRefusesTheOperatorsOfWindows(t *testing.T) {
+	newWorld(t, "inproc", 1, nil).Run(func(ctx context.Context, c comm) error {
+		return mentions(collective.Allreduce(ctx, c, []int{1}, []int{1}, collective.Replace), "only windows take it")
+	})
+}

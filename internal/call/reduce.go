@@ -53,6 +53,8 @@ func (op *Op) advice(t datatype.Type) string {
 	switch {
 	case op.Kernel != nil:
 		return "; its function takes " + op.Type.Name()
+	case op == Replace || op == Keep:
+		return "; only windows take it"
 	case op.Builtin >= reduce.MinLoc:
 		return "; it takes collective.Located elements"
 	case !t.Plain():
