@@ -15,8 +15,9 @@ type coder struct {
 	t          reflect.Type
 	encode     func(*encoder, unsafe.Pointer) error
 	decode     func(*decoder, unsafe.Pointer) error
-	flat       bool // the encoding is the value's memory
-	minBytes   int  // of an encoding; above zero for any type that takes memory
+	flat       bool  // the encoding is the value's memory
+	minBytes   int   // of an encoding; above zero for any type that takes memory
+	sentFields []int // of a struct that travels without its methods
 	descriptor func() string
 	zero       func() any
 	header     func() string

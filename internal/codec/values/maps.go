@@ -24,12 +24,9 @@ func (c *coder) useMap() {
 }
 
 func (e *encoder) encodeMap(m reflect.Value, keys, elements *coder) error {
-	switch {
-	case m.IsNil():
+	if m.IsNil() {
 		e.number(0)
 		return nil
-	case m.Len() > 0 && keys.t.Kind() == reflect.Pointer:
-		return fmt.Errorf("the keys of a %v are addresses, which mean nothing to another rank", m.Type())
 	}
 	e.number(m.Len() + 1)
 	if err := e.enter(); err != nil {
@@ -39,12 +36,39 @@ func (e *encoder) encodeMap(m reflect.Value, keys, elements *coder) error {
 	key, element := reflect.New(keys.t), reflect.New(elements.t)
 	for entry := m.MapRange(); entry.Next(); {
 		key.Elem().SetIterKey(entry)
+		if !keys.flat && holdsAddress(key.Elem()) {
+			return fmt.Errorf("the keys of a %v are addresses, which mean nothing to another rank", m.Type())
+		}
 		element.Elem().SetIterValue(entry)
 		if err := e.encodeEntry(keys, elements, key.UnsafePointer(), element.UnsafePointer()); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// holdsAddress reports whether a map's key is compared by a pointer that would be sent.
+// No lookup on the receiver could find such a key.
+func holdsAddress(key reflect.Value) bool {
+	switch key.Kind() {
+	case reflect.Pointer:
+		return !key.IsNil()
+	case reflect.Interface:
+		return holdsAddress(key.Elem())
+	case reflect.Array:
+		for i := range key.Len() {
+			if holdsAddress(key.Index(i)) {
+				return true
+			}
+		}
+	case reflect.Struct:
+		for _, i := range coderFor(key.Type()).sentFields {
+			if holdsAddress(key.Field(i)) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (d *decoder) decodeMap(m reflect.Value, keys, elements *coder) error {

@@ -5,6 +5,7 @@ import (
 	"encoding"
 	"fmt"
 	"reflect"
+	"time"
 	"unsafe"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -40,8 +41,10 @@ var marshallers = []*marshaller{
 	pair(msgpack.Marshaler.MarshalMsgpack, msgpack.Unmarshaler.UnmarshalMsgpack),
 	pair(encoding.BinaryMarshaler.MarshalBinary, encoding.BinaryUnmarshaler.UnmarshalBinary),
 	pair(gobEncoder.GobEncode, gobDecoder.GobDecode),
-	pair(encoding.TextMarshaler.MarshalText, encoding.TextUnmarshaler.UnmarshalText),
+	textMarshaller,
 }
+
+var textMarshaller = pair(encoding.TextMarshaler.MarshalText, encoding.TextUnmarshaler.UnmarshalText)
 
 // marshallerOf returns the methods to encode a type with, or nil.
 func marshallerOf(t reflect.Type) *marshaller {
@@ -51,10 +54,36 @@ func marshallerOf(t reflect.Type) *marshaller {
 	pointer := reflect.PointerTo(t)
 	for _, m := range marshallers {
 		if pointer.Implements(m.marshals) && pointer.Implements(m.unmarshals) && !embeds(t, m.marshals) {
+			if m == textMarshaller && isPlainData(t, map[reflect.Type]bool{}) {
+				return nil // text is written for people, and often rounds or leaves fields out
+			}
 			return m
 		}
 	}
 	return nil
+}
+
+// isPlainData reports whether every value of a type can travel whole without its methods.
+// enclosing holds the types that contain t, since a recursive type can hold a cycle.
+func isPlainData(t reflect.Type, enclosing map[reflect.Type]bool) bool {
+	if isScalar(t) || t == reflect.TypeFor[time.Time]() {
+		return true
+	}
+	if enclosing[t] || t.Kind() == reflect.Map && !isScalar(t.Key()) {
+		return false
+	}
+	enclosing[t] = true
+	defer delete(enclosing, t)
+	if t.Kind() != reflect.Struct {
+		inner := parts(t)
+		return inner != nil && isPlainData(inner[len(inner)-1], enclosing)
+	}
+	for f := range t.Fields() {
+		if treatment := treatmentOf(f); treatment != ignored && (treatment != sent || !isPlainData(f.Type, enclosing)) {
+			return false
+		}
+	}
+	return true
 }
 
 func isScalar(t reflect.Type) bool {

@@ -49,6 +49,7 @@ func (c *coder) useStruct() {
 	for f := range c.t.Fields() {
 		entry := field{name: f.Name, t: f.Type, offset: f.Offset, treatment: treatmentOf(f)}
 		if entry.treatment == sent {
+			c.sentFields = append(c.sentFields, f.Index[0])
 			entry.coder = coderFor(f.Type)
 			minBytes += entry.coder.minBytes
 			if entry.coder.flat {
