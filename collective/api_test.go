@@ -294,13 +294,15 @@ func TestSteadyCallsDoNotAllocate(t *testing.T) {
 					}
 				}
 			})
-			const warm, runs = 5, 20
+			// A rank's first sleep and its first question to a late peer allocate, and a busy
+			// machine can cause them at any time. What calls allocate shows in every try.
+			const warm, runs, tries = 5, 10, 4
 			w.Run(func(_ context.Context, c comm) error {
-				for range warm + c.Rank()*(runs+1) {
+				for range warm + c.Rank()*tries*(runs+1) {
 					steps[c.Rank()]()
 				}
 				if c.Rank() == 0 {
-					if allocs := testing.AllocsPerRun(runs, steps[0]); allocs > 0 {
+					if allocs := slices.Min(fill(tries, func(int) float64 { return testing.AllocsPerRun(runs, steps[0]) })); allocs > 0 {
 						return fmt.Errorf("%s, %d elements: %v allocations a round", wiring, n, allocs)
 					}
 				}
