@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/internal/endpoint"
 	"github.com/rankwire/rankwire/internal/jobenv"
 	"github.com/rankwire/rankwire/internal/rendezvous"
 	"github.com/rankwire/rankwire/transport"
@@ -18,7 +18,7 @@ import (
 )
 
 // link opens the transports, and fills in the route to each rank.
-func (r *Rank) link(ctx context.Context, cfg *collective.Config, roster *rendezvous.Roster, given *Config) error {
+func (r *Rank) link(ctx context.Context, cfg *endpoint.Config, roster *rendezvous.Roster, given *Config) error {
 	self, size, choice := r.env.Rank, r.env.Size, given.transportName(r.env.Options)
 	cfg.Routes, r.routes = make([]transport.Transport, size), make([]string, size)
 	r.routes[self] = "self"

@@ -15,6 +15,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/internal/activity"
+	"github.com/rankwire/rankwire/internal/endpoint"
+	"github.com/rankwire/rankwire/internal/engine"
 	"github.com/rankwire/rankwire/internal/jobenv"
 	"github.com/rankwire/rankwire/internal/machine"
 	"github.com/rankwire/rankwire/internal/rendezvous"
@@ -46,7 +49,7 @@ type Rank struct {
 	log      io.Writer
 	conn     *nats.Conn
 	member   *rendezvous.Member // nil in a world of one with no launcher
-	endpoint *collective.Endpoint
+	endpoint *endpoint.Endpoint
 	routes   []string // the transport to each rank
 	cores    int      // this rank's share of its host, or 0 if it is alone
 	tracer   *tracer
@@ -83,11 +86,11 @@ func Join(ctx context.Context, cfg Config) (*Rank, error) {
 
 func (r *Rank) join(ctx context.Context, given *Config) (err error) {
 	env, options := r.env, r.env.Options
-	cfg := collective.Config{
+	cfg := endpoint.Config{Config: engine.Config{
 		Rank: env.Rank, Hosts: []string{env.Host},
 		Strict: options.Strict, BufferBytes: options.BufferBytes,
 		Trace: env.Launcher.Trace, Timed: env.Launcher.Stats,
-	}
+	}}
 	var roster *rendezvous.Roster
 	if env.Size > 1 || env.Launcher.Present {
 		if roster, err = r.meet(ctx, given); err != nil {
@@ -107,10 +110,10 @@ func (r *Rank) join(ctx context.Context, given *Config) (err error) {
 	if err := r.link(ctx, &cfg, roster, given); err != nil {
 		return err
 	}
-	if r.endpoint, err = collective.NewEndpoint(cfg); err != nil {
+	if r.endpoint, err = endpoint.New(cfg); err != nil {
 		return err
 	}
-	r.World = r.endpoint.World()
+	r.World = collective.World(r.endpoint)
 	if r.member != nil {
 		r.member.Observe(observer{r})
 	} else {
@@ -233,7 +236,7 @@ func (o observer) Failed(f rendezvous.Failure, over bool) {
 	}
 }
 
-func (o observer) Calls() []collective.Call { return o.endpoint.Calls() }
+func (o observer) Calls() []activity.Call { return o.endpoint.Blocked() }
 
 func (o observer) LongestWait() time.Duration { return o.endpoint.LongestWait() }
 

@@ -4,7 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/internal/activity"
+	"github.com/rankwire/rankwire/internal/endpoint"
 	"github.com/rankwire/rankwire/internal/rendezvous"
 )
 
@@ -15,7 +16,7 @@ const traceEvery = 100 * time.Millisecond
 // stays bounded and a job that hangs or is killed still leaves a trace. A nil tracer
 // does nothing.
 type tracer struct {
-	endpoint *collective.Endpoint
+	endpoint *endpoint.Endpoint
 	member   *rendezvous.Member
 	offset   int64 // from this host's clock to the launcher's
 	anyOpen  bool  // the launcher shows some span as open
@@ -25,7 +26,7 @@ type tracer struct {
 	halt    context.CancelFunc
 }
 
-func startTracer(ctx context.Context, e *collective.Endpoint, m *rendezvous.Member, oneHost bool) *tracer {
+func startTracer(ctx context.Context, e *endpoint.Endpoint, m *rendezvous.Member, oneHost bool) *tracer {
 	t := &tracer{endpoint: e, member: m, turn: make(chan struct{}, 1)}
 	t.running, t.halt = context.WithCancel(context.Background())
 	if !oneHost {
@@ -51,7 +52,7 @@ func (t *tracer) flush(ctx context.Context) {
 	}
 	defer func() { <-t.turn }()
 	spans := t.endpoint.Spans()
-	for _, list := range [][]collective.SpanRecord{spans.Ended, spans.Open} {
+	for _, list := range [][]activity.Span{spans.Ended, spans.Open} {
 		for i := range list {
 			list[i].Start += t.offset
 			list[i].End += t.offset

@@ -17,6 +17,7 @@ import (
 
 	"github.com/rankwire/rankwire/collective"
 	"github.com/rankwire/rankwire/collective/collectivetest"
+	"github.com/rankwire/rankwire/internal/endpoint"
 )
 
 // reduces checks an Allreduce in which rank r gives values[r].
@@ -177,7 +178,7 @@ func TestValues(t *testing.T) {
 
 func TestSplit(t *testing.T) {
 	hosts := []string{"a", "b", "a", "b", "b"}
-	newWorld(t, "inproc", 5, func(cfg *collective.Config) { cfg.Hosts = hosts }).Run(func(ctx context.Context, c comm) error {
+	newWorld(t, "inproc", 5, func(cfg *endpoint.Config) { cfg.Hosts = hosts }).Run(func(ctx context.Context, c comm) error {
 		members := func(part comm, err error) []int {
 			if part == nil {
 				return nil

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/internal/endpoint"
 )
 
 // A step is one call between two ranks, made so that it can be repeated. It sends out and
@@ -260,7 +261,7 @@ func TestACancelledReceiveGivesUpOnASilentSender(t *testing.T) {
 	t.Parallel()
 	var frozen gated
 	offered := make(chan struct{})
-	newWorld(t, "inproc", 2, func(cfg *collective.Config) {
+	newWorld(t, "inproc", 2, func(cfg *endpoint.Config) {
 		if cfg.Rank == 0 {
 			frozen.gate(cfg)
 		}
@@ -335,7 +336,7 @@ func TestCancellingOnOneCommSparesASlowReductionOnAnother(t *testing.T) {
 // has its buffer back.
 func TestQueuedFramesDoNotOutliveTheirBuffer(t *testing.T) {
 	var door gated
-	w := newWorld(t, "inproc", 2, func(cfg *collective.Config) {
+	w := newWorld(t, "inproc", 2, func(cfg *endpoint.Config) {
 		if cfg.Rank == 1 {
 			door.gate(cfg)
 		}

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/rankwire/rankwire/internal/activity"
 	"github.com/rankwire/rankwire/internal/call"
+	"github.com/rankwire/rankwire/internal/endpoint"
 	"github.com/rankwire/rankwire/internal/engine"
 	"github.com/rankwire/rankwire/internal/engine/mismatch"
 )
@@ -15,13 +17,20 @@ import (
 // other Comm's.
 type Comm struct {
 	core     *engine.Comm
-	endpoint *Endpoint
+	endpoint *endpoint.Endpoint
 	at       call.Place
 	// hostGroup says that the Comm is a result of SplitByHost, or derived from one.
 	hostGroup bool
 	meetings  uint64 // held on the control plane
 
 	equalCounts equalCounts
+}
+
+// World returns the Comm of all ranks. It is for package rankwire, whose Rank.World it is.
+func World(e *endpoint.Endpoint) *Comm { return newComm(e, e.World()) }
+
+func newComm(e *endpoint.Endpoint, core *engine.Comm) *Comm {
+	return &Comm{core: core, endpoint: e, at: call.Place{Rank: core.Rank(), Size: len(core.Members())}}
 }
 
 // Rank returns this rank's number in the Comm.
@@ -34,7 +43,7 @@ func (c *Comm) Size() int { return c.at.Size }
 func (c *Comm) WorldRank(rank int) int { return c.core.Members()[rank] }
 
 // Host returns the name of a rank's host.
-func (c *Comm) Host(rank int) string { return c.endpoint.engine.Host(c.WorldRank(rank)) }
+func (c *Comm) Host(rank int) string { return c.endpoint.Host(c.WorldRank(rank)) }
 
 // Err says why the Comm has failed, or is nil.
 func (c *Comm) Err() error { return c.core.Err() }
@@ -51,6 +60,14 @@ func (c *Comm) Revoke(cause error) { c.core.Revoke(cmp.Or(cause, errors.New("no 
 // so neither is an error when the rank closes. If any other call on the Comm is
 // unfinished, Free revokes it. Peers that go on waiting for this rank get an error.
 func (c *Comm) Free() { c.core.Free() }
+
+type (
+	// Stats are a rank's totals: Calls, BytesSent, BytesReceived, and the time Elapsed,
+	// InCalls, Waiting and Listening. WaitingCalls and LongestWait describe the present.
+	Stats = activity.Stats
+	// Span is a stretch of the trace that lasts until its End method is called.
+	Span = engine.Span
+)
 
 // Span begins a span in the job's trace, at no cost if there is no trace:
 //

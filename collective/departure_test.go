@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/internal/endpoint"
 	"github.com/rankwire/rankwire/transport"
 	"github.com/rankwire/rankwire/transport/shm"
 )
@@ -48,7 +49,7 @@ func (g *gated) Begin(to int, h *transport.Header, payload []byte) (int, bool) {
 }
 
 // gate puts all of a rank's links behind g.
-func (g *gated) gate(cfg *collective.Config) {
+func (g *gated) gate(cfg *endpoint.Config) {
 	for peer, link := range cfg.Routes {
 		if link != nil {
 			g.Transport, cfg.Routes[peer] = link, g
@@ -61,7 +62,7 @@ func TestAWildcardSkipsWhatADeadRankLeftUnfinished(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			var door gated
-			w := newWorld(t, "inproc", 3, func(cfg *collective.Config) {
+			w := newWorld(t, "inproc", 3, func(cfg *endpoint.Config) {
 				if cfg.Rank == 0 {
 					door.gate(cfg)
 				}
@@ -112,7 +113,7 @@ func TestALinkThatOnlyItsEndsSeeBreakFailsEveryRank(t *testing.T) {
 		t.Run(fmt.Sprint("tolerant ", tolerant), func(t *testing.T) {
 			t.Parallel()
 			var links [3]gated
-			w := newWorld(t, "inproc", 3, func(cfg *collective.Config) { links[cfg.Rank].gate(cfg) })
+			w := newWorld(t, "inproc", 3, func(cfg *endpoint.Config) { links[cfg.Rank].gate(cfg) })
 			w.Run(patiently(func(ctx context.Context, c comm) (err error) {
 				if tolerant {
 					if c, err = c.DupTolerant(ctx); err != nil {
@@ -181,7 +182,7 @@ func TestCallsOnACommThatThePeerFreed(t *testing.T) {
 }
 
 func TestMessagesToAFreedCommReturnTheirCredit(t *testing.T) {
-	newWorld(t, "inproc", 2, func(cfg *collective.Config) { cfg.BufferBytes = 1 }).Run(patiently(func(ctx context.Context, world comm) error {
+	newWorld(t, "inproc", 2, func(cfg *endpoint.Config) { cfg.BufferBytes = 1 }).Run(patiently(func(ctx context.Context, world comm) error {
 		for range 300 {
 			c, err := world.Dup(ctx)
 			if err != nil {
@@ -204,7 +205,7 @@ func TestMessagesToAFreedCommReturnTheirCredit(t *testing.T) {
 
 func TestCloseEndsACallThatBeganAfterIt(t *testing.T) {
 	var door gated
-	w := newWorld(t, "inproc", 2, func(cfg *collective.Config) {
+	w := newWorld(t, "inproc", 2, func(cfg *endpoint.Config) {
 		if cfg.Rank == 1 {
 			door.gate(cfg)
 		}
@@ -265,7 +266,7 @@ func (t torn) Return(from int) error {
 }
 
 func TestATornReadIsMadeAgain(t *testing.T) {
-	newWorld(t, "shm", 2, func(cfg *collective.Config) {
+	newWorld(t, "shm", 2, func(cfg *endpoint.Config) {
 		cfg.Routes[1-cfg.Rank] = torn{cfg.Routes[1-cfg.Rank].(*shm.Transport)}
 	}).Run(func(ctx context.Context, c comm) error {
 		const n = 100_000
@@ -279,7 +280,7 @@ func TestStrictModeSeesNoCycleInASlowMessage(t *testing.T) {
 	var slow gated
 	slow.mutes.Store(1 + 1)
 	time.AfterFunc(600*time.Millisecond, func() { slow.mutes.Store(0) })
-	newWorld(t, "inproc", 3, func(cfg *collective.Config) {
+	newWorld(t, "inproc", 3, func(cfg *endpoint.Config) {
 		cfg.Strict = true
 		if cfg.Rank == 2 {
 			slow.gate(cfg)

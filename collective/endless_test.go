@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/internal/activity"
+	"github.com/rankwire/rankwire/internal/endpoint"
 )
 
 func TestAWildcardFailsOnceNobodyCanSend(t *testing.T) {
@@ -119,7 +121,7 @@ func TestAFloodAheadOfAWildcardsMessageEnds(t *testing.T) {
 			if others == "none" {
 				ranks = 2
 			}
-			newWorld(t, "inproc", ranks, func(cfg *collective.Config) { cfg.BufferBytes = 1 }).Run(patiently(func(ctx context.Context, c comm) (err error) {
+			newWorld(t, "inproc", ranks, func(cfg *endpoint.Config) { cfg.BufferBytes = 1 }).Run(patiently(func(ctx context.Context, c comm) (err error) {
 				switch c.Rank() {
 				case 0:
 					for tag := 0; tag <= flood && err == nil; tag++ {
@@ -169,15 +171,15 @@ func TestAWildcardKeepsTheBudgetWhileSomeRankCanStillSend(t *testing.T) {
 }
 
 // alone runs a body on the goroutine that made a world of one, until its wait is reported.
-func alone(t *testing.T, body func(ctx context.Context, c comm)) collective.Call {
+func alone(t *testing.T, body func(ctx context.Context, c comm)) activity.Call {
 	e := newWorld(t, "inproc", 1, nil).Endpoints[0]
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
-	reported := make(chan collective.Call, 1)
+	reported := make(chan activity.Call, 1)
 	go func() {
 		defer cancel()
 		defer close(reported)
 		for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
-			if calls := e.Calls(); len(calls) > 0 && e.LongestWait() > 200*time.Millisecond {
+			if calls := e.Blocked(); len(calls) > 0 && e.LongestWait() > 200*time.Millisecond {
 				reported <- calls[0]
 				return
 			}
@@ -255,7 +257,7 @@ func TestFinishedWorkIsReturned(t *testing.T) {
 		if testing.Short() {
 			t.Skip("slow under the race detector")
 		}
-		newWorld(t, "inproc", 2, func(cfg *collective.Config) { cfg.BufferBytes = 1 << 20 }).Run(func(ctx context.Context, c comm) error {
+		newWorld(t, "inproc", 2, func(cfg *endpoint.Config) { cfg.BufferBytes = 1 << 20 }).Run(func(ctx context.Context, c comm) error {
 			before := heapBytes()
 			err := errors.Join(c.Barrier(ctx), work(ctx, c), c.Barrier(ctx))
 			if grown := heapBytes() - before; grown > 10<<20 {

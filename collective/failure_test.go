@@ -12,6 +12,7 @@ import (
 
 	"github.com/rankwire/rankwire/collective"
 	"github.com/rankwire/rankwire/collective/collectivetest"
+	"github.com/rankwire/rankwire/internal/endpoint"
 	"github.com/rankwire/rankwire/transport/transporttest"
 )
 
@@ -119,8 +120,8 @@ func TestABadArgumentRevokesOnlyItsComm(t *testing.T) {
 }
 
 // whenBlocked calls f once a rank waits in a call.
-func whenBlocked(e *collective.Endpoint, f func()) {
-	for len(e.Calls()) == 0 {
+func whenBlocked(e *collectivetest.Endpoint, f func()) {
+	for len(e.Blocked()) == 0 {
 		time.Sleep(100 * time.Microsecond)
 	}
 	f()
@@ -261,7 +262,7 @@ func TestALinkBreaksAtEveryStep(t *testing.T) {
 	for _, n := range []int{1, 2, 3, 5, 8, 13} {
 		t.Run(fmt.Sprint(n), func(t *testing.T) {
 			t.Parallel()
-			err := newWorld(t, "inproc", 2, func(cfg *collective.Config) {
+			err := newWorld(t, "inproc", 2, func(cfg *endpoint.Config) {
 				if cfg.Rank == 0 {
 					cfg.Routes[1] = transporttest.FailAt(cfg.Routes[1], n)
 				}
@@ -317,7 +318,7 @@ func TestBlockedCallsSayWhoIsMissing(t *testing.T) {
 	w := newWorld(t, "inproc", 3, nil)
 	w.Run(func(ctx context.Context, c comm) error {
 		for c.Rank() == 2 {
-			if calls := w.Endpoints[0].Calls(); len(calls) == 1 && len(calls[0].Awaiting) == 1 {
+			if calls := w.Endpoints[0].Blocked(); len(calls) == 1 && len(calls[0].Awaiting) == 1 {
 				got := calls[0]
 				if got.Op != "Barrier()" || got.Seq != 1 || got.Awaiting[0] != 2 || !strings.Contains(got.Site, "failure_test.go:") || w.Endpoints[2].Position(got.Comm) != 0 {
 					return fmt.Errorf("rank 0 reports %+v", got)

@@ -73,7 +73,7 @@ func TestAWildcardWaitsForEveryOtherRank(t *testing.T) {
 	w.Run(func(ctx context.Context, c comm) (err error) {
 		switch c.Rank() {
 		case 0:
-			whenBlocked(w.Endpoints[1], func() { err = same("awaited", w.Endpoints[1].Calls()[0].Awaiting, []int{0, 2}) })
+			whenBlocked(w.Endpoints[1], func() { err = same("awaited", w.Endpoints[1].Blocked()[0].Awaiting, []int{0, 2}) })
 			return errors.Join(err, collective.Send(ctx, c, []int{}, 1, 0))
 		case 1:
 			_, err = collective.Recv(ctx, c, []int{}, collective.AnySource, 0)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/internal/endpoint"
 )
 
 var (
@@ -52,10 +53,10 @@ func runProgram(t *testing.T, wiring string, seed uint64) error {
 	ranks, workers, fault := 1+random.IntN(7), 1+random.IntN(3), int(seed%faults)
 	victim, step, delay := random.IntN(ranks), random.IntN(workerSteps), time.Duration(random.IntN(300))*time.Microsecond
 	budget, crowded, strict := pick(random, 1, 1<<20, 0), random.IntN(4) > 0, random.IntN(2) == 0 && workers == 1
-	w := newWorld(t, wiring, ranks, func(cfg *collective.Config) { cfg.BufferBytes, cfg.Crowded, cfg.Strict = budget, crowded, strict })
+	w := newWorld(t, wiring, ranks, func(cfg *endpoint.Config) { cfg.BufferBytes, cfg.Crowded, cfg.Strict = budget, crowded, strict })
 	defer time.AfterFunc(*patience/2, func() {
 		for rank, e := range w.Endpoints {
-			t.Logf("%s, program %d is slow: rank %d is in %+v", wiring, seed, rank, e.Calls())
+			t.Logf("%s, program %d is slow: rank %d is in %+v", wiring, seed, rank, e.Blocked())
 		}
 	}).Stop()
 	return w.Try(func(ctx context.Context, world comm) error {

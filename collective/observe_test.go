@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/internal/endpoint"
+	"github.com/rankwire/rankwire/internal/engine"
 	"github.com/rankwire/rankwire/transport"
 	"github.com/rankwire/rankwire/transport/inproc"
 )
@@ -28,13 +30,13 @@ func TestACallThatStillWaitsIsObserved(t *testing.T) {
 		"Agree":   func(ctx context.Context, c comm) error { return errOf(c.Agree(ctx, true)) },
 	} {
 		links := inproc.New(2)
-		e, err := collective.NewEndpoint(collective.Config{Hosts: []string{"a", "b"}, Routes: []transport.Transport{nil, links[0]}, Control: absent{}, Trace: true})
+		e, err := endpoint.New(endpoint.Config{Control: absent{}, Config: engine.Config{Hosts: []string{"a", "b"}, Routes: []transport.Transport{nil, links[0]}, Trace: true}})
 		if err != nil {
 			t.Fatal(err)
 		}
 		ctx, cancel := context.WithCancel(t.Context())
 		span, ended := e.World().Span("step"), make(chan error)
-		go func() { ended <- call(ctx, e.World()) }()
+		go func() { ended <- call(ctx, collective.World(e)) }()
 		const awhile = 10 * time.Millisecond
 		for deadline := time.Now().Add(time.Minute); e.Stats().LongestWait < awhile && time.Now().Before(deadline); {
 			time.Sleep(time.Millisecond)
@@ -59,4 +61,9 @@ func TestACallThatStillWaitsIsObserved(t *testing.T) {
 			t.Error(err)
 		}
 	}
+}
+
+func (a absent) Meet(ctx context.Context, key string, members []int, value []byte, _ []int) ([][]byte, bool, error) {
+	values, err := a.Gather(ctx, key, members, value)
+	return values, true, err
 }

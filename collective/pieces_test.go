@@ -11,6 +11,7 @@ import (
 
 	"github.com/rankwire/rankwire/collective"
 	"github.com/rankwire/rankwire/collective/collectivetest"
+	"github.com/rankwire/rankwire/internal/endpoint"
 	"github.com/rankwire/rankwire/transport"
 )
 
@@ -81,7 +82,7 @@ func (m *metered) awaitStart() {
 func withMeter(t *testing.T, m *metered, body collectivetest.Body) {
 	links := []*metered{{}, m}
 	links[0].allowed.Store(unmetered) // it only hides that the link is direct, as m does
-	collectivetest.NewWorld(t, 2, func(cfg *collective.Config) {
+	collectivetest.NewWorld(t, 2, func(cfg *endpoint.Config) {
 		links[cfg.Rank].Transport = cfg.Routes[1-cfg.Rank]
 		cfg.Routes[1-cfg.Rank] = links[cfg.Rank]
 		cfg.Crowded = false

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rankwire/rankwire/collective"
 	"github.com/rankwire/rankwire/collective/collectivetest"
+	"github.com/rankwire/rankwire/internal/endpoint"
 )
 
 func pattern(n, seed int) []byte {
@@ -191,7 +192,7 @@ func crossTags(ctx context.Context, c comm, n int, mode string) error {
 
 func TestManyOutstanding(t *testing.T) {
 	for _, mode := range []string{"posted", "unexpected", "wildcard"} {
-		newWorld(t, "inproc", 2, func(cfg *collective.Config) { cfg.BufferBytes = 1 << 20 }).Run(func(ctx context.Context, c comm) error {
+		newWorld(t, "inproc", 2, func(cfg *endpoint.Config) { cfg.BufferBytes = 1 << 20 }).Run(func(ctx context.Context, c comm) error {
 			return crossTags(ctx, c, 10_000, mode)
 		})
 	}
@@ -252,7 +253,7 @@ func TestProgressWithoutCalls(t *testing.T) {
 
 func TestAFloodStaysWithinTheBudget(t *testing.T) {
 	const budget, messages = 1 << 20, 4000
-	w := newWorld(t, "inproc", 3, func(cfg *collective.Config) { cfg.BufferBytes = budget })
+	w := newWorld(t, "inproc", 3, func(cfg *endpoint.Config) { cfg.BufferBytes = budget })
 	w.Run(func(ctx context.Context, c comm) error {
 		buf := make([]int32, 256)
 		for c.Rank() == 0 { // until both senders wait with their windows full
@@ -287,8 +288,8 @@ func TestAFloodStaysWithinTheBudget(t *testing.T) {
 	})
 }
 
-func waitedFor(e *collective.Endpoint, d time.Duration) bool {
-	calls := e.Calls()
+func waitedFor(e *collectivetest.Endpoint, d time.Duration) bool {
+	calls := e.Blocked()
 	return len(calls) > 0 && calls[0].Waited > d
 }
 
@@ -309,7 +310,7 @@ func TestACycleOfSendsCompletes(t *testing.T) {
 	for i, wiring := range wirings {
 		t.Run(wiring, func(t *testing.T) {
 			t.Parallel()
-			newWorld(t, wiring, 2+i%2, func(cfg *collective.Config) { cfg.BufferBytes = 1 << 20 }).Run(func(ctx context.Context, c comm) error {
+			newWorld(t, wiring, 2+i%2, func(cfg *endpoint.Config) { cfg.BufferBytes = 1 << 20 }).Run(func(ctx context.Context, c comm) error {
 				return errors.Join(sendThenReceive(ctx, c, 2, pattern(2<<20, 0)), sendThenReceive(ctx, c, 3000, pattern(1000, 0)))
 			})
 		})
@@ -317,7 +318,7 @@ func TestACycleOfSendsCompletes(t *testing.T) {
 }
 
 func TestStrictModeNamesTheCycle(t *testing.T) {
-	newWorld(t, "inproc", 2, func(cfg *collective.Config) { cfg.Strict = true }).Run(func(ctx context.Context, c comm) error {
+	newWorld(t, "inproc", 2, func(cfg *endpoint.Config) { cfg.Strict = true }).Run(func(ctx context.Context, c comm) error {
 		if _, err := collective.Sendrecv(ctx, c, []int{0}, 1-c.Rank(), 0, []int{}, 1-c.Rank(), 0); err != nil {
 			return err
 		}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/rankwire/rankwire/internal/endpoint"
 )
 
 // Failed lists the ranks that this rank knows to be dead.
@@ -22,27 +24,17 @@ func (c *Comm) Meet(ctx context.Context, value []byte) ([][]byte, error) {
 	return c.meet(ctx, "Meet", c.nextMeeting(), value, nil)
 }
 
-// An arbiter is a [Control] that can also take a value back, and settle broken links.
-type arbiter interface {
-	// Meet is Gather. If ctx ends first and withdrawn is true, it had no effect. Before
-	// it decides, it fails one end of each link that a member lists as unreachable.
-	Meet(ctx context.Context, key string, members []int, value []byte, unreachable []int) (values [][]byte, withdrawn bool, err error)
-}
-
-// closeMark is what the control plane has in place of the value of a rank in Close.
-const closeMark = 1
-
 // meet marks each value with the first letter of the call's name, to catch ranks
 // that make different calls.
 func (c *Comm) meet(ctx context.Context, name string, meeting uint64, value []byte, unreachable []int) ([][]byte, error) {
-	defer c.endpoint.engine.ControlWait(name).End()
+	defer c.endpoint.ControlWait(name).End()
 	values, err := c.gatherOnce(ctx, meeting, append([]byte(name[:1]), value...), unreachable)
 	for rank := 0; err == nil && rank < len(values); rank++ {
 		switch v := values[rank]; {
 		case v == nil && rank == c.at.Rank:
 			err = &RankFailedError{Rank: c.WorldRank(rank), Host: c.Host(rank), Cause: errGivenUp}
 		case v == nil:
-		case v[0] == closeMark:
+		case v[0] == endpoint.CloseMark:
 			err = fmt.Errorf("%w: rank %d on %s called Close instead", ErrMismatch, c.WorldRank(rank), c.Host(rank))
 		case v[0] != name[0]:
 			err = fmt.Errorf("%w: rank %d on %s made another call of Meet, Agree or Shrink", ErrMismatch, c.WorldRank(rank), c.Host(rank))
@@ -64,16 +56,11 @@ func (c *Comm) nextMeeting() uint64 {
 
 // gatherOnce runs a meeting. When ctx ends, it either keeps the
 // meeting's number for the next call, or revokes the Comm.
-func (c *Comm) gatherOnce(ctx context.Context, meeting uint64, value []byte, unreachable []int) (values [][]byte, err error) {
-	if err := c.endpoint.engine.Ended(); err != nil || c.at.Size == 1 {
+func (c *Comm) gatherOnce(ctx context.Context, meeting uint64, value []byte, unreachable []int) ([][]byte, error) {
+	if err := c.endpoint.Ended(); err != nil || c.at.Size == 1 {
 		return [][]byte{value}, err
 	}
-	key, withdrawn := fmt.Sprintf("comm-%x-%d", c.core.ID(), meeting), false
-	if a, ok := c.endpoint.control.(arbiter); ok {
-		values, withdrawn, err = a.Meet(ctx, key, c.core.Members(), value, unreachable)
-	} else {
-		values, err = c.endpoint.control.Gather(ctx, key, c.core.Members(), value)
-	}
+	values, withdrawn, err := c.endpoint.Control.Meet(ctx, fmt.Sprintf("comm-%x-%d", c.core.ID(), meeting), c.core.Members(), value, unreachable)
 	switch {
 	case withdrawn:
 		c.meetings--
@@ -119,5 +106,5 @@ func (c *Comm) Shrink(ctx context.Context) (*Comm, error) {
 		}
 	}
 	survivors.Define(c.core, ranks, c.core.Tolerant())
-	return c.endpoint.comm(survivors), nil
+	return newComm(c.endpoint, survivors), nil
 }

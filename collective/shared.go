@@ -31,7 +31,7 @@ func Alloc[T any](c *Comm, n int) ([]T, error) {
 	case n == 0:
 		return []T{}, nil
 	default:
-		buf, err = c.endpoint.engine.Alloc(n * t.Size())
+		buf, err = c.endpoint.Alloc(n * t.Size())
 	}
 	if err != nil {
 		return nil, &OpError{Op: "Alloc", Peer: -1, Err: err}
@@ -44,7 +44,7 @@ func Alloc[T any](c *Comm, n int) ([]T, error) {
 // using the buffer. Touching the slice afterwards is a
 // segmentation fault.
 func Release[T any](c *Comm, buf []T) error {
-	if err := c.endpoint.engine.Release(bytesOf(buf[:cap(buf)])); err != nil {
+	if err := c.endpoint.Release(bytesOf(buf[:cap(buf)])); err != nil {
 		return &OpError{Op: "Release", Peer: -1, Err: err}
 	}
 	return nil
@@ -71,7 +71,7 @@ var shareLabel = mismatch.NewLabel("Share")
 func Share[T any](ctx context.Context, c *Comm, buf []T) ([][]T, error) {
 	var k engine.Collective
 	places := make([]place, c.at.Size)
-	own := []place{{c.core.Expose(bytesOf(buf)), c.endpoint.engine.HostHandle(bytesOf(buf)), len(bytesOf(buf))}}
+	own := []place{{c.core.Expose(bytesOf(buf)), c.endpoint.HostHandle(bytesOf(buf)), len(bytesOf(buf))}}
 	call.Allgather(&k, c.at, typeOf[place](), bufferOf(places), bufferOf(own))
 	call.Rename(&k, shareLabel, typeOf[T]())
 	if err := c.core.Do(ctx, &k); err != nil {
@@ -96,7 +96,7 @@ func completeViews[T any](c *Comm, views [][]T, places []place) error {
 		case p.size == 0:
 			views[rank] = []T{}
 		default:
-			view, err := c.endpoint.engine.HostView(p.handle, p.size)
+			view, err := c.endpoint.HostView(p.handle, p.size)
 			if err != nil {
 				return &OpError{Op: "Share", Peer: c.WorldRank(rank), Host: c.Host(rank), Err: fmt.Errorf("no view of the buffer: %w", err)}
 			}

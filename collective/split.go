@@ -86,7 +86,7 @@ func (c *Comm) derive(ctx context.Context, k *engine.Collective, color int, rank
 		return nil, err
 	}
 	child.Define(c.core, ranks(), k.Signature.Name == tolerantLabel)
-	derived := c.endpoint.comm(child)
+	derived := newComm(c.endpoint, child)
 	derived.hostGroup = c.hostGroup
 	return derived, nil
 }

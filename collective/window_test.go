@@ -82,7 +82,7 @@ func TestAWindowLockIsReportedAndNotForgotten(t *testing.T) {
 		}
 		for c.Rank() == 1 {
 			time.Sleep(time.Millisecond)
-			if calls := world.Endpoints[2].Calls(); len(calls) == 1 && !calls[0].Collective {
+			if calls := world.Endpoints[2].Blocked(); len(calls) == 1 && !calls[0].Collective {
 				if !slices.Equal(calls[0].Awaiting, []int{1}) || !strings.Contains(calls[0].Site, "window_test.go") {
 					return fmt.Errorf("the report is %+v", calls[0])
 				}

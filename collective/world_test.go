@@ -12,6 +12,7 @@ import (
 	"github.com/rankwire/rankwire/collective"
 	"github.com/rankwire/rankwire/collective/collectivetest"
 	"github.com/rankwire/rankwire/internal/broker"
+	"github.com/rankwire/rankwire/internal/endpoint"
 	"github.com/rankwire/rankwire/transport"
 	"github.com/rankwire/rankwire/transport/nats"
 	"github.com/rankwire/rankwire/transport/shm"
@@ -51,7 +52,7 @@ type denied struct{ *shm.Transport }
 func (denied) Read(int, transport.Loan, int, []byte) bool { return false }
 func (denied) Write(int, transport.Loan, int, []byte) int { return 0 }
 
-func newWorld(t testing.TB, wiring string, n int, adjust func(*collective.Config)) *collectivetest.World {
+func newWorld(t testing.TB, wiring string, n int, adjust func(*endpoint.Config)) *collectivetest.World {
 	t.Helper()
 	var near, far []transport.Transport
 	if wiring != "inproc" && wiring != "tcp" && wiring != "nats" && n > 1 {
@@ -73,7 +74,7 @@ func newWorld(t testing.TB, wiring string, n int, adjust func(*collective.Config
 	if wiring == "nats" && n > 1 {
 		far = openNATS(t, n)
 	}
-	return collectivetest.NewWorld(t, n, func(cfg *collective.Config) {
+	return collectivetest.NewWorld(t, n, func(cfg *endpoint.Config) {
 		me := cfg.Rank
 		if near != nil {
 			cfg.Nodes = near[me].(*shm.Transport).Nodes()

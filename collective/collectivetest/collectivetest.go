@@ -15,6 +15,8 @@ import (
 	"testing"
 
 	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/internal/endpoint"
+	"github.com/rankwire/rankwire/internal/engine"
 	"github.com/rankwire/rankwire/transport"
 	"github.com/rankwire/rankwire/transport/inproc"
 )
@@ -32,15 +34,24 @@ func Run(t testing.TB, n int, body Body) {
 // World is the ranks of one job.
 type World struct {
 	// Endpoints has each rank's.
-	Endpoints []*collective.Endpoint
+	Endpoints []*Endpoint
 
 	t       testing.TB
 	control *control
 }
 
+// Endpoint is one rank's end of the job.
+type Endpoint struct {
+	*endpoint.Endpoint
+	world *collective.Comm
+}
+
+// World returns the Comm of all ranks.
+func (e *Endpoint) World() *collective.Comm { return e.world }
+
 // NewWorld wires n ranks together in memory. Adjust, if not nil, may change each
 // rank's configuration first.
-func NewWorld(t testing.TB, n int, adjust func(*collective.Config)) *World {
+func NewWorld(t testing.TB, n int, adjust func(*endpoint.Config)) *World {
 	t.Helper()
 	w := &World{t: t, control: newControl(n)}
 	hosts := make([]string, n)
@@ -48,10 +59,9 @@ func NewWorld(t testing.TB, n int, adjust func(*collective.Config)) *World {
 		hosts[rank] = "localhost"
 	}
 	for rank, link := range inproc.New(n) {
-		cfg := collective.Config{
-			Rank: rank, Hosts: hosts, Routes: make([]transport.Transport, n), Nodes: make([]int, n),
-			Crowded: n > runtime.GOMAXPROCS(0), Control: member{w.control, rank},
-		}
+		cfg := endpoint.Config{Control: member{w.control, rank}, Config: engine.Config{
+			Rank: rank, Hosts: hosts, Routes: make([]transport.Transport, n), Nodes: make([]int, n), Crowded: n > runtime.GOMAXPROCS(0),
+		}}
 		for peer := range cfg.Routes {
 			if peer != rank {
 				cfg.Routes[peer] = link
@@ -60,11 +70,11 @@ func NewWorld(t testing.TB, n int, adjust func(*collective.Config)) *World {
 		if adjust != nil {
 			adjust(&cfg)
 		}
-		e, err := collective.NewEndpoint(cfg)
+		e, err := endpoint.New(cfg)
 		if err != nil {
 			t.Fatal(err)
 		}
-		w.Endpoints = append(w.Endpoints, e)
+		w.Endpoints = append(w.Endpoints, &Endpoint{e, collective.World(e)})
 	}
 	return w
 }

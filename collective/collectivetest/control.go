@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"sync"
+
+	"github.com/rankwire/rankwire/internal/endpoint"
 )
 
 // control is a control plane in memory.
@@ -60,14 +62,11 @@ func (c *control) decide(key string) {
 	close(g.done)
 }
 
-// member is one rank's collective.Control.
+// member is one rank's endpoint.Control.
 type member struct {
 	*control
 	rank int
 }
-
-// closeKey is the meeting of the ranks in Close. Their values stand in all other meetings too.
-const closeKey = "close"
 
 func (m member) Gather(ctx context.Context, key string, members []int, value []byte) ([][]byte, error) {
 	values, _, err := m.Meet(ctx, key, members, value, nil)
@@ -92,7 +91,7 @@ func (m member) Meet(ctx context.Context, key string, members []int, value []byt
 	}
 	own := slices.Index(g.members, m.rank)
 	g.values[own] = value
-	if key == closeKey {
+	if key == endpoint.CloseKey {
 		m.closing[m.rank] = value
 	}
 	m.decideAll()

@@ -17,6 +17,7 @@ import (
 	"github.com/rankwire/rankwire/device/host"
 	"github.com/rankwire/rankwire/devicewire/kv"
 	"github.com/rankwire/rankwire/devicewire/wires"
+	"github.com/rankwire/rankwire/internal/endpoint"
 	"github.com/rankwire/rankwire/partition/kvplan"
 )
 
@@ -36,7 +37,7 @@ func TestRandomHandoffs(t *testing.T) {
 			t.Run(fmt.Sprint(trial), func(t *testing.T) {
 				f := startFleet(t, setup{
 					prefill: prefill, decode: decode, device: open, config: staging(4096 + rng.IntN(8192)),
-					endpoint: func(cfg *collective.Config) { cfg.Strict = trial%4 == 0 },
+					endpoint: func(cfg *endpoint.Config) { cfg.Strict = trial%4 == 0 },
 				})
 				tokens := 1 + rng.IntN(60)
 				transfers := slices.Concat(f.receive("chunked", tokens), f.send("whole", tokens), f.receive("whole", tokens))

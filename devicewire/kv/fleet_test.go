@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rankwire/rankwire/collective"
 	"github.com/rankwire/rankwire/collective/collectivetest"
 	"github.com/rankwire/rankwire/device"
 	"github.com/rankwire/rankwire/device/devicetest"
 	"github.com/rankwire/rankwire/devicewire/kv"
+	"github.com/rankwire/rankwire/internal/endpoint"
 	"github.com/rankwire/rankwire/partition/kvplan"
 )
 
@@ -146,7 +146,7 @@ type setup struct {
 	prefill, decode kvplan.Shape
 	device          func() device.Device
 	config          func(rank int, cfg *kv.Config)
-	endpoint        func(*collective.Config)
+	endpoint        func(*endpoint.Config)
 }
 
 // A node is a rank of a fleet.

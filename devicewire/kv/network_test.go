@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/internal/endpoint"
 	"github.com/rankwire/rankwire/transport"
 	"github.com/rankwire/rankwire/transport/tcp"
 	"github.com/rankwire/rankwire/transport/transporttest"
@@ -26,13 +26,13 @@ type proxy struct {
 }
 
 // newProxy returns the proxy, and what puts a fleet of n ranks behind it.
-func newProxy(t *testing.T, n int) (*proxy, func(*collective.Config)) {
+func newProxy(t *testing.T, n int) (*proxy, func(*endpoint.Config)) {
 	p := &proxy{}
 	t.Cleanup(p.drop)
 	links := transporttest.OpenAll(t, n, func(ctx context.Context, m transport.Meeting) (*tcp.Transport, error) {
 		return tcp.Open(ctx, m, tcp.Config{Secret: bytes.Repeat([]byte("k"), 32), Loopback: true, Dial: p.dial})
 	})
-	return p, func(cfg *collective.Config) {
+	return p, func(cfg *endpoint.Config) {
 		cfg.Nodes = nil
 		for peer := range cfg.Routes {
 			if peer != cfg.Rank {

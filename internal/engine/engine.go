@@ -12,18 +12,29 @@ import (
 	"github.com/rankwire/rankwire/transport"
 )
 
-// Config describes a rank's place in its job. See collective.Config.
+// Config describes a rank's place in its job. Nodes, Crowded, Strict and BufferBytes must
+// be the same on all ranks.
 type Config struct {
-	Rank        int
-	Hosts       []string
-	Routes      []transport.Transport
-	Loopback    func() transport.Transport
-	Nodes       []int
-	Crowded     bool
-	Strict      bool
+	Rank int
+	// Hosts names each rank's host, for errors.
+	Hosts []string
+	// Routes has the transport to each other rank. The engine closes them.
+	Routes []transport.Transport
+	// Loopback makes the transport on which this rank sends to itself.
+	Loopback func() transport.Transport
+	// Nodes has a number for each rank, equal for ranks that share memory. Nil means
+	// that none do.
+	Nodes []int
+	// Crowded says that ranks outnumber cores, so waiters give way at once.
+	Crowded bool
+	// Strict turns the buffering of sends off, and makes a cycle of waits through a
+	// Send an error.
+	Strict bool
+	// BufferBytes is the memory for messages that come before their receives, shared
+	// evenly among the senders.
 	BufferBytes int
-	Timed       bool
-	Trace       bool
+	// Timed measures Stats.InCalls, and Trace records spans too.
+	Timed, Trace bool
 }
 
 // Engine is one rank's end of a job. It holds the parts that the package's comment
