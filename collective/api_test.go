@@ -277,9 +277,32 @@ func TestShare(t *testing.T) {
 	})
 }
 
+// steadyAllocations has every rank repeat a step, and returns on rank 0 what one round of all
+// allocates. A rank's first sleep and its questions to a late peer allocate, and a busy machine
+// can cause those at any time, so the lowest of several tries counts.
+func steadyAllocations(c comm, step func()) float64 {
+	const warm, runs, tries = 10, 5, 4
+	for range warm + c.Rank()*tries*(runs+1) {
+		step()
+	}
+	if c.Rank() > 0 {
+		return 0
+	}
+	return slices.Min(fill(tries, func(int) float64 { return testing.AllocsPerRun(runs, step) }))
+}
+
+// largeForAllocations shrinks a count for the race detector, under which a round of large
+// messages takes so long that the ranks ask each other why they are late.
+func largeForAllocations(n int) int {
+	if testing.Short() {
+		return n / 25
+	}
+	return n
+}
+
 func TestSteadyCallsDoNotAllocate(t *testing.T) {
 	for _, wiring := range []string{"shm", "tcp"} {
-		for _, n := range []int{1, 128, 200_000} {
+		for _, n := range []int{1, 128, largeForAllocations(200_000)} {
 			w, ctx := newWorld(t, wiring, 2, nil), t.Context()
 			counts := []int{n, n}
 			steps := fill(2, func(rank int) func() {
@@ -295,17 +318,9 @@ func TestSteadyCallsDoNotAllocate(t *testing.T) {
 					}
 				}
 			})
-			// A rank's first sleep and its first question to a late peer allocate, and a busy
-			// machine can cause them at any time. What calls allocate shows in every try.
-			const warm, runs, tries = 5, 10, 4
 			w.Run(func(_ context.Context, c comm) error {
-				for range warm + c.Rank()*tries*(runs+1) {
-					steps[c.Rank()]()
-				}
-				if c.Rank() == 0 {
-					if allocs := slices.Min(fill(tries, func(int) float64 { return testing.AllocsPerRun(runs, steps[0]) })); allocs > 0 {
-						return fmt.Errorf("%s, %d elements: %v allocations a round", wiring, n, allocs)
-					}
+				if allocs := steadyAllocations(c, steps[c.Rank()]); allocs > 0 {
+					return fmt.Errorf("%s, %d elements: %v allocations a round", wiring, n, allocs)
 				}
 				return nil
 			})

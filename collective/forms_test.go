@@ -27,11 +27,21 @@ func TestEveryFormOfTheValueCalls(t *testing.T) {
 	})
 }
 
-func TestIexscan(t *testing.T) {
+func TestExscan(t *testing.T) {
 	collectivetest.Run(t, 4, func(ctx context.Context, c comm) error {
-		got := []int{-1}
-		_, err := collective.Iexscan(c, got, []int{1 << c.Rank()}, collective.Sum).Wait(ctx)
-		return errors.Join(err, same("sum", got, []int{[]int{-1, 1, 3, 7}[c.Rank()]}))
+		got, own := []int{-1, -1}, []int{1 << c.Rank()}
+		err := errors.Join(collective.Exscan(ctx, c, got[:1], own, collective.Sum), drop(collective.Iexscan(c, got[1:], own, collective.Sum).Wait(ctx)))
+		return errors.Join(err, same("sums", got, filled(2, []int{-1, 1, 3, 7}[c.Rank()])))
+	})
+}
+
+func TestGatherSlicesAndAlltoallSparse(t *testing.T) {
+	collectivetest.Run(t, 3, func(ctx context.Context, c comm) error {
+		me, own := c.Rank(), filled(c.Rank(), c.Rank())
+		gathered, err := collective.GatherSlices(ctx, c, own, 1)
+		sparse, sparseErr := collective.AlltoallSparse(ctx, c, map[int][]int{(me + 1) % 3: own})
+		return errors.Join(err, sparseErr, equal("gather", gathered, [][][]int{nil, {{}, {1}, {2, 2}}, nil}[me]),
+			equal("sparse", sparse, map[int][]int{(me + 2) % 3: filled((me+2)%3, (me+2)%3)}))
 	})
 }
 

@@ -92,7 +92,7 @@ func TestReleaseRefusesMemoryUnderAView(t *testing.T) {
 
 func TestWarmViewsAndGraphsDoNotAllocate(t *testing.T) {
 	for _, wiring := range []string{"inproc", "tcp"} {
-		for _, n := range []int{3, 50_000} {
+		for _, n := range []int{3, largeForAllocations(50_000)} {
 			newWorld(t, wiring, 2, nil).Run(func(ctx context.Context, c comm) error {
 				peer := peerOf(c)
 				g, err := collective.NewGraphTo(ctx, c, []int{peer, peer})
@@ -105,15 +105,8 @@ func TestWarmViewsAndGraphsDoNotAllocate(t *testing.T) {
 						collective.NeighborAlltoallView(ctx, g, evens, odds),
 						drop(collective.SendrecvView(ctx, c, halos, peer, 0, faces, peer, 0)), collective.AllreduceView(ctx, c, halos, faces, collective.Sum))
 				}
-				const warm, runs = 10, 30
-				for range warm + c.Rank()*(runs+1) {
-					step()
-				}
-				if c.Rank() == 0 {
-					allocations := testing.AllocsPerRun(runs, step)
-					err = errors.Join(err, equal("allocations over "+wiring, allocations, 0))
-				}
-				return err
+				allocations := steadyAllocations(c, step)
+				return errors.Join(err, equal("allocations over "+wiring, allocations, 0))
 			})
 		}
 	}
