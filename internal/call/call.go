@@ -71,8 +71,15 @@ func setRoot(k *engine.Collective, at Place, root int) bool {
 
 func wantLength(k *engine.Collective, buffer string, got, want int) {
 	if got != want {
-		Refuse(k, "%s has %d elements, and needs %d", buffer, got, want)
+		refuseLength(k, buffer, got, want)
 	}
+}
+
+// refuseLength is apart so that wantLength is inlined.
+//
+//go:noinline
+func refuseLength(k *engine.Collective, buffer string, got, want int) {
+	Refuse(k, "%s has %d elements, and needs %d", buffer, got, want)
 }
 
 // wantBlocks checks a buffer that holds a block as long as the other buffer for each rank.

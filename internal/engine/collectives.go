@@ -84,7 +84,7 @@ func (cs *collectives) start(c *Comm, call *Collective) *run {
 	cs.load(r, call)
 	cs.interpret(r, stopAtReceive)
 	// The rest of the bookkeeping passes the time that those messages take.
-	cs.history.Add(c.id, c.started, &call.Signature).Capture()
+	cs.history.Add(c.id, c.started, &call.Signature).CaptureNear()
 	if c.unexpected.Len() > 0 {
 		cs.checkEarlyMessages(r)
 	}

@@ -22,6 +22,10 @@ type Short [5]uintptr
 // Capture takes the stack above the calling function.
 func (s *Stack) Capture() { walkFrames(&s[0], len(s)) }
 
+// CaptureNear is a cheaper Capture, for a function that is at most two calls inside the engine.
+// A Stack is always captured in one of the two ways.
+func (s *Stack) CaptureNear() { walkFrames(&s[0], len(s)-2) }
+
 // Capture takes the stack above the calling function.
 func (s *Short) Capture() { walkFrames(&s[0], len(s)) }
 

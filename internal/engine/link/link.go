@@ -85,9 +85,13 @@ func (l *Link) SendEager(m frame.Message, buf []byte) *Pending {
 		if begun && taken == len(buf) {
 			return nil
 		}
-		l.joinBacklog()
 	}
-	return l.frames.Push(Pending{Frame: frame.Frame{Header: *h, Payload: buf}, begun: begun, taken: taken})
+	return l.queueEager(buf, taken, begun)
+}
+
+func (l *Link) queueEager(buf []byte, taken int, begun bool) *Pending {
+	l.joinBacklog()
+	return l.frames.Push(Pending{Frame: frame.Frame{Header: l.set.header, Payload: buf}, begun: begun, taken: taken})
 }
 
 // PackLimit is the most strided data that goes into one frame.
@@ -171,7 +175,9 @@ func (l *Link) joinBacklog() {
 
 func (l *Link) wrote() {
 	l.used = true
-	l.set.unflushed = l.set.unflushed || l.buffered
+	if l.buffered {
+		l.set.unflushed = true
+	}
 }
 
 // write offers the transport what is left of a frame, and reports whether it took all.
