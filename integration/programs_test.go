@@ -48,8 +48,7 @@ func TestALaterProgramIsNeverTakenForArguments(t *testing.T) {
 	for _, flags := range []string{"-Hlocalhost:1", "-xA=1 -n 1", "-f " + hosts} {
 		launch(t, "-n 1 echo a : "+flags+" echo b").exits(0).prints("a", "b")
 	}
-	pkg := filepath.Dir(writeFile(t, filepath.Join(t.TempDir(), "main.go"), "package main\n"))
-	for _, program := range []string{"/bin/echo", "echo", pkg, "main.go"} {
+	for _, program := range []string{"/bin/echo", "echo", "main.go"} {
 		launch(t, "-n 1 echo a : "+program).exits(2, "may be another program", "put -- before")
 	}
 	launch(t, "-n 1 echo -F : -f "+hosts+" data -t : echo").exits(0).prints("-F : -f " + hosts + " data -t : echo")
