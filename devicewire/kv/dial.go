@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rankwire/rankwire"
+	"github.com/rankwire/rankwire/devicewire/kv/internal/directory"
 )
 
 // A dial is the making of a link with a rank of another job.
@@ -61,7 +62,10 @@ func (r *remote) runLink(l *link) {
 	patience := e.config.Network.JoinTimeout
 	ctx, cancel := withPatience(l.usable, patience, fmt.Errorf("it has not connected within %v", patience))
 	stop := context.AfterFunc(r.alive, cancel)
-	job, err := r.join(ctx, l)
+	joining, giveUp := context.WithCancelCause(ctx)
+	go r.watchName(joining, l.peer.Group.Name, giveUp)
+	job, err := r.join(joining, l)
+	giveUp(nil)
 	stop()
 	cancel()
 	if err != nil {
@@ -87,6 +91,24 @@ func (r *remote) runLink(l *link) {
 	defer cancel()
 	defer context.AfterFunc(r.alive, func() { time.AfterFunc(askTimeout, cancel) })()
 	_ = job.Close(ctx) // the link's requests have their outcomes, whatever this says
+}
+
+// watchName gives up on a link whose group has gone since it was heard from. Until the
+// link is up, no heartbeat would tell.
+func (r *remote) watchName(ctx context.Context, name string, giveUp context.CancelCauseFunc) {
+	for absences := 0; absences < silencesToReplace; {
+		select {
+		case <-time.After(askTimeout):
+		case <-ctx.Done():
+			return
+		}
+		if _, err := r.ask(name); errors.Is(err, directory.ErrAbsent) {
+			absences++
+		} else {
+			absences = 0
+		}
+	}
+	giveUp(errors.New("the group ended before it connected"))
 }
 
 // join returns this rank of the link's job.
