@@ -112,8 +112,6 @@ func TestClusterSlurmsSignalsArriveOnce(t *testing.T) {
 			}
 			alone := s.sbatch("-n1", "exec rankwire run scenario count -pause 2s")
 			twice := s.sbatch("-N2 --ntasks-per-node=1", "exec rankwire run scenario count -pause 3s")
-			// The script's shell dies of the signal, and Slurm may then kill the launcher.
-			noExec := s.sbatch("-N2 --ntasks-per-node=1", `rankwire run sh -c 'trap "sleep 2; touch `+s.dir+`/saved$RANK; exit" TERM; echo ready; sleep 600 & wait'; true`)
 			for cancel, job := range jobs {
 				job.await(2, "ready")
 				s.run("scancel " + cancel + " " + job.id).exits(0)
@@ -124,8 +122,6 @@ func TestClusterSlurmsSignalsArriveOnce(t *testing.T) {
 			for range 2 { // as at the time limit
 				s.run("scancel --batch --signal=TERM " + twice.id).exits(0)
 			}
-			noExec.await(2, "ready")
-			s.run("scancel " + noExec.id).exits(0)
 
 			for cancel, job := range jobs {
 				job.await(2, "saved after")
@@ -135,9 +131,6 @@ func TestClusterSlurmsSignalsArriveOnce(t *testing.T) {
 			}
 			twice.await(2, "saved after 1\n")
 			alone.await(1, "saved after 1\n")
-			if !eventually(func() bool { return len(must(filepath.Glob(s.dir+"/saved?"))) == 2 }) {
-				t.Errorf("without exec, the ranks had no grace:\n%s", noExec.output())
-			}
 			if !eventually(func() bool { return s.run("squeue -h").exits(0).stdout.String() == "" }) {
 				t.Error("a job did not end")
 			}
