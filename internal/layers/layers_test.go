@@ -26,7 +26,7 @@ var rows = [][]string{
 	{"collective/collectivetest", "internal/windowtest"},
 	{"collective", "ring", "internal/broker", "device/devicetest", "device/gorgonia"},
 	{"internal/fileio"},
-	{"internal/endpoint", "internal/call"},
+	{"internal/endpoint", "internal/call", "mpi/internal/typemap"},
 	{"internal/engine"},
 	{"transport/shm", "transport/tcp", "transport/nats", "transport/inproc", "transport/transporttest", "device/host", "device/cuda", "arena", "internal/jobenv"},
 	{"transport/internal", "device/internal", "internal/rendezvous"},

@@ -1,0 +1,5 @@
+package wide
+
+func addExtended(x, y Extended) (z Extended)
+
+func mulExtended(x, y Extended) (z Extended)
