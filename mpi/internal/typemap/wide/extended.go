@@ -35,9 +35,6 @@ func (x Quad) Extended() Extended {
 // IsNaN reports whether x is not a number.
 func (x Extended) IsNaN() bool { return x.Quad().IsNaN() }
 
-// IsZero reports whether x is zero of either sign.
-func (x Extended) IsZero() bool { return x.Quad().IsZero() }
-
 // Neg is -x.
 func (x Extended) Neg() Extended { return Extended{x.Low, x.High ^ extendedSign} }
 
