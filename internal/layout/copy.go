@@ -8,10 +8,16 @@ import "unsafe"
 // copyRuns copies count runs of some length, with a stride on each side.
 func copyRuns(dst unsafe.Pointer, dstStride int, src unsafe.Pointer, srcStride, length, count int) {
 	switch length {
+	case 1:
+		copyEach[[1]byte](dst, dstStride, src, srcStride, count)
+	case 2:
+		copyEach[[2]byte](dst, dstStride, src, srcStride, count)
 	case 4:
 		copyEach[[4]byte](dst, dstStride, src, srcStride, count)
 	case 8:
 		copyEach[[8]byte](dst, dstStride, src, srcStride, count)
+	case 12:
+		copyEach[[12]byte](dst, dstStride, src, srcStride, count)
 	case 16:
 		copyEach[[16]byte](dst, dstStride, src, srcStride, count)
 	case 24:

@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 )
 
-// Layout is an immutable list of runs. It is either a concatenation of parts, or count
-// repetitions of an item or of one run.
+// Layout is an immutable list of runs. It is a concatenation of parts, a plain list, or
+// count repetitions of an item or of one run.
 type Layout struct {
 	size      int
 	low, high int  // all runs lie between them
@@ -23,11 +23,14 @@ type Layout struct {
 	parts []*Layout
 	ends  []int // of each part, in the packed form
 
+	listed []span
+
 	// Repetition i starts at offset+places[i], or without places at offset+i*stride.
 	offset, count, stride int
 	places                []int
 	item                  *Layout
 	run                   int
+	fields                []span // of an item that is a record
 
 	// Answers that take a sort to find.
 	distinct atomic.Pointer[bool]
@@ -65,6 +68,9 @@ func Repeat(item *Layout, offset, count, stride int) *Layout {
 	span := (count - 1) * stride
 	l.stride, l.low, l.high = stride, offset+item.low+min(span, 0), offset+item.high+max(span, 0)
 	l.ascending = item.ascending && (count == 1 || stride >= item.high-item.low)
+	if l.item != nil && count >= minRecords && stride >= item.high-item.low {
+		l.fields = item.asFields()
+	}
 	return l
 }
 
@@ -89,11 +95,8 @@ func Concat(parts ...*Layout) *Layout {
 		if part.size == 0 {
 			continue
 		}
-		if l.size == 0 {
-			l.low, l.high = part.low, part.low
-		}
-		l.ascending = l.ascending && part.ascending && part.low >= l.high
-		l.size, l.low, l.high = l.size+part.size, min(l.low, part.low), max(l.high, part.high)
+		l.extend(part.low, part.high, part.size)
+		l.ascending = l.ascending && part.ascending
 		l.parts, l.ends = append(l.parts, part), append(l.ends, l.size)
 	}
 	switch {
@@ -103,6 +106,30 @@ func Concat(parts ...*Layout) *Layout {
 		return l.parts[0]
 	}
 	return l
+}
+
+// List is runs of some lengths at as many offsets. It costs less than a Concat of them.
+func List(offsets, lengths []int) *Layout {
+	l := &Layout{ascending: true, listed: make([]span, 0, len(offsets))}
+	for i, offset := range offsets {
+		if lengths[i] > 0 {
+			l.listed = append(l.listed, span{offset, lengths[i], l.size})
+			l.extend(offset, offset+lengths[i], lengths[i])
+		}
+	}
+	if l.ascending && l.size == l.high-l.low {
+		return Run(l.low, l.size)
+	}
+	return l
+}
+
+// extend takes account of size more units, which lie between two bounds.
+func (l *Layout) extend(low, high, size int) {
+	if l.size == 0 {
+		l.low, l.high = low, low
+	}
+	l.ascending = l.ascending && low >= l.high
+	l.size, l.low, l.high = l.size+size, min(l.low, low), max(l.high, high)
 }
 
 // Block is count[d] units from start[d] on in each dimension d of an array whose last

@@ -23,9 +23,20 @@ func random(rng *rand.Rand, depth int) (*Layout, []int) {
 			units = append(units, u+shift)
 		}
 	}
-	switch rng.IntN(3) {
+	switch rng.IntN(4) {
+	case 3:
+		offsets, lengths := rng.Perm(30)[:rng.IntN(6)], rng.Perm(6)
+		for i, offset := range offsets {
+			for u := range lengths[i] {
+				units = append(units, offset+u)
+			}
+		}
+		return List(offsets, lengths), units
 	case 0:
 		count, stride := rng.IntN(6), rng.IntN(40)-8
+		if depth > 2 && rng.IntN(4) == 0 {
+			count, stride = minRecords+rng.IntN(2)*recordBatch, rng.IntN(100)
+		}
 		for i := range count {
 			add(40 + i*stride)
 		}
@@ -53,7 +64,7 @@ func unitsOf(l *Layout) (units []int) {
 func TestAgainstAListOfUnits(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	for range 5000 {
-		l, units := random(rng, 3)
+		l, units := random(rng, 3+rng.IntN(2))
 		sorted := slices.Sorted(slices.Values(units))
 		distinct := len(slices.Compact(slices.Clone(sorted))) == len(units)
 		if !slices.Equal(unitsOf(l), units) || l.Size() != len(units) || l.Distinct() != distinct || l.Ascending() != (distinct && slices.IsSorted(units)) {

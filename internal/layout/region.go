@@ -46,7 +46,7 @@ func (r Region) Slice(at, n int) Region {
 	r.walk(at, n, func(s Strip, _ []int) bool {
 		first = s
 		return false
-	})
+	}, nil)
 	if first.Length == n {
 		return Plain(r.Memory[first.Offset:][:n])
 	}
@@ -54,12 +54,12 @@ func (r Region) Slice(at, n int) Region {
 	return r
 }
 
-func (r *Region) walk(at, n int, visit visitor) {
+func (r *Region) walk(at, n int, visit visitor, records recordVisitor) {
 	if at < 0 || n < 0 || at+n > r.Len {
 		panic("layout: range outside the region")
 	}
 	if n > 0 {
-		r.Layout.walk(0, r.Unit, r.at+at, n, visit)
+		r.Layout.walk(0, r.Unit, r.at+at, n, visit, records)
 	}
 }
 
@@ -78,6 +78,9 @@ func (r *Region) Pack(dst []byte, at int) {
 		}
 		dst = dst[s.Length*s.Count:]
 		return true
+	}, func(s Strip, fields []span) {
+		copyRecords(unsafe.Pointer(&dst[0]), unsafe.Pointer(&r.Memory[0]), s, fields, r.Unit, false)
+		dst = dst[s.Length*s.Count:]
 	})
 }
 
@@ -96,6 +99,9 @@ func (r *Region) Unpack(at int, src []byte) {
 		}
 		src = src[s.Length*s.Count:]
 		return true
+	}, func(s Strip, fields []span) {
+		copyRecords(unsafe.Pointer(&src[0]), unsafe.Pointer(&r.Memory[0]), s, fields, r.Unit, true)
+		src = src[s.Length*s.Count:]
 	})
 }
 

@@ -13,18 +13,28 @@ func (s Strip) Layout() *Layout { return Repeat(Run(0, s.Length), s.Offset, s.Co
 type visitor func(s Strip, places []int) bool
 
 // walk visits n > 0 bytes of the packed form from at on, for units of some size that
-// count from the byte base. Both ends may cut a run, or a unit.
-func (l *Layout) walk(base, unit, at, n int, visit visitor) bool {
+// count from the byte base. Both ends may cut a run, or a unit. Whole records go to records
+// instead, unless that is nil.
+func (l *Layout) walk(base, unit, at, n int, visit visitor, records recordVisitor) bool {
 	if l.parts != nil {
-		return l.walkParts(base, unit, at, n, visit)
+		return l.walkParts(base, unit, at, n, visit, records)
+	}
+	if l.listed != nil {
+		return l.walkListed(base, unit, at, n, visit, records)
 	}
 	if l.item == nil {
 		return l.walkRuns(base, unit, at, n, visit)
 	}
 	each := l.item.size * unit
 	for i, skip := at/each, at%each; n > 0; i, skip = i+1, 0 {
+		if records != nil && l.fields != nil && skip == 0 && n >= each {
+			whole := n / each
+			records(Strip{base + l.start(i)*unit, each, whole, l.stride * unit}, l.fields)
+			i, n = i+whole-1, n-whole*each
+			continue
+		}
 		some := min(n, each-skip)
-		if !l.item.walk(base+l.start(i)*unit, unit, skip, some, visit) {
+		if !l.item.walk(base+l.start(i)*unit, unit, skip, some, visit, records) {
 			return false
 		}
 		n -= some
@@ -32,16 +42,41 @@ func (l *Layout) walk(base, unit, at, n int, visit visitor) bool {
 	return true
 }
 
-func (l *Layout) walkParts(base, unit, at, n int, visit visitor) bool {
+func (l *Layout) walkParts(base, unit, at, n int, visit visitor, records recordVisitor) bool {
 	for i := sort.SearchInts(l.ends, at/unit+1); n > 0; i++ {
 		part, end := l.parts[i], l.ends[i]*unit
 		some := min(n, end-at)
-		if !part.walk(base, unit, at-(end-part.size*unit), some, visit) {
+		if !part.walk(base, unit, at-(end-part.size*unit), some, visit, records) {
 			return false
 		}
 		at, n = at+some, n-some
 	}
 	return true
+}
+
+// walkListed takes the whole runs as the fields of one record.
+func (l *Layout) walkListed(base, unit, at, n int, visit visitor, records recordVisitor) bool {
+	runs := l.listed[endingBy(l.listed, at/unit):]
+	for n > 0 {
+		skip, whole := at-runs[0].at*unit, 0
+		if records != nil && skip == 0 {
+			whole = endingBy(runs, (at+n)/unit)
+		}
+		some := min(n, runs[0].n*unit-skip)
+		if whole > 0 {
+			some = (runs[whole-1].at+runs[whole-1].n)*unit - at
+			records(Strip{Offset: base, Length: some, Count: 1}, runs[:whole])
+		} else if !visit(Strip{Offset: base + runs[0].offset*unit + skip, Length: some, Count: 1}, nil) {
+			return false
+		}
+		runs, at, n = runs[max(whole, 1):], at+some, n-some
+	}
+	return true
+}
+
+// endingBy counts the runs that end at or before a unit of the packed form.
+func endingBy(runs []span, at int) int {
+	return sort.Search(len(runs), func(i int) bool { return runs[i].at+runs[i].n > at })
 }
 
 // walkRuns visits the end of a run, then whole ones, then the start of one.
@@ -84,7 +119,7 @@ func (l *Layout) Strips(at, n int, yield func(Strip) bool) {
 			}
 		}
 		return true
-	})
+	}, nil)
 }
 
 // Runs yields the offset and length of each run, in order.
