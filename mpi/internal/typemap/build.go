@@ -92,7 +92,7 @@ func (b *builder) finish(one func() *layout.Layout) (*Type, error) {
 	return t, nil
 }
 
-// block is count consecutive elements of a type at an offset.
+// block is count consecutive elements of a type at an offset, or without a type count bytes.
 type block struct {
 	old           *Type
 	count, offset int
@@ -133,26 +133,39 @@ func joined(n int, at func(i int) block) []block {
 	return blocks
 }
 
-// layoutOf makes one part of each stretch of like blocks, which one loop then copies.
+// layoutOf makes one part of each stretch of like blocks, which one loop then copies, and a list
+// of the runs between those.
 func layoutOf(blocks []block) *layout.Layout {
+	const worthAPart = 8
 	var parts []*layout.Layout
-	var offsets []int
+	offsets, lengths := make([]int, len(blocks)), make([]int, len(blocks))
+	done, stretch := 0, 0
+	listUpTo := func(end int) {
+		if end > done {
+			parts = append(parts, layout.List(offsets[done:end], lengths[done:end]))
+		}
+	}
 	for i, k := range blocks {
-		offsets = append(offsets, k.offset)
+		offsets[i], lengths[i] = k.offset, k.count
 		if i+1 < len(blocks) && blocks[i+1].old == k.old && blocks[i+1].count == k.count {
 			continue
 		}
-		switch {
-		case k.old != nil:
-			parts = append(parts, place(k.old.repeated(k.count), offsets))
-		case len(offsets) == 1:
-			parts = append(parts, layout.Run(k.offset, k.count))
-		default:
-			parts = append(parts, place(layout.Run(0, k.count), offsets))
+		if like := offsets[stretch : i+1]; k.old != nil || len(like) >= min(worthAPart, len(blocks)) {
+			listUpTo(stretch)
+			parts, done = append(parts, place(k.layout(), like)), i+1
 		}
-		offsets = offsets[:0]
+		stretch = i + 1
 	}
+	listUpTo(len(blocks))
 	return layout.Concat(parts...)
+}
+
+// layout is the block's, at offset zero.
+func (k block) layout() *layout.Layout {
+	if k.old == nil {
+		return layout.Run(0, k.count)
+	}
+	return repeat(k.old.one, 0, k.count, k.old.extent)
 }
 
 // place puts an item at some offsets, and keeps no list of them if they are evenly spaced.
@@ -174,5 +187,3 @@ func repeat(item *layout.Layout, offset, count, stride int) *layout.Layout {
 	}
 	return layout.Repeat(item, offset, count, stride)
 }
-
-func (t *Type) repeated(count int) *layout.Layout { return repeat(t.one, 0, count, t.extent) }

@@ -29,6 +29,9 @@ func (c *checked) sub(a, b int) int {
 
 func (c *checked) mul(a, b int) int {
 	product := a * b
+	if uint(a|b) < 1<<31 {
+		return product
+	}
 	c.overflow = c.overflow || a != 0 && (product/a != b || a == -1 && b == math.MinInt)
 	return product
 }

@@ -145,7 +145,11 @@ func (g generator) random(depth int) (*Type, model) {
 	old, of := g.random(g.between(depth/2, depth-1))
 	var m model
 	n, length, unit := g.between(0, 4), g.between(0, 3), of.extent()
+	if depth == 1 && g.IntN(4) == 0 {
+		n = 24
+	}
 	lengths, places := g.list(n, 0, 2), g.list(n, -4, 6)
+	slices.Sort(lengths[n/3:]) // for stretches of like blocks
 	blocks := func(length func(i int) int, place func(i int) int) model {
 		for i := range n {
 			m.add(of, place(i), length(i))

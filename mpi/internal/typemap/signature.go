@@ -29,7 +29,9 @@ func (s signature) times(count int) signature {
 		if count&1 != 0 {
 			all = all.then(s)
 		}
-		s = s.then(s)
+		if count > 1 {
+			s = s.then(s)
+		}
 	}
 	return all
 }
