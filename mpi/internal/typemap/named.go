@@ -20,6 +20,7 @@ const (
 	logical
 	ieee     // binary16 to binary128
 	extended // the 80 bits of the x87
+	brain    // the upper half of a binary32
 )
 
 func (c class) integral() bool { return c == signed || c == unsigned || c == logical }
@@ -62,6 +63,7 @@ var scalars = []struct {
 	{scalar{logical, 8, 1}, "LOGICAL8"},
 	{scalar{logical, 16, 1}, "LOGICAL16"},
 	{scalar{ieee, 2, 1}, "REAL2 MPIX_C_FLOAT16"},
+	{scalar{brain, 2, 1}, "MPIX_BFLOAT16"},
 	{scalar{ieee, 4, 1}, "FLOAT REAL REAL4"},
 	{scalar{ieee, 8, 1}, "DOUBLE DOUBLE_PRECISION REAL8"},
 	{scalar{ieee, 16, 1}, "REAL16"},

@@ -59,6 +59,8 @@ func (s scalar) plain() reduce.Type {
 		return reduce.Uint64
 	case scalar{ieee, 2, 1}:
 		return reduce.Float16Type
+	case scalar{brain, 2, 1}:
+		return reduce.BFloat16Type
 	case scalar{ieee, 4, 1}:
 		return reduce.Float32
 	case scalar{ieee, 8, 1}:

@@ -20,6 +20,8 @@ func (s scalar) number(n int) []byte {
 	switch {
 	case s.class.integral():
 		wide.Bits{Low: uint64(n), High: uint64(n >> 63)}.Store(b)
+	case s.class == brain:
+		binary.LittleEndian.PutUint16(b, uint16(reduce.NewBFloat16(float32(n))))
 	case s.width == 2:
 		binary.LittleEndian.PutUint16(b, uint16(reduce.NewFloat16(float32(n))))
 	case s.width == 4:

@@ -20,7 +20,7 @@ type Type struct {
 	dense          bool
 	element        datatype.Type
 	lb, ub         bound
-	align          int            // of the strictest basic type
+	align          int
 	one            *layout.Layout // of one element
 	contents
 
@@ -56,8 +56,11 @@ func (t *Type) TrueExtent() int { return t.trueUB - t.trueLB }
 // Dense reports whether any count of elements is one run that starts at TrueLB.
 func (t *Type) Dense() bool { return t.dense }
 
-// Name is MPI's name for a predefined type, and empty for any other.
-func (t *Type) Name() string { return t.name }
+// Constant is MPI's name for a predefined type, and empty for any other.
+func (t *Type) Constant() string { return t.name }
+
+// Alignment is that of the strictest basic type.
+func (t *Type) Alignment() int { return t.align }
 
 // Basic is the one predefined type that t is made of, or nil if there are several. A pair
 // type counts as one.

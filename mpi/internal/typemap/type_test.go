@@ -166,7 +166,7 @@ func TestPredefinedTypes(t *testing.T) {
 		"MPI_INTEGER4": g.must(F90Integer(9)), "MPI_INTEGER8": g.must(F90Integer(10)),
 	} {
 		if got != Named(name) {
-			t.Errorf("the kind is %s, want %s", got.Name(), name)
+			t.Errorf("the kind is %s, want %s", got.Constant(), name)
 		}
 	}
 }
