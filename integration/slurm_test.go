@@ -112,6 +112,7 @@ func TestClusterSlurmsSignalsArriveOnce(t *testing.T) {
 			}
 			alone := s.sbatch("-n1", "exec rankwire run scenario count -pause 2s")
 			twice := s.sbatch("-N2 --ntasks-per-node=1", "exec rankwire run scenario count -pause 3s")
+			noExec := s.sbatch("-N2 --ntasks-per-node=1", s.saveSlowly()+"; true")
 			for cancel, job := range jobs {
 				job.await(2, "ready")
 				s.run("scancel " + cancel + " " + job.id).exits(0)
@@ -122,6 +123,8 @@ func TestClusterSlurmsSignalsArriveOnce(t *testing.T) {
 			for range 2 { // as at the time limit
 				s.run("scancel --batch --signal=TERM " + twice.id).exits(0)
 			}
+			noExec.await(2, "ready")
+			s.run("scancel " + noExec.id).exits(0)
 
 			for cancel, job := range jobs {
 				job.await(2, "saved after")
@@ -131,9 +134,43 @@ func TestClusterSlurmsSignalsArriveOnce(t *testing.T) {
 			}
 			twice.await(2, "saved after 1\n")
 			alone.await(1, "saved after 1\n")
-			if !eventually(func() bool { return s.run("squeue -h").exits(0).stdout.String() == "" }) {
-				t.Error("a job did not end")
-			}
+			noExec.awaitSaves()
+			s.awaitIdle()
 		})
+	}
+}
+
+// A batch script that does not exec dies of SIGTERM, and Slurm may then kill the
+// launcher, any time before the other nodes hear that the job is ending.
+func TestClusterRanksKeepTheirGraceWithoutTheLauncher(t *testing.T) {
+	s := newSlurmLab(t, "pgid")
+	job := s.sbatch("-N2 --ntasks-per-node=1", s.saveSlowly()+" & trap 'kill -KILL $!' USR1; echo ready; wait; sleep 600")
+	job.await(3, "ready")
+	s.run("scancel --batch --signal=USR1 " + job.id).exits(0)
+	job.awaitSaves()
+	s.run("scancel " + job.id).exits(0)
+	s.awaitIdle()
+}
+
+// saveSlowly returns a command whose ranks need two seconds after SIGTERM, and print meanwhile.
+// They wait in a loop, because proctrack/linuxproc signals a child before its
+// parent: a shell that ended with its child could miss the signal.
+func (s slurmLab) saveSlowly() string {
+	save := `trap "" TERM; echo saving; sleep 2 && touch ` + s.dir + `/saved$RANK; exit`
+	return `rankwire run sh -c 'save() { ` + save + `; }; trap save TERM; echo ready; while :; do sleep 1 & wait; done'`
+}
+
+// awaitSaves waits for both ranks of a job that runs saveSlowly.
+func (j batchJob) awaitSaves() {
+	j.t.Helper()
+	if !eventually(func() bool { return len(must(filepath.Glob(j.dir+"/saved?"))) == 2 }) {
+		j.t.Errorf("the ranks had no grace:\n%s", j.output())
+	}
+}
+
+func (s slurmLab) awaitIdle() {
+	s.t.Helper()
+	if !eventually(func() bool { return s.run("squeue -h").exits(0).stdout.String() == "" }) {
+		s.t.Error("a job did not end")
 	}
 }

@@ -65,18 +65,11 @@ func runRanks(l *link, spec procs.Spec) error {
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the ranks may outlive the launcher by their grace
 	}
 	group := procs.Start(spec, stdin, relay{l, spec.Slurm})
-	terminated := make(chan struct{}, 1)
-	go relaySlurmSignals(l, group, caught, terminated)
+	go relaySlurmSignals(l, group, caught)
 	go func() {
 		obey(l, group, input)
 		if spec.Slurm {
-			// When Slurm ends a job, it kills the launcher as soon as the batch
-			// script has died, which may be just before this node hears of it.
-			select {
-			case <-terminated:
-				time.Sleep(spec.SignalGrace)
-			case <-time.After(time.Second):
-			}
+			grantGrace(group, spec.SignalGrace)
 		}
 		group.Signal(syscall.SIGKILL)
 	}()
@@ -101,15 +94,23 @@ func obey(l *link, group *procs.Group, input chan<- []byte) {
 
 // relaySlurmSignals passes Slurm's signals to the ranks, and to the launcher,
 // which Slurm does not always signal.
-func relaySlurmSignals(l *link, group *procs.Group, caught <-chan os.Signal, terminated chan<- struct{}) {
+func relaySlurmSignals(l *link, group *procs.Group, caught <-chan os.Signal) {
 	for s := range caught {
 		sig := s.(syscall.Signal)
 		group.SignalFromSlurm(sig)
 		go l.send(&frame{Signal: unix.SignalName(sig)}) //nolint:errcheck // obey notices a lost launcher
-		if procs.Terminates(sig) && len(terminated) == 0 {
-			terminated <- struct{}{}
-		}
 	}
+}
+
+// grantGrace lets the ranks of a Slurm step save their work after the launcher is
+// gone. Slurm kills the launcher as soon as the batch script has died, and this
+// node may hear of the job's end much later, or not at all if the job goes on.
+func grantGrace(group *procs.Group, grace time.Duration) {
+	time.Sleep(time.Second) // Slurm's own signal usually comes by then, and may reach the ranks directly
+	if !group.AskedToEnd() {
+		group.Signal(syscall.SIGTERM)
+	}
+	time.Sleep(procs.SlurmSweep + grace)
 }
 
 // feedInput asks for the job's input one chunk at a time, so that a rank that

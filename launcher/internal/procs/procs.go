@@ -60,9 +60,10 @@ type Group struct {
 	once      *signalOnce // set in a Slurm step
 	suspended atomic.Bool // by SIGSTOP
 
-	mu       sync.Mutex
-	live     map[int]*process // by rank, while its group may have members
-	stopping bool
+	mu     sync.Mutex
+	live   map[int]*process // by rank, while its group may have members
+	asked  bool             // to end, by a signal to all
+	failed bool             // to start a rank
 }
 
 // Start runs the ranks in the background. stdin is for spec.Reader, and may be nil.
@@ -110,16 +111,16 @@ func (g *Group) Wait() { g.running.Wait() }
 func (g *Group) spawn(c Command, rank Rank, b *binder, stdin *os.File) *Exit {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.stopping {
+	if g.asked || g.failed {
 		return &Exit{Rank: rank.Rank, Skipped: true}
 	}
 	if err := b.bind(rank.CPUs, rank.NUMA); err != nil {
-		g.stopping = true
+		g.failed = true
 		return &Exit{Rank: rank.Rank, Code: 126, Error: "cannot bind it: " + err.Error()}
 	}
 	p, err := fork(c, environ(os.Environ(), c, rank), stdin)
 	if err != nil {
-		g.stopping = true
+		g.failed = true
 		return &Exit{Rank: rank.Rank, Code: 126, Error: explain(c.Path, err)}
 	}
 	g.live[rank.Rank] = p

@@ -27,9 +27,16 @@ func (g *Group) Signal(sig syscall.Signal, ranks ...int) {
 // SignalFromSlurm passes on a signal that Slurm has sent to this process.
 func (g *Group) SignalFromSlurm(sig syscall.Signal) { g.signalAll(sig, "slurm") }
 
+// AskedToEnd reports whether a signal has asked all the ranks to end.
+func (g *Group) AskedToEnd() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.asked
+}
+
 func (g *Group) signalAll(sig syscall.Signal, source string) {
 	g.mu.Lock()
-	g.stopping = g.stopping || Terminates(sig)
+	g.asked = g.asked || Terminates(sig)
 	g.mu.Unlock()
 	if g.once == nil || !slices.Contains(slurm.Signals, sig) {
 		g.send(sig)

@@ -16,7 +16,7 @@ type Spec struct {
 	Grace    time.Duration `msgpack:"grace"`  // for what a successful rank leaves running
 
 	// Slurm says that this process is in a job step, so Slurm too may signal the
-	// ranks. After such a signal they have SignalGrace to end, even without a launcher.
+	// ranks. If the launcher is lost, they get SIGTERM and have SignalGrace to end.
 	Slurm       bool          `msgpack:"slurm"`
 	SignalGrace time.Duration `msgpack:"signalGrace"`
 }
