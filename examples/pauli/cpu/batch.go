@@ -43,6 +43,7 @@ type script struct {
 	ready   int // batches that belong to this stage; the others await reuse
 	next    int // the first operation that is in none of them
 	scratch []uint64
+	planes []plane
 
 	fewProbes int // a diagonal has more
 }
@@ -56,7 +57,7 @@ func (s *script) batch(i int) *batch {
 			return nil
 		}
 		if i == len(s.batches) {
-			s.batches = append(s.batches, &batch{rows: make([]uint64, batchSlots*s.stride)})
+			s.batches = append(s.batches, &batch{labeler: labeler{scratch: &s.planes}, rows: make([]uint64, batchSlots*s.stride)})
 		}
 		s.prepare(s.batches[i])
 		s.ready++

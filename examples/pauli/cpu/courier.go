@@ -72,8 +72,9 @@ func (c *courier) export(blocks []exchange.Block[[]byte]) error {
 	counted := c.ranks > fewRanks
 	clear(c.counts)
 	for page := c.from; page < c.to && counted; page++ {
-		for _, hash := range c.label(page) {
-			c.counts[c.owner(hash)]++
+		c.label(page)
+		for rows, at := c.source.at(page), tagWord; at < len(rows); at += c.stride {
+			c.counts[c.owner(uint32(rows[at]>>32))]++
 		}
 	}
 	for i := range blocks {

@@ -17,7 +17,7 @@ type dealer struct {
 }
 
 func newDealer(stride int, pages *pool, rank, ranks int) *dealer {
-	return &dealer{stride: stride, rank: rank, ranks: ranks, pool: pages, labels: make([]uint32, pages.pageWords/stride)}
+	return &dealer{stride: stride, rank: rank, ranks: ranks, pool: pages, hash: labeler{scratch: new([]plane)}, labels: make([]uint32, pages.pageWords/stride)}
 }
 
 // aim prepares to empty source into the given number of buckets, a power of two,
@@ -25,7 +25,7 @@ func newDealer(stride int, pages *pool, rank, ranks int) *dealer {
 func (d *dealer) aim(source *pile, columns []uint32, owners, buckets int) {
 	wide := make([]uint64, len(columns))
 	for i, column := range columns {
-		wide[i] = uint64(column)<<32 | uint64(column)
+		wide[i] = uint64(column) << 32
 	}
 	d.hash.reset(wide, 0)
 	d.source, d.firstOwner, d.owners, d.mask = source, 0, owners, buckets-1
@@ -63,12 +63,10 @@ func (d *dealer) dealLocally() {
 	d.source.forget()
 }
 
-// label hashes the rows of one page of the source.
-func (d *dealer) label(page int) []uint32 {
+// label writes the hash of each row in one page of the source to its tag.
+func (d *dealer) label(page int) {
 	rows := d.source.at(page)
-	labels := d.labels[:len(rows)/d.stride]
-	label(labels, rows, d.source.at(page+1), d.stride, &d.hash)
-	return labels
+	label(d.labels[:len(rows)/d.stride], rows, d.source.at(page+1), d.stride, &d.hash)
 }
 
 func (d *dealer) dealPage(page int) {

@@ -19,9 +19,6 @@ func labelGo(labels []uint32, rows []uint64, stride int, m *labeler) (all uint32
 			t := (*[1024]uint64)(m.tables[1024*k:])
 			v ^= t[piece&255] ^ t[256+piece>>8&255] ^ t[512+piece>>16&255] ^ t[768+piece>>24]
 		}
-		if row[coeffWord] == 0 {
-			v = 0
-		}
 		row[tagWord] = row[tagWord]&(1<<32-1) | v&^(1<<32-1)
 		labels[i] = uint32(v)
 		all |= uint32(v)

@@ -31,6 +31,9 @@ func label(labels []uint32, rows, ahead []uint64, stride int, m *labeler) uint32
 	if useGFNI && len(labels) >= 8 {
 		return labelGFNI(labels, rows, ahead, stride, m)
 	}
+	if useAVX2 && len(labels) >= groupRows {
+		return labelPlanes(labels, rows, ahead, stride, m)
+	}
 	if useAVX2 && len(labels) > 0 && len(m.offsets) > 0 {
 		return labelAVX2(labels, rows, ahead, stride, m)
 	}

@@ -13,6 +13,10 @@ type labeler struct {
 	// As bit matrices, for processors that multiply eight rows by one at once.
 	chunks   []chunk
 	matrices []byteMatrix
+
+	// As lookups of nibbles, for processors that do 32 at once.
+	planes  planeMap
+	scratch *[]plane // shared by the labelers of a backend
 }
 
 // A chunk is 16 bytes of a row, of which some have a matrix.
@@ -26,7 +30,9 @@ type byteMatrix struct {
 
 // reset makes the map from one column for each bit of a string.
 func (m *labeler) reset(columns []uint64, odd uint64) {
-	*m = labeler{m.offsets[:0], m.tables[:0], odd, m.chunks[:0], m.matrices[:0]}
+	m.offsets, m.tables, m.odd = m.offsets[:0], m.tables[:0], odd
+	m.chunks, m.matrices = m.chunks[:0], m.matrices[:0]
+	m.planes.ready = false
 	m.addMatrix(8*tagWord, [8]uint64{odd})
 	for piece := range len(columns) / 32 {
 		if [32]uint64(columns[32*piece:]) == [32]uint64{} {

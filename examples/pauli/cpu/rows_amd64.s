@@ -62,9 +62,6 @@ piece:
 	JCS     piece
 
 	XORQ    R8, DX
-	MOVQ    (SI), AX
-	TESTQ   AX, AX
-	CMOVQEQ AX, DX
 	MOVL    DX, (DI)
 	ORL     DX, R12
 	SHRQ    $32, DX

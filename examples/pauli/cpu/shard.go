@@ -106,7 +106,8 @@ func (s *shard) begin(b *batch, growth []int64) {
 	if len(b.diagonal.ops) > 0 {
 		s.applyDiagonal(&b.diagonal, growth)
 	} else {
-		s.active = label(s.labels, s.rows, s.rows, s.stride, &b.labeler)
+		s.active = label(s.labels, s.rows, s.rows[min(len(s.rows), planeRows*s.stride):], s.stride, &b.labeler)
+		s.unlabel(s.holes)
 	}
 }
 
@@ -223,11 +224,15 @@ func (s *shard) dropHeavy(rows []uint32) {
 
 // vacate makes holes of rows whose coefficients are already zero.
 func (s *shard) vacate(rows []uint32) {
+	s.unlabel(rows)
+	s.holes = append(s.holes, rows...)
+}
+
+func (s *shard) unlabel(rows []uint32) {
 	labels := s.labels
 	for _, i := range rows {
 		labels[i] = 0
 	}
-	s.holes = append(s.holes, rows...)
 }
 
 // maxEpoch keeps the distance between any two entries of the table below linked.
