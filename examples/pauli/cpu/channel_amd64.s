@@ -2,17 +2,14 @@
 
 #include "go_asm.h"
 #include "textflag.h"
+#include "product_amd64.h"
 
 // func turnAVX2(s *shard, st *step)
 TEXT ·turnAVX2(SB), NOSPLIT, $0-16
 	MOVQ   s+0(FP), R15
 	MOVQ   st+8(FP), AX
-	MOVQ   step_change(AX), R11
 	MOVL   step_flips(AX), R9
-	VMOVSD step_sin(AX), X5
-	MOVQ   step_slot(AX), BX
-	ADDQ   $32, BX
-	VMOVQ  BX, X6                 // where the tag has the sign
+	AXIS(AX)
 	MOVQ   shard_rows(R15), SI
 	MOVQ   shard_hits(R15), DI
 	MOVQ   (shard_hits+8)(R15), R13
@@ -25,32 +22,18 @@ TEXT ·turnAVX2(SB), NOSPLIT, $0-16
 	PCALIGN $32
 
 loop:
-	MOVL     (DI)(CX*4), AX
-	XORL     R9, (R8)(AX*4)
-	IMULQ    R14, AX
-	ADDQ     SI, AX
-	VMULSD   (AX), X5, X0
-	VMOVDDUP 8(AX), X1
-	VPSRLQ   X6, X1, X2
-	VPSLLQ   $63, X2, X2
-	VPXOR    X2, X0, X0
-	VPXOR    (R11), X1, X1
-	VPBLENDD $3, X0, X1, X1
-	VMOVDQU  X1, (AX)
-	MOVL     $16, DX
-
-words:
-	VMOVDQU (AX)(DX*1), X1
-	VPXOR   (R11)(DX*1), X1, X1
-	VMOVDQU X1, (AX)(DX*1)
-	ADDQ    $16, DX
-	CMPQ    DX, R14
-	JCS     words
-	INCQ    CX
+	MOVL   (DI)(CX*4), AX
+	XORL   R9, (R8)(AX*4)
+	IMULQ  R14, AX
+	ADDQ   SI, AX
+	VMULSD (AX), X5, X0
+	PRODUCT(AX, AX)
+	INCQ   CX
 
 test:
 	CMPQ CX, R13
 	JCS  loop
+	VZEROUPPER
 	RET
 
 // func heavyAVX2(s *shard, rows []uint32) int

@@ -3,6 +3,7 @@
 
 #include "go_asm.h"
 #include "textflag.h"
+#include "product_amd64.h"
 
 DATA lanes<>+0(SB)/8, $0x0706050403020100
 DATA lanes<>+8(SB)/8, $0x0f0e0d0c0b0a0908
@@ -151,10 +152,7 @@ insert:
 TEXT ·pairAVX2(SB), NOSPLIT, $0-16
 	MOVQ s+0(FP), R15
 	MOVQ st+8(FP), AX
-	MOVQ step_change(AX), R11
-	MOVQ step_slot(AX), BX
-	ADDQ $32, BX
-	VMOVQ BX, X6                  // where the tag has the sign
+	AXIS(AX)
 	VPCMPEQD X7, X7, X7
 	VPSLLQ $63, X7, X7
 	MOVQ shard_rows(R15), SI
@@ -347,13 +345,9 @@ ghosts:
 TEXT ·spawnAVX2(SB), NOSPLIT, $8-40
 	MOVQ   s+0(FP), R15
 	MOVQ   st+8(FP), AX
-	MOVQ   step_change(AX), R11
 	MOVL   step_flips(AX), BX
 	MOVL   BX, flips-8(SP)
-	VMOVSD step_sin(AX), X5
-	MOVQ   step_slot(AX), BX
-	ADDQ   $32, BX
-	VMOVQ  BX, X6
+	AXIS(AX)
 	MOVQ   shard_rows(R15), SI
 	MOVQ   shard_hits(R15), DI
 	MOVQ   shard_labels(R15), R8
@@ -380,28 +374,13 @@ loop:
 	IMULQ  R14, BX
 	ADDQ   SI, AX
 	ADDQ   SI, BX
-
-	VMOVDDUP 8(AX), X1
-	VPSRLQ   X6, X1, X2
-	VPSLLQ   $63, X2, X2
-	VPXOR    X2, X0, X0
-	VPXOR    (R11), X1, X1
-	VPBLENDD $3, X0, X1, X1
-	VMOVDQU  X1, (BX)
-	MOVL     $16, DX
-
-words:
-	VMOVDQU (AX)(DX*1), X1
-	VPXOR   (R11)(DX*1), X1, X1
-	VMOVDQU X1, (BX)(DX*1)
-	ADDQ    $16, DX
-	CMPQ    DX, R14
-	JCS     words
-	INCQ    CX
+	PRODUCT(AX, BX)
+	INCQ   CX
 
 test:
 	CMPQ CX, R13
 	JCS  loop
+	VZEROUPPER
 	RET
 
 // func siftAVX2(s *shard, threshold float64) (dropped int, abs, squared float64)
