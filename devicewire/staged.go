@@ -73,6 +73,7 @@ type stagedWire struct {
 type slot struct {
 	memory  []byte
 	size    int
+	peer    int
 	copied  device.Event // the latest copy from or to the device
 	request collective.Request
 	posted  bool
@@ -104,29 +105,37 @@ func (w *stagedWire) round(ctx context.Context, s device.Stream, sends, recvs []
 	sendPieces, recvPieces := (toSend+piece-1)/piece, (toReceive+piece-1)/piece
 	from, into := Cursor{Messages: sends}, Cursor{Messages: recvs}
 
-	// In turn i piece i leaves the device, piece i-1 crosses, and piece i-2 lands.
-	for i := range max(sendPieces+1, recvPieces+2) {
+	// In turn i piece i leaves the device, and piece i-1 crosses. From this host it lands in
+	// the same turn, and from another in the next.
+	lag := 1
+	if len(recvs) > 0 && w.isRemote(recvs[0].Peer) {
+		lag = 2
+	}
+	for i := range max(sendPieces+1, recvPieces+lag) {
 		if i < sendPieces {
 			if err := w.outgoing(i).download(ctx, s, &from, min(piece, toSend-i*piece)); err != nil {
 				return err
 			}
 		}
+		var out, in *slot
 		if k := i - 1; k >= 0 && k < sendPieces {
-			out := w.outgoing(k)
+			out = w.outgoing(k)
+			out.peer = sends[0].Peer
 			if err := out.claim(ctx, w.device, device.Read); err != nil {
 				return err
 			}
-			out.request, out.posted = collective.Isend(w.link, out.memory[:out.size], sends[0].Peer, stagedTag), true
 		}
 		if k := i - 1; k >= 0 && k < recvPieces {
-			in := w.incoming(k)
+			in = w.incoming(k)
+			in.peer, in.size = recvs[0].Peer, min(piece, toReceive-k*piece)
 			if err := in.claim(ctx, w.device, device.Write); err != nil {
 				return err
 			}
-			in.size = min(piece, toReceive-k*piece)
-			in.request, in.posted = collective.Irecv(w.link, in.memory[:in.size], recvs[0].Peer, stagedTag), true
 		}
-		if k := i - 2; k >= 0 && k < recvPieces {
+		if err := w.cross(ctx, out, in); err != nil {
+			return err
+		}
+		if k := i - lag; k >= 0 && k < recvPieces {
 			if err := w.incoming(k).upload(ctx, s, &into); err != nil {
 				return err
 			}
@@ -135,12 +144,40 @@ func (w *stagedWire) round(ctx context.Context, s device.Stream, sends, recvs []
 	return nil
 }
 
+func (w *stagedWire) isRemote(peer int) bool { return w.link.Host(peer) != w.link.Host(w.link.Rank()) }
+
+// cross sends one slot and receives into another; either may be nil. Between hosts it
+// only starts them, which hides the network's latency. Within a host it finishes them:
+// the ranks' own cores make that copy, and a request that stayed open during a wait for
+// the device would move it to a background thread, at the cost of many wake-ups.
+func (w *stagedWire) cross(ctx context.Context, out, in *slot) (err error) {
+	if out != nil && w.isRemote(out.peer) {
+		out.request, out.posted = collective.Isend(w.link, out.piece(), out.peer, stagedTag), true
+		out = nil
+	}
+	if in != nil && w.isRemote(in.peer) {
+		in.request, in.posted = collective.Irecv(w.link, in.piece(), in.peer, stagedTag), true
+		in = nil
+	}
+	switch {
+	case out != nil && in != nil:
+		_, err = collective.Sendrecv(ctx, w.link, in.piece(), in.peer, stagedTag, out.piece(), out.peer, stagedTag)
+	case out != nil:
+		err = collective.Send(ctx, w.link, out.piece(), out.peer, stagedTag)
+	case in != nil:
+		_, err = collective.Recv(ctx, w.link, in.piece(), in.peer, stagedTag)
+	}
+	return err
+}
+
 func totalBytes(messages []Message) (n int) {
 	for _, m := range messages {
 		n += m.Buffer.Len
 	}
 	return n
 }
+
+func (p *slot) piece() []byte { return p.memory[:p.size] }
 
 // finish waits until the communicator has let go of the slot.
 func (p *slot) finish(ctx context.Context) error {
