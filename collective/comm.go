@@ -74,8 +74,8 @@ type (
 //	defer c.Span("halo").End()
 func (c *Comm) Span(name string) Span { return c.core.Span(name) }
 
-// OnBehalfOf is for libraries. It makes stall reports show the waits on c as the
-// library's own call, at the line of the program that made it, until it is called with nil.
+// OnBehalfOf is for libraries. It makes reports of stalls and mismatches show the waits on c
+// as the library's own call, at the line of the program that made it, until it is called with nil.
 func (c *Comm) OnBehalfOf(call fmt.Stringer) { c.core.OnBehalfOf(call) }
 
 func (c *Comm) start(k *engine.Collective) Request { return Request{c.core.Start(k)} }

@@ -2,6 +2,7 @@ package devicewire
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/rankwire/rankwire/collective"
@@ -39,6 +40,9 @@ func (g *Group) compare(ctx context.Context, problem error, calls ...call) error
 	}
 	g.digest = [3]uint64{own, problems, balance}
 	if err := collective.Allreduce(ctx, g.site.Link, g.digest[:], g.digest[:], collective.Sum); err != nil {
+		if failed, ok := errors.AsType[*collective.OpError](err); ok {
+			err = failed.Err // the program made no such Allreduce
+		}
 		return g.fail(err)
 	}
 	switch {

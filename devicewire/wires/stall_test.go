@@ -1,6 +1,7 @@
 package wires_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -53,5 +54,28 @@ func TestAStallNamesTheUsersCallAndLine(t *testing.T) {
 				t.Errorf("want %s at %s in: %v", want, line, err)
 			}
 		})
+	}
+}
+
+// Rank 1 leaves its loop early, and closes the group.
+func TestAnEarlyCloseNamesBothUsersCalls(t *testing.T) {
+	var lines [2]string
+	err := ranktest.Try(t, 2, func(ctx context.Context, r *rankwire.Rank) error {
+		d := devicetest.Host(t, host.Config{})
+		g, err := devicewire.Open(ctx, r.World, d, devicewire.Config{})
+		if err != nil {
+			return err
+		}
+		if g.Rank() == 1 {
+			lines[1] = nextLine()
+			return cmp.Or(g.Close(ctx), r.World.Barrier(ctx))
+		}
+		lines[0] = nextLine()
+		return devicewire.Bcast[float32](ctx, g, devicetest.Stream(t, d), devicetest.Alloc(t, d, 1024), 0)
+	})
+	for _, want := range []string{"devicewire.Bcast(256 x float32, root 0)", lines[0], "devicewire.Close()", lines[1]} {
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "Allreduce") {
+			t.Errorf("want %s, and no Allreduce, in: %v", want, err)
+		}
 	}
 }

@@ -27,9 +27,20 @@ func (ms *mismatches) collectiveState(c *Comm, tag int) mismatch.State {
 	return s
 }
 
+// asProgramMadeIt names the library call, if there is one, for which this rank is in a
+// collective or has freed c.
+func asProgramMadeIt(c *Comm, s mismatch.State, call mismatch.Call) mismatch.Call {
+	if l := c.onBehalf; l != nil && l.call != nil && (s.Running != 0 || s.Freed && !s.Started) {
+		call.Text, call.Site = l.call.String(), l.site.String()
+	}
+	return call
+}
+
 func (ms *mismatches) asked(p *peer, m frame.Message) {
-	if call, ok := ms.collectiveState(ms.comms.find(m.Comm), m.Tag).Answer(m.Signature); ok {
-		p.Send(frame.WithValue(m, frame.KindCall, call))
+	c := ms.comms.find(m.Comm)
+	s := ms.collectiveState(c, m.Tag)
+	if call, ok := s.Answer(m.Signature); ok {
+		p.Send(frame.WithValue(m, frame.KindCall, asProgramMadeIt(c, s, call)))
 	}
 }
 
@@ -62,8 +73,9 @@ func (ms *mismatches) settle(c *Comm, theirs mismatch.Call) {
 	if c.members == nil { // this rank has forgotten who else needs telling
 		c.members = []int{d.peer.Rank}
 	}
+	s := ms.collectiveState(c, d.tag)
 	ms.failures.revoke(c, mismatch.Explain(c.seqOf(d.tag),
-		mismatch.Side{Rank: me, Host: ms.cfg.Hosts[me], Call: ms.collectiveState(c, d.tag).Call()},
+		mismatch.Side{Rank: me, Host: ms.cfg.Hosts[me], Call: asProgramMadeIt(c, s, s.Call())},
 		mismatch.Side{Rank: d.peer.Rank, Host: ms.cfg.Hosts[d.peer.Rank], Call: theirs}, d.detail))
 }
 
