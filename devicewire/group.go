@@ -1,6 +1,7 @@
 package devicewire
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,6 +48,7 @@ type Group struct {
 	scratchUsed  device.Event  // the latest work on scratch
 	registered   []device.Buffer
 
+	recording      atomic.Pointer[recorder] // while the body of Prepare runs
 	prepared       map[*Prepared]bool
 	preparedCount  int
 	preparedStream device.Stream
@@ -166,7 +168,7 @@ func (g *Group) knownErr() error {
 // enter is claim for a call that uses the wire, which must not overtake
 // prepared work that was started before it.
 func (g *Group) enter(ctx context.Context, c *call) error {
-	if err := g.knownErr(); err != nil {
+	if err := cmp.Or(g.knownErr(), g.refuseInBody(c.Kind)); err != nil {
 		return err
 	}
 	if err := g.claim(c.Kind); err != nil {

@@ -1,6 +1,7 @@
 package devicewire
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,24 +30,22 @@ type Prepared struct {
 
 // Prepare records the collectives that body calls on s, and runs none of them.
 // Between them body may also call s.Copy, s.Fill and s.Launch; anything else on
-// s is an error, as are Send, Recv and Transfer. The buffers must stay where they
-// are until the Prepared is closed.
+// s is an error, as are Send, Recv, Transfer and the group's calls on another
+// stream. The buffers must stay where they are until the Prepared is closed.
 //
 // Prepare is collective. If a rank's body fails or the ranks' collectives differ,
 // it fails on all ranks and leaves the group usable.
 func (g *Group) Prepare(ctx context.Context, body func(s device.Stream) error) (*Prepared, error) {
-	r := &recorder{group: g}
-	problem := body(r)
-	r.ended = true
-	if problem == nil {
-		problem = r.problem
+	if err := g.refuseInBody(kindPrepare); err != nil {
+		return nil, err
 	}
+	steps, problem := g.record(body)
 	calls := []call{{Operation: Operation{Kind: kindPrepare}}}
 	if err := g.enter(ctx, &calls[0]); err != nil {
 		return nil, err
 	}
 	defer g.leave()
-	p := &Prepared{group: g, steps: r.steps}
+	p := &Prepared{group: g, steps: steps}
 	if problem == nil {
 		problem = p.allocate()
 	}
@@ -125,7 +124,7 @@ func (p *Prepared) runSteps(ctx context.Context) (err error) {
 // elsewhere that is [device.ErrUnsupported]. Any other error fails the group.
 func (p *Prepared) Start(ctx context.Context, s device.Stream) error {
 	g := p.group
-	if err := g.knownErr(); err != nil {
+	if err := cmp.Or(g.knownErr(), g.refuseInBody(kindStart)); err != nil {
 		return err
 	}
 	if err := g.claim(kindStart); err != nil {
@@ -199,6 +198,9 @@ func (p *Prepared) Wait(ctx context.Context, s device.Stream) error {
 	g := p.group
 	if g.closed.Load() {
 		return ErrClosed
+	}
+	if err := g.refuseInBody(kindWait); err != nil {
+		return err
 	}
 	if err := g.claim(kindWait); err != nil {
 		return err

@@ -16,6 +16,10 @@ func TestABadPrepareFailsOnAllRanksAndLeavesTheGroupUsable(t *testing.T) {
 	withGroup(t, 2, devicewire.Config{}, func(r rank, g *devicewire.Group, all device.Buffer) error {
 		ctx, b := r.ctx, all.Slice(0, 16)
 		sum := func(s device.Stream) error { return devicewire.Allreduce[float32](ctx, g, s, b, b, collective.Sum) }
+		earlier, err := g.Prepare(ctx, sum)
+		if err != nil {
+			return err
+		}
 		for _, tc := range []struct {
 			kind error
 			text string
@@ -27,6 +31,13 @@ func TestABadPrepareFailsOnAllRanksAndLeavesTheGroupUsable(t *testing.T) {
 			{collective.ErrMismatch, "Avg", func(s device.Stream) error { return devicewire.Allreduce[float32](ctx, g, s, b, b, devicewire.Avg) }},
 			{collective.ErrArgument, "no root 7", func(s device.Stream) error { return devicewire.Bcast[byte](ctx, g, s, b, 7) }},
 			{collective.ErrArgument, "Send cannot", func(s device.Stream) error { return devicewire.Send[byte](ctx, g, s, b, 0) }},
+			{collective.ErrArgument, "the stream that the body was given", func(device.Stream) error { return sum(r.stream) }},
+			{collective.ErrArgument, "Prepared.Start cannot", func(s device.Stream) error { return earlier.Start(ctx, s) }},
+			{collective.ErrArgument, "Prepared.Wait cannot", func(s device.Stream) error { return earlier.Wait(ctx, s) }},
+			{collective.ErrArgument, "Prepare cannot", func(device.Stream) error {
+				_, err := g.Prepare(ctx, sum)
+				return err
+			}},
 			{collective.ErrArgument, "no overlap", func(s device.Stream) error { return s.Copy(b, b) }},
 			{collective.ErrArgument, "Sync cannot", func(s device.Stream) error {
 				_ = s.Sync(ctx)

@@ -24,6 +24,29 @@ type recorder struct {
 	ended   bool
 }
 
+// record runs the body of Prepare, and returns its steps.
+func (g *Group) record(body func(s device.Stream) error) ([]step, error) {
+	r := &recorder{group: g}
+	g.recording.Store(r)
+	defer g.recording.Store(nil)
+	err := body(r)
+	r.ended = true
+	return r.steps, cmp.Or(err, r.problem)
+}
+
+// refuseInBody fails a call that the body of Prepare makes past the recorder. It
+// would run once, and then be missing from every Start.
+func (g *Group) refuseInBody(kind Kind) error {
+	r := g.recording.Load()
+	switch {
+	case r == nil:
+		return nil
+	case kind <= kindAlltoallv:
+		return r.add(step{}, fmt.Errorf("%v within Prepare needs the stream that the body was given", kind))
+	}
+	return r.refuse(kind.String())
+}
+
 func (r *recorder) add(s step, problem error) error {
 	if r.ended {
 		problem = errors.New("the stream of Prepare was used after its body had returned")
