@@ -6,20 +6,11 @@ import (
 	"github.com/rankwire/rankwire/internal/memory"
 )
 
-// stores chooses how a writer fills its queue. The reader has every line of the last lap in
-// its cache. Ordinary stores must take each line back, which is cheap if the two cores share a
-// cache and several times dearer if not. Streaming stores go around the caches, at the same
-// middling cost wherever the reader is.
-//
-// Which is better differs between processors, and changes when a rank or a virtual core
-// moves. So the writer now and then times a piece with each.
+// stores chooses how a writer fills its queue, whose reader has every line of the last lap
+// in its cache. It times one piece now and then.
 type stores struct {
-	streaming bool
-	written   int // bytes since the last sample
-	samples   uint
-	// The latest costs of each kind, in picoseconds a byte. An interruption only ever adds to
-	// a cost, so the lower of two counts.
-	cached, streamed [2]int64
+	memory.StoreTrial
+	written int // bytes since the last sample
 }
 
 const (
@@ -28,6 +19,10 @@ const (
 	claimBytes  = 4 << 10
 	sampleBytes = 512 << 10
 )
+
+// samples seldom times streaming, whose cost hardly changes. On an EPYC, ordinary stores
+// cost twice as much within a die, and six times as much between dies.
+var samples = memory.StorePlan{Streamed: 1, Ordinary: 7, Cycle: 8, Keep: 2, Margin: 3.5}
 
 var epoch = time.Now()
 
@@ -38,12 +33,13 @@ func (s *stores) copy(dst, piece []byte) {
 	}
 	s.written += len(piece)
 	if s.written < sampleBytes {
-		store(dst, piece, s.streaming)
+		store(dst, piece, s.Streaming())
 		return
 	}
+	s.written = 0
 	began := time.Since(epoch)
-	store(dst, piece, s.samplesStreaming())
-	s.record(1000 * (time.Since(epoch) - began).Nanoseconds() / int64(len(piece)))
+	store(dst, piece, s.StreamsNext(&samples))
+	s.Record(&samples, time.Since(epoch)-began, len(piece))
 }
 
 func store(dst, piece []byte, streaming bool) {
@@ -52,23 +48,4 @@ func store(dst, piece []byte, streaming bool) {
 	} else {
 		memory.Copy(dst, piece)
 	}
-}
-
-// samplesStreaming says which kind the next sample times. The cost of streaming hardly changes.
-func (s *stores) samplesStreaming() bool { return s.samples%8 == 0 }
-
-func (s *stores) record(cost int64) {
-	costs := &s.cached
-	if s.samplesStreaming() {
-		costs = &s.streamed
-	}
-	costs[0], costs[1] = cost, costs[0]
-	if costs[1] == 0 {
-		costs[1] = cost
-	}
-	s.written = 0
-	s.samples++
-	// Streaming also makes the reader go to memory, so it must win by far. On an EPYC, ordinary
-	// stores cost twice as much within a die, and six times as much between dies.
-	s.streaming = 2*min(s.cached[0], s.cached[1]) > 7*min(s.streamed[0], s.streamed[1])
 }

@@ -1,19 +1,22 @@
 package mailbox
 
-import "testing"
+import (
+	"testing"
+	"time"
+)
 
 func TestStoresFollowTheDistanceAndIgnoreOneInterruption(t *testing.T) {
 	var s stores
-	sample := func(cached int64) bool {
-		if s.samplesStreaming() {
-			s.record(25)
+	sample := func(cached time.Duration) bool {
+		if s.StreamsNext(&samples) {
+			s.Record(&samples, 25, 1000)
 		}
-		s.record(cached)
-		return s.streaming
+		s.Record(&samples, cached, 1000)
+		return s.Streaming()
 	}
 	const near, far = 50, 160
 	for i, step := range []struct {
-		cached    int64
+		cached    time.Duration
 		streaming bool
 	}{{near, false}, {near, false}, {5000, false}, {near, false}, {far, false}, {far, true}, {far, true}, {far, true}, {far, true}, {near, false}} {
 		if got := sample(step.cached); got != step.streaming {

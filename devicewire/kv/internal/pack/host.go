@@ -12,28 +12,36 @@ import (
 // the rate.
 const streamBytes = 1 << 20
 
+// trialBytes is the smallest copy that is worth timing.
+const trialBytes = 64 << 10
+
+// storePlan times the kinds of store into shared slots. A phase outlasts a ring of slots.
+var storePlan = memory.StorePlan{Streamed: 8, Ordinary: 8, Cycle: 256, Settle: 4, Keep: 4, Margin: 1.2}
+
 // A Host copies on the CPU. It is for one goroutine at a time.
 type Host struct {
 	Buffers [][]byte // the cache
 	// Shared says that another core reads what is gathered.
 	Shared bool
 
-	stores  storeTrial
-	heat    memory.Heat
-	scratch [batchLen]int
+	stores    memory.StoreTrial
+	streaming bool // the kind of store that gathers now
+	heat      memory.Heat
+	scratch   [batchLen]int
 }
 
 // Copy moves the bytes of t's packed form that start at from and fill packed.
 func (h *Host) Copy(t *Table, from int, packed []byte) {
 	if h.Shared && t.direction == Gather && len(packed) >= trialBytes {
-		defer func(start time.Time, n int) { h.stores.record(time.Since(start), n) }(time.Now(), len(packed))
+		h.streaming = h.stores.StreamsNext(&storePlan)
+		defer func(start time.Time, n int) { h.stores.Record(&storePlan, time.Since(start), n) }(time.Now(), len(packed))
 	}
 	h.heat.Note(packed)
 	for b := range t.batches(from, from+len(packed), &h.scratch) {
 		n := b.width * len(b.offsets)
 		h.heat.Sample(&h.Buffers[b.buffer][b.offsets[0]], n)
 		if t.direction == Gather {
-			gather(packed[:n], h.Buffers[b.buffer], b.offsets, b.width, h.stores.streaming)
+			gather(packed[:n], h.Buffers[b.buffer], b.offsets, b.width, h.streaming)
 		} else {
 			scatter(h.Buffers[b.buffer], packed[:n], b.offsets, b.width, t.bytes >= streamBytes)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/rankwire/rankwire/device"
 	"github.com/rankwire/rankwire/device/devicetest"
 	"github.com/rankwire/rankwire/device/host"
+	"github.com/rankwire/rankwire/internal/memory"
 	"github.com/rankwire/rankwire/partition/kvplan"
 )
 
@@ -81,16 +82,17 @@ func trials(n int) int {
 }
 
 func TestStoresFollowTheFasterKind(t *testing.T) {
-	var s storeTrial
+	var s memory.StoreTrial
 	for _, ordinary := range []time.Duration{80, 300, 300, 80} { // against 100 for streaming
 		slower := 0
-		for i := range 2 * cycleCopies {
-			took := map[bool]time.Duration{false: ordinary, true: 100}[s.streaming]
-			if s.record(took, 1<<20); i >= cycleCopies && took > min(ordinary, 100) {
+		for i := range 2 * storePlan.Cycle {
+			took := map[bool]time.Duration{false: ordinary, true: 100}[s.StreamsNext(&storePlan)]
+			s.Record(&storePlan, took, 1<<20)
+			if i >= storePlan.Cycle && took > min(ordinary, 100) {
 				slower++
 			}
 		}
-		if slower != phaseCopies {
+		if slower != storePlan.Streamed {
 			t.Errorf("ordinary stores take %d: %d copies of a cycle used the slower kind", ordinary, slower)
 		}
 	}
@@ -107,7 +109,7 @@ func TestHostCopiesAnyRange(t *testing.T) {
 				t.Fatalf("the table has %d bytes, want %d", table.Bytes(), len(packed))
 			}
 			if trial%2 == 0 {
-				table.bytes, h.stores.streaming = streamBytes, true
+				table.bytes, h.streaming = streamBytes, true
 			}
 			ranges(rng, len(packed), func(from, to int) { h.Copy(table, from, packed[from:to]) })
 		}
