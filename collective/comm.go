@@ -29,6 +29,9 @@ type Comm struct {
 // World returns the Comm of all ranks. It is for package rankwire, whose Rank.World it is.
 func World(e *endpoint.Endpoint) *Comm { return newComm(e, e.World()) }
 
+// EndpointOf is the reverse, for the MPI library.
+func EndpointOf(c *Comm) *endpoint.Endpoint { return c.endpoint }
+
 func newComm(e *endpoint.Endpoint, core *engine.Comm) *Comm {
 	return &Comm{core: core, endpoint: e, at: call.Place{Rank: core.Rank(), Size: len(core.Members())}}
 }

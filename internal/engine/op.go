@@ -19,11 +19,12 @@ const (
 	collectiveOp // its transfers are ops too
 	prefetchOp   // gets an offered message into the engine's memory, ahead of its receive
 	accessOp     // a one-sided call
+	taskOp       // work outside the engine, which a request stands for
 	refusedOp    // only holds the error of a non-blocking call
 )
 
 func (k opKind) String() string {
-	return [...]string{"Send", "Recv", "Probe", "collective", "Recv", "one-sided call", "call"}[k]
+	return [...]string{"Send", "Recv", "Probe", "collective", "Recv", "one-sided call", "task", "call"}[k]
 }
 
 // opState is explained in the package's comment.
@@ -124,7 +125,7 @@ func (o *op) awaits(rank int) bool {
 }
 
 func (o *op) name() string {
-	if o.kind == collectiveOp || o.kind == accessOp {
+	if o.kind == collectiveOp || o.kind == accessOp || o.kind == taskOp {
 		return o.label.Text
 	}
 	return o.kind.String()

@@ -138,6 +138,34 @@ func (r Request) Wait(ctx context.Context) (Status, error) {
 	return s, err
 }
 
+// Ended reports whether Wait would return at once. It makes no progress.
+func (r Request) Ended() bool {
+	if r.op == nil {
+		return true
+	}
+	r.e.lock.Lock()
+	defer r.e.lock.Unlock()
+	return !r.pending()
+}
+
+// Withdraw ends a receive that has matched nothing, as if it were from NoRank, and reports
+// whether it was one. The request must still be finished.
+func (r Request) Withdraw() bool {
+	if r.op == nil {
+		return false
+	}
+	r.e.lock.Lock()
+	defer r.e.lock.Unlock()
+	o := r.op
+	if !r.live() || o.kind != recvOp || !o.withdrawable() {
+		return false
+	}
+	r.e.receiver.withdraw(o)
+	o.entry.Source = NoRank
+	o.finish(nil)
+	return true
+}
+
 // Test makes some progress without blocking, and finishes the request if it has ended.
 func (r Request) Test() (s Status, done bool, err error) {
 	e := r.e
@@ -162,7 +190,7 @@ func (r Request) Test() (s Status, done bool, err error) {
 	return s, done, err
 }
 
-var testNames = [...]string{sendOp: "Test on a Send", recvOp: "Test on a Recv", collectiveOp: "Test", accessOp: "Test on a one-sided call"}
+var testNames = [...]string{sendOp: "Test on a Send", recvOp: "Test on a Recv", collectiveOp: "Test", accessOp: "Test on a one-sided call", taskOp: "Test"}
 
 // Outcome is how a request ended.
 type Outcome struct {

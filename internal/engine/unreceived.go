@@ -15,6 +15,8 @@ type unreceived struct {
 	sends callsite.Sends
 	first error
 	count int
+	// warn, if set, takes the error, which is then none of Close.
+	warn func(error)
 }
 
 // returnToSender tells the sender of an unexpected message that it will not be received.
@@ -46,6 +48,10 @@ func (u *unreceived) err() error {
 	more := ""
 	if u.count > 1 {
 		more = fmt.Sprintf(" (and %d more)", u.count-1)
+	}
+	if u.warn != nil {
+		u.warn(fmt.Errorf("%w%s", u.first, more))
+		return nil
 	}
 	return fmt.Errorf("%w%s; a receiver discards messages on purpose with Free", u.first, more)
 }

@@ -18,20 +18,23 @@ const module = "github.com/rankwire/rankwire"
 // and it covers the folders beneath.
 var rows = [][]string{
 	{"cmd", "examples", "integration", "ranktest", "metrics"},
-	{"devicewire/kv"},
+	{"mpi/libcore"},
+	{"mpi/internal/all"},
+	{"mpi/internal/env", "mpi/internal/point", "mpi/internal/comms", "mpi/internal/coll", "mpi/internal/types", "mpi/internal/rma", "mpi/internal/files"},
+	{"devicewire/kv", "mpi/internal/core"},
 	{".", "launcher", "internal/bench", "internal/arenatrace"},
 	{"devicewire/exchange", "devicewire/wires", "devicewire/wiretest"},
 	{"devicewire/nccl", "devicewire/ipc"},
 	{"devicewire"},
 	{"collective/collectivetest", "internal/windowtest"},
 	{"collective", "ring", "internal/broker", "device/devicetest", "device/gorgonia"},
-	{"internal/fileio"},
+	{"internal/fileio", "mpi/internal/abi", "mpi/internal/shim", "mpi/internal/gen"},
 	{"internal/endpoint", "internal/call", "mpi/internal/typemap"},
 	{"internal/engine"},
 	{"transport/shm", "transport/tcp", "transport/nats", "transport/inproc", "transport/transporttest", "device/host", "device/cuda", "arena", "internal/jobenv"},
 	{"transport/internal", "device/internal", "internal/rendezvous"},
 	{"transport", "device", "partition/kvplan"},
-	{"partition", "nativetrace", "internal/layout", "internal/hostmem", "internal/clib/clibtest"},
+	{"partition", "nativetrace", "internal/layout", "internal/hostmem", "internal/clib/clibtest", "mpi/internal/table", "mpi/internal/symbolize"},
 	{"internal"},
 }
 
@@ -42,7 +45,7 @@ var confined = map[string][]string{
 	"github.com/ebitengine/purego":   {"device/cuda", "devicewire/nccl", "internal/clib"},
 	"github.com/vmihailenco/msgpack": {"internal/codec"},
 	"gorgonia.org/cu":                {"device/gorgonia", "examples/ownkernel"},
-	"C":                              {"nativetrace"},
+	"C":                              {"nativetrace", "mpi/libcore"},
 }
 
 func under(pkg, pattern string) bool { return pkg == pattern || strings.HasPrefix(pkg, pattern+"/") }

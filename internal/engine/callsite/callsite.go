@@ -55,6 +55,9 @@ var module = strings.TrimSuffix(reflect.TypeFor[Stack]().PkgPath(), "internal/en
 // resolve returns the first line outside this module's communication packages. If
 // there is none, as on a goroutine of one of them, it is the first outside the core.
 func resolve(pcs []uintptr) (line string) {
+	if foreign {
+		return Foreign(pcs[0])
+	}
 	if end := slices.Index(pcs, 0); end >= 0 {
 		pcs = pcs[:end]
 	}

@@ -2,6 +2,8 @@
 
 // func walkFrames(pcs *uintptr, n int)
 TEXT ·walkFrames(SB), NOSPLIT|NOFRAME, $0-16
+	CMPB ·foreign(SB), $0
+	JNE  fromC
 	MOVQ pcs+0(FP), DI
 	MOVQ n+8(FP), CX
 	LEAQ -8(DI)(CX*8), CX // the last place
@@ -22,6 +24,9 @@ frame:
 
 done:
 	RET
+
+fromC:
+	JMP ·captureForeign(SB)
 
 // func Goroutine() uintptr
 TEXT ·Goroutine(SB), NOSPLIT, $0-8

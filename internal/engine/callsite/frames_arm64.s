@@ -2,6 +2,9 @@
 
 // func walkFrames(pcs *uintptr, n int)
 TEXT ·walkFrames(SB), NOSPLIT|NOFRAME, $0-16
+	MOVBU ·foreign(SB), R0
+	CBNZ  R0, fromC
+
 	MOVD pcs+0(FP), R0
 	MOVD R29, R1
 	MOVD n+8(FP), R2
@@ -24,6 +27,9 @@ end:
 
 done:
 	RET
+
+fromC:
+	JMP ·captureForeign(SB)
 
 // func Goroutine() uintptr
 TEXT ·Goroutine(SB), NOSPLIT, $0-8

@@ -9,6 +9,10 @@ import (
 )
 
 func walkFrames(first *uintptr, n int) {
+	if foreign {
+		captureForeign(first, n)
+		return
+	}
 	pcs := unsafe.Slice(first, n)
 	clear(pcs[runtime.Callers(4, pcs):])
 }

@@ -8,6 +8,9 @@ import "time"
 type Threads struct {
 	// Reserve is nil if nobody gives any.
 	Reserve func() (release func())
+	// Tied says that callers are tied to threads of their own, and that there are spare ones.
+	// A goroutine that yields would then only pay for two switches of thread.
+	Tied bool
 
 	release  func()
 	neededAt time.Duration

@@ -202,8 +202,15 @@ func (ws *Waiters) PollOnce() {
 // yieldThread lets other goroutines run.
 func (ws *Waiters) yieldThread() {
 	ws.Lock.Unlock()
-	runtime.Gosched()
+	ws.letOthersRun()
 	ws.Lock.Lock()
+}
+
+// letOthersRun is the yield itself, without the lock.
+func (ws *Waiters) letOthersRun() {
+	if !ws.Threads.Tied || ws.Lock.Wanted() {
+		runtime.Gosched()
+	}
 }
 
 // lookForContest has a goroutine that waits aside yield once, to see whether another
@@ -224,7 +231,7 @@ func (ws *Waiters) yieldCore(turn int) {
 	processes := !ws.Pace.Goroutines || turn%16 == 0
 	ws.Lock.Unlock()
 	if goroutines {
-		runtime.Gosched()
+		ws.letOthersRun()
 	}
 	if processes {
 		yieldCore()

@@ -1,0 +1,9 @@
+// Package all binds every MPI function that works.
+package all
+
+import (
+	// Each binds a chapter of the standard.
+	_ "github.com/rankwire/rankwire/mpi/internal/comms"
+	_ "github.com/rankwire/rankwire/mpi/internal/env"
+	_ "github.com/rankwire/rankwire/mpi/internal/point"
+)

@@ -1,0 +1,115 @@
+package core
+
+import (
+	"fmt"
+	"runtime/debug"
+	"slices"
+
+	"github.com/rankwire/rankwire/internal/engine/callsite"
+	"github.com/rankwire/rankwire/mpi/internal/abi"
+	"github.com/rankwire/rankwire/mpi/internal/symbolize"
+	"github.com/rankwire/rankwire/mpi/internal/table"
+)
+
+// Binding ties C functions to the generated code that decodes their arguments.
+type Binding struct {
+	Names   []string
+	Anytime bool // they work before MPI_Init and after MPI_Finalize
+	Run     func(c *abi.Call) (abi.Word, error)
+}
+
+var (
+	bindings = make([]Binding, len(abi.Functions))
+	ids      = func() map[string]int {
+		ids := make(map[string]int, len(abi.Functions))
+		for id, f := range abi.Functions {
+			ids[f.Name] = id
+		}
+		return ids
+	}()
+)
+
+// Bind makes functions work. Packages call it as they are initialized.
+func Bind(list ...Binding) {
+	for _, b := range list {
+		for _, name := range b.Names {
+			id, found := ids[name]
+			if !found || bindings[id].Run != nil {
+				panic(name + " is not in the table, or is bound twice")
+			}
+			bindings[id] = b
+		}
+	}
+}
+
+// Bound reports whether a function works.
+func Bound(name string) bool { return bindings[ids[name]].Run != nil }
+
+// Prepare sets the ABI, and makes the predefined objects. See [abi.Choose].
+func Prepare(a table.ABI, symbolic []abi.Word) {
+	abi.Choose(a, symbolic)
+	for _, t := range Tables {
+		t.prepare()
+	}
+	callsite.UseForeignCallers(symbolize.Caller)
+}
+
+// Dispatch serves a call, and returns its C result.
+func Dispatch(c *abi.Call) (result abi.Word) {
+	returned := false
+	defer func() {
+		if !returned {
+			result = recovered(c, recover())
+		}
+	}()
+	debug.SetPanicOnFault(true) // a bad buffer is the program's fault
+	callsite.EnterFrom(c.Caller)
+	b := &bindings[c.ID]
+	if b.Run == nil || phase != Running && !b.Anytime {
+		refuseCall(b)
+	}
+	result, err := b.Run(c)
+	returned = true
+	if err != nil {
+		return raise(c, err)
+	}
+	return result
+}
+
+func refuseCall(b *Binding) {
+	switch {
+	case b.Run == nil:
+		abi.Refuse(abi.ErrUnsupported, "rankwire's MPI library does not have this function")
+	case phase == Unstarted:
+		abi.Refuse(abi.ErrOther, "MPI_Init has not been called")
+	}
+	abi.Refuse(abi.ErrOther, "MPI_Finalize has been called")
+}
+
+// recovered turns a refusal into an error. Any other panic may have left a lock held, and ends the rank.
+func recovered(c *abi.Call, value any) abi.Word {
+	switch v := value.(type) {
+	case *abi.Error:
+		return raise(c, v)
+	case interface{ Addr() uintptr }:
+		crash(Describe(c, fmt.Errorf("an argument leads to the address %#x, which is not the program's memory on the host", v.Addr())))
+	default:
+		crash(Describe(c, fmt.Errorf("panic: %v\n\n%s", v, debug.Stack())))
+	}
+	return 0
+}
+
+// Describe names the call that an error ended, and the program's line.
+func Describe(c *abi.Call, err error) error {
+	return fmt.Errorf("%s%s: %w", c.Function().Name, callsite.At(callsite.Foreign(c.Caller)), err)
+}
+
+// subject returns the communicator, window or file that a call is about, or nil.
+func subject(c *abi.Call) *Object {
+	params := c.Function().Params
+	i := slices.IndexFunc(params, func(p table.Param) bool { return p.Type == "Comm" || p.Type == "Win" || p.Type == "File" })
+	if i >= 0 {
+		return Tables[params[i].Type].Object(c.Args[i])
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+package core
+
+import "github.com/rankwire/rankwire/mpi/internal/abi"
+
+// Handle is an argument that has not been checked, because it may not be significant.
+type Handle[T Handled] struct {
+	Table *Table[T]
+	Word  abi.Word
+}
+
+// Get returns the object, and refuses a bad handle.
+func (h Handle[T]) Get() T { return h.Table.Get(h.Word) }
+
+// GetOrNil is Get, but returns nil for the null handle.
+func (h Handle[T]) GetOrNil() T { return h.Table.GetOrNil(h.Word) }
+
+// Ref is the address of a handle, or of an array of them.
+type Ref[T Handled] struct {
+	Table   *Table[T]
+	Address abi.Address
+}
+
+// At returns the address of an element.
+func (r Ref[T]) At(i int) Ref[T] {
+	if r.Address == 0 {
+		abi.Refuse(abi.ErrArg, "an array of MPI_%s is a null pointer", r.Table.kind)
+	}
+	if r.narrow() {
+		return Ref[T]{r.Table, r.Address + abi.Address(4*i)}
+	}
+	return Ref[T]{r.Table, r.Address + abi.Address(8*i)}
+}
+
+func (r Ref[T]) narrow() bool { return r.Table.mask>>32 == 0 }
+
+// Word returns the handle.
+func (r Ref[T]) Word() abi.Word {
+	if r.narrow() {
+		return abi.Word(*(*uint32)(r.Address.Pointer()))
+	}
+	return *(*abi.Word)(r.Address.Pointer())
+}
+
+// Get returns the object, and refuses a bad handle.
+func (r Ref[T]) Get() T { return r.Table.Get(r.Word()) }
+
+// GetOrNil is Get, but returns nil for the null handle.
+func (r Ref[T]) GetOrNil() T { return r.Table.GetOrNil(r.Word()) }
+
+// Set stores the handle of an object that is in the table, or the null handle for nil.
+func (r Ref[T]) Set(object T) {
+	var none T
+	if object == none {
+		r.SetNull()
+	} else {
+		r.store(object.Base().Handle)
+	}
+}
+
+// SetNew adds an object to the table, and stores its handle.
+func (r Ref[T]) SetNew(object T) { r.Set(r.Table.Add(object)) }
+
+// SetNull stores the null handle.
+func (r Ref[T]) SetNull() { r.store(r.Table.null) }
+
+func (r Ref[T]) store(handle abi.Word) {
+	if r.narrow() {
+		*(*uint32)(r.Address.Pointer()) = uint32(handle)
+	} else {
+		*(*abi.Word)(r.Address.Pointer()) = handle
+	}
+}

@@ -1,0 +1,75 @@
+package core
+
+import "slices"
+
+// orphans are the requests that the program has freed while they were active. They end by themselves,
+// and are recycled whenever their number has doubled.
+var orphans struct {
+	Mutex
+	list  []*Request
+	sweep int
+}
+
+// Free gives up the program's handle of a request.
+func (r *Request) Free() error {
+	if !r.active || r.Test(false) {
+		return r.retire()
+	}
+	orphans.Lock()
+	orphans.list = append(orphans.list, r)
+	due := len(orphans.list) > orphans.sweep
+	orphans.Unlock()
+	if due {
+		SweepOrphans()
+	}
+	return nil
+}
+
+// retire recycles a request that nobody will complete. MPI makes its error fatal.
+func (r *Request) retire() error {
+	if r.active && r.err != nil {
+		Fail(r.err)
+	}
+	return r.recycle()
+}
+
+// SweepOrphans recycles the freed requests that have ended.
+func SweepOrphans() {
+	orphans.Lock()
+	list := orphans.list
+	orphans.list = nil
+	orphans.Unlock()
+	list = slices.DeleteFunc(list, func(r *Request) bool {
+		ended := r.Test(false)
+		if ended {
+			_ = r.retire() // no call is left to return it
+		}
+		return ended
+	})
+	orphans.Lock()
+	orphans.list = append(list, orphans.list...)
+	orphans.sweep = 2 * len(orphans.list)
+	orphans.Unlock()
+}
+
+// finishRequests ends the requests that are left at MPI_Finalize. The engine would call each an
+// error, but a peer may still need a send, and a receive that nothing has matched is harmless.
+func finishRequests() {
+	var left []*Request
+	for r := range Requests.All() {
+		if r.active && r.Special == nil {
+			left = append(left, r)
+		}
+	}
+	for _, r := range left {
+		if r.Receiver != nil {
+			r.First.Withdraw()
+		}
+	}
+	for _, r := range left {
+		r.wait()
+		if r.err != nil {
+			Warn("a request that was never completed failed: %v", r.err)
+		}
+	}
+}

@@ -1,0 +1,233 @@
+package point
+
+import (
+	"fmt"
+
+	"github.com/rankwire/rankwire/mpi/internal/abi"
+	"github.com/rankwire/rankwire/mpi/internal/core"
+)
+
+type requestRef = core.Ref[*core.Request]
+
+var errInStatus = abi.Named("MPI_ERR_IN_STATUS")
+
+// setEmpty fills in the status of a request that is null or inactive.
+func setEmpty(status abi.Status) {
+	if status != 0 {
+		status.Set(abi.Empty)
+		*status.Code() = 0
+	}
+}
+
+// list is an array of requests in a call that completes some.
+type list struct {
+	handles requestRef
+	count   int
+	// keep says that the call only looks, as MPI_Request_get_status does.
+	keep bool
+}
+
+func listOf(count int, handles requestRef, keep bool) list {
+	if count < 0 {
+		abi.Refuse(abi.ErrCount, "the count of requests is %d", count)
+	}
+	return list{handles, count, keep}
+}
+
+func (l list) at(i int) *core.Request { return core.RequestAt(l.handles.At(i).Word()) }
+
+// finish reports a request that has ended, or is not active.
+func (l list) finish(i int, r *core.Request, status abi.Status) error {
+	switch {
+	case !r.Active():
+		setEmpty(status)
+		return nil
+	case l.keep:
+		return r.Report(status)
+	}
+	return r.Complete(l.handles.At(i), status)
+}
+
+// failures gathers the errors of a call that finishes many requests. MPI has it set the statuses'
+// error codes only if one fails.
+type failures struct {
+	statuses abi.Status
+	first    error
+}
+
+// add takes the outcome for the next status, which is the i-th.
+func (f *failures) add(i int, err error) {
+	if err != nil && f.first == nil {
+		f.first = &abi.Error{Code: errInStatus.Value, Cause: fmt.Errorf("a request failed: %w", err)}
+		for earlier := range i {
+			f.setCode(earlier, nil)
+		}
+	}
+	if f.first != nil {
+		f.setCode(i, err)
+	}
+}
+
+func (f *failures) setCode(i int, err error) {
+	if f.statuses != 0 {
+		*f.statuses.At(i).Code() = int32(core.CodeOf(err))
+	}
+}
+
+func (l list) waitAll(statuses abi.Status) error {
+	f := failures{statuses: statuses}
+	for i := range l.count {
+		r := l.at(i)
+		if r.Active() {
+			r.Wait()
+		}
+		f.add(i, l.finish(i, r, statuses.At(i)))
+	}
+	return f.first
+}
+
+func (l list) testAll(flag abi.Out, statuses abi.Status) error {
+	for i := range l.count {
+		if r := l.at(i); r.Active() && !r.Test(true) {
+			flag.SetFlag(false)
+			return nil
+		}
+	}
+	flag.SetFlag(true)
+	return l.waitAll(statuses)
+}
+
+// firstEnded returns the index of a request that has ended, or -1. It makes progress once, or if
+// block is set until there is one.
+func (l list) firstEnded(block bool) (index int, anyActive bool) {
+	var few [16]*core.Request
+	requests := few[:0]
+	for i := range l.count {
+		r := l.at(i)
+		if r.Active() {
+			if r.Ended() || !block && r.Test(!anyActive) {
+				return i, true
+			}
+			anyActive = true
+		}
+		if block {
+			requests = append(requests, r)
+		}
+	}
+	if block && anyActive {
+		return core.WaitAny(requests), true
+	}
+	return -1, anyActive
+}
+
+// one finishes any one request, and reports false if all are still in progress.
+func (l list) one(block bool, index abi.Out, status abi.Status) (done bool, err error) {
+	i, anyActive := l.firstEnded(block)
+	if i >= 0 {
+		index.Set(i)
+		return true, l.finish(i, l.at(i), status)
+	}
+	index.Set(abi.Undefined.Value)
+	if !anyActive {
+		setEmpty(status)
+	}
+	return !anyActive, nil
+}
+
+func (l list) some(block bool, count abi.Out, indices abi.Ints, statuses abi.Status) error {
+	first, anyActive := l.firstEnded(block)
+	if !anyActive {
+		count.Set(abi.Undefined.Value)
+		return nil
+	}
+	f, n := failures{statuses: statuses}, 0
+	for i := 0; first >= 0 && i < l.count; i++ {
+		if r := l.at(i); r.Active() && r.Test(false) {
+			indices.Set(n, i)
+			f.add(n, l.finish(i, r, statuses.At(n)))
+			n++
+		}
+	}
+	count.Set(n)
+	return f.first
+}
+
+//mpi:call MPI_Wait
+func wait(handle core.Ref[*core.Request], status abi.Status) error {
+	r := core.RequestAt(handle.Word())
+	if !r.Active() {
+		setEmpty(status)
+		return nil
+	}
+	r.Wait()
+	return r.Complete(handle, status)
+}
+
+//mpi:call MPI_Test
+func test(handle core.Ref[*core.Request], flag abi.Out, status abi.Status) error {
+	return list{handles: handle}.testOne(core.RequestAt(handle.Word()), flag, status)
+}
+
+//mpi:call MPI_Request_get_status
+func getStatus(handle core.Handle[*core.Request], flag abi.Out, status abi.Status) error {
+	return list{keep: true}.testOne(core.RequestAt(handle.Word), flag, status)
+}
+
+func (l list) testOne(r *core.Request, flag abi.Out, status abi.Status) error {
+	done := !r.Active() || r.Test(true)
+	flag.SetFlag(done)
+	if !done {
+		return nil
+	}
+	return l.finish(0, r, status)
+}
+
+//mpi:call MPI_Waitall
+func waitall(count int, handles core.Ref[*core.Request], statuses abi.Status) error {
+	return listOf(count, handles, false).waitAll(statuses)
+}
+
+//mpi:call MPI_Testall
+func testall(count int, handles core.Ref[*core.Request], flag abi.Out, statuses abi.Status) error {
+	return listOf(count, handles, false).testAll(flag, statuses)
+}
+
+//mpi:call MPI_Request_get_status_all
+func getStatusAll(count int, handles core.Ref[*core.Request], flag abi.Out, statuses abi.Status) error {
+	return listOf(count, handles, true).testAll(flag, statuses)
+}
+
+//mpi:call MPI_Waitany
+func waitany(count int, handles core.Ref[*core.Request], index abi.Out, status abi.Status) error {
+	_, err := listOf(count, handles, false).one(true, index, status)
+	return err
+}
+
+//mpi:call MPI_Testany
+func testany(count int, handles core.Ref[*core.Request], index, flag abi.Out, status abi.Status) error {
+	done, err := listOf(count, handles, false).one(false, index, status)
+	flag.SetFlag(done)
+	return err
+}
+
+//mpi:call MPI_Request_get_status_any
+func getStatusAny(count int, handles core.Ref[*core.Request], index, flag abi.Out, status abi.Status) error {
+	done, err := listOf(count, handles, true).one(false, index, status)
+	flag.SetFlag(done)
+	return err
+}
+
+//mpi:call MPI_Waitsome
+func waitsome(count int, handles core.Ref[*core.Request], done abi.Out, indices abi.Ints, statuses abi.Status) error {
+	return listOf(count, handles, false).some(true, done, indices, statuses)
+}
+
+//mpi:call MPI_Testsome
+func testsome(count int, handles core.Ref[*core.Request], done abi.Out, indices abi.Ints, statuses abi.Status) error {
+	return listOf(count, handles, false).some(false, done, indices, statuses)
+}
+
+//mpi:call MPI_Request_get_status_some
+func getStatusSome(count int, handles core.Ref[*core.Request], done abi.Out, indices abi.Ints, statuses abi.Status) error {
+	return listOf(count, handles, true).some(false, done, indices, statuses)
+}

@@ -1,0 +1,47 @@
+//go:build linux && cgo
+
+// Command libcore is the Go core of the MPI library, for -buildmode=c-shared. The C layer of each ABI
+// loads it.
+package main
+
+/*
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
+
+// Error handlers are variadic, and other functions do not mind being called as if they were.
+static inline uintptr_t call_back(uintptr_t function, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f, uintptr_t g) {
+	return ((uintptr_t (*)(uintptr_t, ...))function)(a, b, c, d, e, f, g);
+}
+*/
+import "C"
+
+import (
+	"unsafe"
+
+	"github.com/rankwire/rankwire/mpi/internal/abi"
+	_ "github.com/rankwire/rankwire/mpi/internal/all"
+	"github.com/rankwire/rankwire/mpi/internal/core"
+	"github.com/rankwire/rankwire/mpi/internal/table"
+)
+
+//export rankwire_mpi_prepare
+func rankwire_mpi_prepare(number C.int, symbolic unsafe.Pointer) {
+	abi.C.Call = callBack
+	abi.C.Flush = func() { C.fflush(nil) }
+	abi.C.Thread = func() uintptr { return uintptr(C.pthread_self()) }
+	a := table.ABI(number)
+	core.Prepare(a, unsafe.Slice((*abi.Word)(symbolic), len(a.Symbolic())))
+}
+
+//export rankwire_mpi_dispatch
+func rankwire_mpi_dispatch(call C.uintptr_t) C.uintptr_t {
+	return C.uintptr_t(core.Dispatch((*abi.Call)(abi.Address(call).Pointer())))
+}
+
+func callBack(function abi.Address, args [abi.MaxCallbackArgs]uintptr) abi.Word {
+	word := func(i int) C.uintptr_t { return C.uintptr_t(args[i]) }
+	return abi.Word(C.call_back(C.uintptr_t(function), word(0), word(1), word(2), word(3), word(4), word(5), word(6)))
+}
+
+func main() {}
