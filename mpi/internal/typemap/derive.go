@@ -89,8 +89,30 @@ func Struct(lengths, displacements []int, types []*Type) (*Type, error) {
 
 // Resized is old with other bounds. They prevail over data in the types that are made of it.
 func Resized(old *Type, lb, extent int) (*Type, error) {
+	return rebounded(old, func(b *builder) {
+		b.t.lb, b.t.ub = bound{lb, byMarker}, bound{b.add(lb, extent), byMarker}
+	})
+}
+
+// Padded is old with its extent padded as a Struct's is. The standard pads every type.
+func Padded(old *Type) (*Type, error) {
+	if old.extent%old.align == 0 || old.ub.origin != byData {
+		return old, nil
+	}
+	return rebounded(old, (*builder).pad)
+}
+
+// Unmarked is old with bounds that do not prevail over data in the types that are made of it.
+func Unmarked(old *Type) (*Type, error) {
+	if old.lb.origin != byMarker && old.ub.origin != byMarker {
+		return old, nil
+	}
+	return rebounded(old, func(b *builder) { b.t.lb.origin, b.t.ub.origin = byData, byData })
+}
+
+func rebounded(old *Type, change func(*builder)) (*Type, error) {
 	b := newBuilder()
 	b.append(old, 0, 1, 0)
-	b.t.lb, b.t.ub = bound{lb, byMarker}, bound{b.add(lb, extent), byMarker}
+	change(b)
 	return b.finish(func() *layout.Layout { return old.one })
 }

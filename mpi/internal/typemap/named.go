@@ -99,7 +99,7 @@ var named = predefine()
 func Named(name string) *Type { return named[name] }
 
 func predefine() map[string]*Type {
-	all := map[string]*Type{"MPI_LB": marker(byMarker, byData), "MPI_UB": marker(byData, byMarker)}
+	all := map[string]*Type{"MPI_LB": marker(byMarker, unset), "MPI_UB": marker(unset, byMarker)}
 	for _, form := range scalars {
 		for name := range strings.FieldsSeq(form.names) {
 			if !strings.HasPrefix(name, "MPIX_") {

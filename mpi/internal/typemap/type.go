@@ -131,5 +131,14 @@ func (t *Type) scattered(base unsafe.Pointer, count int) layout.Region {
 	return region
 }
 
+// Within is the Region of count elements in Go's memory, which starts at an offset from their base
+// and holds all their data.
+func (t *Type) Within(memory []byte, offset, count int) layout.Region {
+	c := t.counted(count)
+	low, high := c.layout.Bounds()
+	region, _ := c.moved.Over(memory[low-offset:high-offset], 1)
+	return region
+}
+
 // isRun reports whether one element is one run.
 func (t *Type) isRun() bool { return t.one.Ascending() && t.size == t.TrueExtent() }
