@@ -6,4 +6,5 @@ import (
 	_ "github.com/rankwire/rankwire/mpi/internal/comms"
 	_ "github.com/rankwire/rankwire/mpi/internal/env"
 	_ "github.com/rankwire/rankwire/mpi/internal/point"
+	_ "github.com/rankwire/rankwire/mpi/internal/types"
 )

@@ -1,6 +1,10 @@
 package core
 
 import (
+	"cmp"
+	"strings"
+	"sync/atomic"
+
 	"github.com/rankwire/rankwire/mpi/internal/abi"
 	"github.com/rankwire/rankwire/mpi/internal/typemap"
 )
@@ -10,6 +14,17 @@ type Datatype struct {
 	Object
 	*typemap.Type
 	Committed bool
+	Recipe    *Recipe // nil for a named one
+
+	reductions [reductionSlots]atomic.Pointer[Reduction]
+}
+
+// Recipe has the arguments from which a datatype was made, for MPI_Type_get_contents. The handles of
+// its Types may have been freed.
+type Recipe struct {
+	Combiner                         *abi.Constant
+	Integers, Addresses, LargeCounts []int
+	Types                            []*Datatype
 }
 
 // Datatypes is their table.
@@ -20,7 +35,19 @@ var Datatypes = NewTable("Datatype", abi.ErrType, func(name string) *Datatype {
 // Usable refuses a datatype that cannot describe data yet, and returns any other.
 func (t *Datatype) Usable() *Datatype {
 	if !t.Committed {
-		abi.Refuse(abi.ErrType, "the datatype was not committed")
+		abi.Refuse(abi.ErrType, "%s was not committed", t.Describe())
 	}
 	return t
+}
+
+// Describe names the datatype for a message: by its name, or else by how it was made.
+func (t *Datatype) Describe() string {
+	if name := cmp.Or(t.Name, t.Constant()); name != "" || t.Recipe == nil {
+		return cmp.Or(name, "the datatype")
+	}
+	text := "the " + strings.ToLower(strings.TrimPrefix(t.Recipe.Combiner.Name, "MPI_COMBINER_")) + " datatype"
+	if basic := t.Basic(); basic != nil {
+		text += " of " + basic.Constant()
+	}
+	return text
 }

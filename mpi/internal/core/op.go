@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/rankwire/rankwire/internal/call"
 	"github.com/rankwire/rankwire/internal/engine/datatype"
@@ -16,38 +17,88 @@ type Op struct {
 	Object
 	Label   *mismatch.Label
 	Ordered bool // it is not commutative
-	// Kernel returns the program's function as a kernel on the packed form of a datatype. It is nil
-	// for a predefined operator.
-	Kernel func(t *Datatype) reduce.Kernel
+	// Function is the program's, and nil for a predefined operator.
+	Function UserFunction
+
+	builtin reduce.Op // zero for the program's, MPI_REPLACE and MPI_NO_OP
 }
 
-// Ops is their table.
-var Ops = NewTable("Op", abi.ErrOp, func(name string) *Op { return &Op{Label: mismatch.NewLabel(name)} })
+// UserFunction sets inout[i] = in[i] op inout[i], for count items that lie as their datatype says.
+type UserFunction func(in, inout abi.Address, count int, t *Datatype)
 
-// Reduction is how the engine applies an operator to the packed form of a datatype.
+// Ops is their table.
+var Ops = NewTable("Op", abi.ErrOp, func(name string) *Op {
+	builtin := typemap.Operator(name)
+	return &Op{Label: mismatch.NewLabel(name), Ordered: builtin == 0, builtin: builtin}
+})
+
+var (
+	commutativeLabel = mismatch.NewLabel("a commutative operator of the program")
+	orderedLabel     = mismatch.NewLabel("a non-commutative operator of the program")
+)
+
+// NewOp returns an operator of the program.
+func NewOp(commutative bool, function UserFunction) *Op {
+	if commutative {
+		return &Op{Label: commutativeLabel, Function: function}
+	}
+	return &Op{Label: orderedLabel, Ordered: true, Function: function}
+}
+
+// Reduction is how the engine applies an operator to the packed form of a datatype. It is immutable.
 type Reduction struct {
 	Op      call.Op
 	Element datatype.Type
 	PerItem int // elements in one item of the datatype
 	// Kernel applies it directly.
 	Kernel reduce.Kernel
+
+	of *Op
 }
+
+// A datatype keeps its reductions: one for each predefined operator, and a few for the program's.
+const (
+	firstUserSlot  = int(reduce.MaxLoc) + 1
+	userSlots      = 4
+	reductionSlots = firstUserSlot + userSlots
+)
 
 // On returns the reduction of a datatype, and refuses one for which the operator is not defined. A caller
 // that uses it after returning to the program retains the operator and the datatype.
 func (o *Op) On(t *Datatype) *Reduction {
-	r := &Reduction{PerItem: 1}
-	if o.Kernel != nil {
-		r.Kernel, r.Element = o.Kernel(t), datatype.Compound(t.Size(), reduce.Invalid, fmt.Sprintf("%d-byte datatype", t.Size()))
-	} else if t.Basic() != nil {
+	slot := int(o.builtin)
+	if slot == 0 {
+		slot = firstUserSlot + int(o.Handle%userSlots)
+	}
+	r := t.reductions[slot].Load()
+	if r == nil || r.of != o {
+		r = o.newReduction(t)
+		t.reductions[slot].Store(r)
+	}
+	return r
+}
+
+func (o *Op) newReduction(t *Datatype) *Reduction {
+	r := &Reduction{of: o}
+	switch {
+	case o.Function == nil && o.builtin == 0:
+		abi.Refuse(abi.ErrOp, "only one-sided calls take %s", o.Name)
+	case t.Size() == 0:
+		r.Kernel, r.Element = func(_, _, _ []byte) {}, datatype.Bytes
+	case o.Function == nil:
 		r.Kernel, r.Element = typemap.Reducer(o.Name, t.Basic())
+	case t.Size() > math.MaxUint32:
+		abi.Refuse(abi.ErrType, "%s has %d bytes, and an operator of the program takes items below 4 GiB", t.Describe(), t.Size())
+	default:
+		r.Kernel, r.Element = o.Function.kernel(t), datatype.Compound(t.Size(), reduce.Invalid, fmt.Sprintf("%d-byte datatype", t.Size()))
 	}
 	if r.Kernel == nil {
-		abi.Refuse(abi.ErrOp, "%s is not defined on the datatype %s", o.Name, t.Name)
+		abi.Refuse(abi.ErrOp, "%s is not defined on %s", o.Name, t.Describe())
 	}
-	if o.Kernel == nil {
-		r.PerItem = t.Size() / r.Element.Size()
-	}
+	r.PerItem = t.Size() / r.Element.Size()
 	r.Op = call.Op{Label: o.Label, Kernel: r.Kernel, Type: r.Element, Ordered: o.Ordered}
+	if t.Size() > 0 && r.Element.Plain() {
+		r.Op = call.Op{Label: o.Label, Builtin: o.builtin}
+	}
 	return r
 }

@@ -1,0 +1,85 @@
+package types
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/rankwire/rankwire/mpi/internal/abi"
+	"github.com/rankwire/rankwire/mpi/internal/core"
+)
+
+func wantFunction(function abi.Address) {
+	if function == 0 {
+		abi.Refuse(abi.ErrArg, "the operator's function is a null pointer")
+	}
+}
+
+//mpi:call MPI_Op_create
+func createOp(c *abi.Call, function abi.Address, commutative bool, out core.Ref[*core.Op]) {
+	wantFunction(function)
+	most := math.MaxInt32
+	if isLarge(c) {
+		most = math.MaxInt
+	}
+	out.SetNew(core.NewOp(commutative, func(in, inout abi.Address, count int, t *core.Datatype) {
+		for done := 0; done < count; done += most {
+			// The function reads the lower half of each if it takes an int.
+			length, handle, offset := min(most, count-done), t.Handle, abi.Address(done*t.Extent())
+			abi.Callback(function, uintptr(in+offset), uintptr(inout+offset), uintptr(unsafe.Pointer(&length)), uintptr(unsafe.Pointer(&handle)))
+		}
+	}))
+}
+
+// MPICH's Fortran bindings make their operators with this.
+//
+//mpi:call MPIX_Op_create_x
+func createOpWithState(function, destructor abi.Address, commutative bool, state abi.Address, out core.Ref[*core.Op]) {
+	wantFunction(function)
+	op := core.NewOp(commutative, func(in, inout abi.Address, count int, t *core.Datatype) {
+		abi.Callback(function, uintptr(in), uintptr(inout), uintptr(count), uintptr(t.Handle), uintptr(state))
+	})
+	if destructor != 0 {
+		op.OnRelease = func() { abi.Callback(destructor, uintptr(state)) }
+	}
+	out.SetNew(op)
+}
+
+//mpi:call MPI_Op_free
+func freeOp(handle core.Ref[*core.Op]) {
+	op := handle.Get()
+	if op.Predefined() {
+		abi.Refuse(abi.ErrOp, "%s is predefined, and cannot be freed", op.Name)
+	}
+	op.Release()
+	handle.SetNull()
+}
+
+//mpi:call MPI_Op_commutative
+func commutative(op *core.Op, out abi.Out) { out.SetFlag(!op.Ordered) }
+
+//mpi:call MPI_Reduce_local
+func reduceLocal(source abi.Address, inout core.Buffer, op *core.Op) {
+	in := core.NewBuffer(source, inout.Count, inout.Type)
+	if op.Function != nil {
+		if inout.Bytes() > 0 {
+			op.Function(in.Address, inout.Address, inout.Count, inout.Type)
+		}
+		return
+	}
+	r, a, b := op.On(inout.Type), in.Region(), inout.Region()
+	if a.Layout == nil {
+		r.Kernel(b.Memory, a.Memory, b.Memory)
+		return
+	}
+	const room = 16 << 10
+	step := min(room-room%r.Element.Size(), a.Len)
+	staging := make([]byte, 2*step)
+	for at := 0; at < a.Len; at += step {
+		n := min(step, a.Len-at)
+		x, y := staging[:n], staging[step:][:n]
+		a.Pack(x, at)
+		b.Pack(y, at)
+		r.Kernel(y, x, y)
+		b.Unpack(at, y)
+	}
+}
