@@ -69,19 +69,7 @@ func (r *Region) Pack(dst []byte, at int) {
 		copy(dst, r.Memory[at:][:len(dst)])
 		return
 	}
-	r.walk(at, len(dst), func(s Strip, places []int) bool {
-		packed, spread := unsafe.Pointer(&dst[0]), unsafe.Pointer(&r.Memory[0])
-		if places == nil {
-			copyRuns(packed, s.Length, unsafe.Add(spread, s.Offset), s.Stride, s.Length, s.Count)
-		} else {
-			copyListed(packed, spread, s, places, false)
-		}
-		dst = dst[s.Length*s.Count:]
-		return true
-	}, func(s Strip, fields []span) {
-		copyRecords(unsafe.Pointer(&dst[0]), unsafe.Pointer(&r.Memory[0]), s, fields, r.Unit, false)
-		dst = dst[s.Length*s.Count:]
-	})
+	r.convert(dst, at, false)
 }
 
 // Unpack stores src as the region's bytes from at on.
@@ -90,18 +78,26 @@ func (r *Region) Unpack(at int, src []byte) {
 		copy(r.Memory[at:][:len(src)], src)
 		return
 	}
-	r.walk(at, len(src), func(s Strip, places []int) bool {
-		packed, spread := unsafe.Pointer(&src[0]), unsafe.Pointer(&r.Memory[0])
-		if places == nil {
+	r.convert(src, at, true)
+}
+
+// convert packs or unpacks the bytes from at on of a region that has a layout.
+func (r *Region) convert(rest []byte, at int, unpack bool) {
+	r.walk(at, len(rest), func(s Strip, places []int) bool {
+		packed, spread := unsafe.Pointer(&rest[0]), unsafe.Pointer(&r.Memory[0])
+		switch {
+		case places != nil:
+			copyListed(packed, spread, s, places, unpack)
+		case unpack:
 			copyRuns(unsafe.Add(spread, s.Offset), s.Stride, packed, s.Length, s.Length, s.Count)
-		} else {
-			copyListed(packed, spread, s, places, true)
+		default:
+			copyRuns(packed, s.Length, unsafe.Add(spread, s.Offset), s.Stride, s.Length, s.Count)
 		}
-		src = src[s.Length*s.Count:]
+		rest = rest[s.Length*s.Count:]
 		return true
 	}, func(s Strip, fields []span) {
-		copyRecords(unsafe.Pointer(&src[0]), unsafe.Pointer(&r.Memory[0]), s, fields, r.Unit, true)
-		src = src[s.Length*s.Count:]
+		copyRecords(unsafe.Pointer(&rest[0]), unsafe.Pointer(&r.Memory[0]), s, fields, r.Unit, unpack)
+		rest = rest[s.Length*s.Count:]
 	})
 }
 

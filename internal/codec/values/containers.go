@@ -20,12 +20,8 @@ func (c *coder) useSlice() {
 	element := later(c.t.Elem())
 	c.encode = func(e *encoder, p unsafe.Pointer) error {
 		s := *(*[]struct{})(p) // every slice has this header
-		if s == nil {
-			e.number(0)
-			return nil
-		}
-		e.number(len(s) + 1)
-		if err := e.enter(); err != nil {
+		entered, err := e.open(len(s), s == nil)
+		if !entered {
 			return err
 		}
 		defer e.leave()

@@ -24,12 +24,8 @@ func (c *coder) useMap() {
 }
 
 func (e *encoder) encodeMap(m reflect.Value, keys, elements *coder) error {
-	if m.IsNil() {
-		e.number(0)
-		return nil
-	}
-	e.number(m.Len() + 1)
-	if err := e.enter(); err != nil {
+	entered, err := e.open(m.Len(), m.IsNil())
+	if !entered {
 		return err
 	}
 	defer e.leave()
@@ -134,12 +130,8 @@ type entry[K, V any] struct {
 }
 
 func encodeCommonMap[K comparable, V any](e *encoder, m map[K]V, keys, elements *coder) error {
-	if m == nil {
-		e.number(0)
-		return nil
-	}
-	e.number(len(m) + 1)
-	if err := e.enter(); err != nil {
+	entered, err := e.open(len(m), m == nil)
+	if !entered {
 		return err
 	}
 	defer e.leave()

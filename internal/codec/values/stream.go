@@ -36,6 +36,17 @@ type encoder struct {
 	local *Local
 }
 
+// open writes the length of a slice or a map, and enters it unless it is nil.
+func (e *encoder) open(length int, isNil bool) (entered bool, err error) {
+	if isNil {
+		e.number(0)
+		return false, nil
+	}
+	e.number(length + 1)
+	err = e.enter()
+	return err == nil, err
+}
+
 // reserve makes room for n bytes. It doubles, where append would copy a large message five times.
 func (e *encoder) reserve(n int) {
 	if cap(e.data)-len(e.data) < n {
