@@ -12,8 +12,10 @@ import (
 	"github.com/rankwire/rankwire/internal/activity"
 	"github.com/rankwire/rankwire/internal/jobenv"
 	"github.com/rankwire/rankwire/internal/rendezvous"
+	"github.com/rankwire/rankwire/launcher/internal/agent"
 	"github.com/rankwire/rankwire/launcher/internal/procs"
 	"github.com/rankwire/rankwire/launcher/internal/stdin"
+	"github.com/rankwire/rankwire/mpi"
 )
 
 // A runner runs some of the ranks: a [procs.Group] here, an agent's session elsewhere.
@@ -75,7 +77,7 @@ func (a *attempt) run(ctx context.Context) (*Result, error) {
 		j.trace = startTrace(j.cfg.Trace, j.hosts)
 	}
 	coordinator, err := rendezvous.NewCoordinator(m.conn, rendezvous.CoordinatorConfig{
-		Job: m.job, Size: len(j.hosts), Policy: jobenv.Policy(j.cfg.Options), Hosts: j.hosts,
+		Job: m.job, Size: len(j.hosts), Policy: jobenv.Policy(j.cfg.Options), Hosts: j.hosts, Preparing: j.mpi.isAwaited,
 		OnStall: func(r *rendezvous.Report) { j.out.Notice("the job is stalled, or slow:\n%v", r) },
 		OnSpans: func(rank int, spans activity.Spans) { j.trace.add(a.restarts, rank, spans) },
 	})
@@ -110,11 +112,15 @@ func (a *attempt) run(ctx context.Context) (*Result, error) {
 // start starts a node's ranks. Only the node that has the reader uses the input.
 func (a *attempt) start(n *node, s *supervisor, input io.Reader, stdinFile *os.File) runner {
 	spec, session := a.spec(n), a.sites[n].session
+	service := mpiService{a.mpi, n, s.coordinator}
+	settings := agent.MPI{Off: a.cfg.MPI == mpiOff, Size: len(a.ranks), Here: n.here}
 	if session == nil {
-		return procs.Start(spec, stdinFile, s)
+		host := mpi.Open(mpi.HostConfig{Off: settings.Off, Size: settings.Size, Supply: service.File, Refused: service.Refused})
+		a.sites[n].mpi = host
+		return procs.Start(spec, host.Environ, stdinFile, s)
 	}
 	go func() {
-		err := session.Run(spec, input, s, func(sig syscall.Signal) { s.hear(sig, n) })
+		err := session.Run(spec, settings, input, s, service, func(sig syscall.Signal) { s.hear(sig, n) })
 		if err != nil {
 			s.events <- event{lost: &lostHost{n, err}}
 		}

@@ -58,6 +58,11 @@ type Config struct {
 	ReportBindings bool // say on Stderr where each rank runs
 	IsolateGPUs    bool // each rank sees only its own GPU
 
+	// MPI says what a rank that loads an MPI library gets. With "auto", the default, it is
+	// rankwire's, which is built on first use unless it came with the executable. With "off"
+	// it is the program's own. Anything else names a directory that holds rankwire's.
+	MPI string
+
 	Options
 
 	// Secret is for an external server that `rankwire serve` runs. By default
@@ -158,5 +163,5 @@ func (c *Config) normalize() error {
 		return fmt.Errorf("agent path %q has a line break", c.Agent)
 	}
 	c.ConnectTimeout = cmp.Or(c.ConnectTimeout, defaultConnectTimeout)
-	return cmp.Or(c.normalizeDebug(), makeAbsolute(&c.NATSCredentials, &c.NATSCA, &c.NATSCert, &c.NATSKey), jobenv.Normalize(&c.Options))
+	return cmp.Or(c.normalizeDebug(), c.normalizeMPI(), makeAbsolute(&c.NATSCredentials, &c.NATSCA, &c.NATSCert, &c.NATSKey), jobenv.Normalize(&c.Options))
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/rankwire/rankwire/launcher/internal/agent"
 	"github.com/rankwire/rankwire/launcher/internal/procs"
 	"github.com/rankwire/rankwire/launcher/internal/slurm"
+	"github.com/rankwire/rankwire/mpi"
 )
 
 // maxConnecting is how many hosts are prepared at once.
@@ -23,6 +24,7 @@ const maxConnecting = 32
 type site struct {
 	session *agent.Session      // nil for a local node
 	ready   map[int]agent.Ready // by program
+	mpi     *mpi.Host           // of a local node, once its ranks start
 }
 
 // prepareSites surveys every node, places the ranks, and has each node find its
@@ -124,7 +126,7 @@ func (a *attempt) prepare(_ context.Context, n *node) error {
 	cwd, _ := os.Getwd() // without one, ranks start in their home
 	for _, i := range a.programsOn(n) {
 		program, executable := a.programs[i], a.executables[i]
-		p := agent.Preparation{Program: executable, Env: program.Env, Dir: cmp.Or(program.Dir, cwd), DirRequired: program.Dir != ""}
+		p := agent.Preparation{Program: executable, Env: program.Env, Dir: cmp.Or(program.Dir, cwd), DirRequired: program.Dir != "", CheckMPI: a.guardsMPI()}
 		if d := a.cfg.Debug; d != nil && a.ranks[d.Rank].node == n && a.ranks[d.Rank].program == i {
 			p.Debugger = d.debuggerFor(executable.Path)
 		}
@@ -158,13 +160,16 @@ func (s *site) find(n *node, p agent.Preparation) (agent.Ready, error) {
 	if p.Debugger != "" {
 		ready.Debugger = procs.LookPath(p.Debugger, p.Env)
 	}
-	return ready, nil
+	return ready, p.Check(ready.Path)
 }
 
 // disconnect ends the agents, and so any rank that is left.
 func (a *attempt) disconnect() {
 	var closing errgroup.Group
 	for _, site := range a.sites {
+		if site.mpi != nil {
+			site.mpi.Close()
+		}
 		if site.session != nil {
 			closing.Go(func() error {
 				site.session.Close()

@@ -21,6 +21,8 @@ import (
 //  4. torchrun's variables
 //  5. the user's, from Config.Env
 //  6. rankwire's own
+//
+// Last, each host adds what gives a rank the MPI library; see mpi.Host.Environ.
 
 // forwardedEnv returns the variables of the launcher that a node's ranks get
 // although they do not inherit them.

@@ -42,6 +42,7 @@ type job struct {
 	out         *console.Output
 	trace       *trace
 	status      *statusServer
+	mpi         *mpiSupply
 }
 
 // Run runs a job to its end, which comes early if ctx ends. If ranks were
@@ -55,6 +56,7 @@ func Run(ctx context.Context, cfg Config) (*Result, error) {
 		return nil, err
 	}
 	defer j.status.close()
+	defer j.mpi.close()
 	if cfg.Timeout > 0 {
 		var cancel context.CancelCauseFunc
 		ctx, cancel = context.WithCancelCause(ctx)
@@ -127,6 +129,7 @@ func newJob(ctx context.Context, cfg Config) (j *job, err error) {
 	if j.out, err = console.New(console.Config{Stdout: cfg.Stdout, Stderr: cfg.Stderr, Tag: cfg.TagOutput, Dir: cfg.OutputDir}); err != nil {
 		return nil, usage(err)
 	}
+	j.mpi = newMPISupply(cfg, j.out)
 	j.status = serveStatus(append([]string{cfg.Program}, cfg.Args...))
 	return j, nil
 }

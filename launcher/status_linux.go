@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"github.com/rankwire/rankwire/internal/machine"
 )
 
 // The socket is abstract, so that not even a killed launcher leaves a file.
@@ -31,12 +31,7 @@ func statusAddresses(pid int) ([]string, error) {
 	return slices.Compact(names), err
 }
 
-func sameUser(conn *net.UnixConn) (same bool) {
-	if raw, err := conn.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { // on failure, same stays false
-			peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
-			same = err == nil && int(peer.Uid) == os.Getuid()
-		})
-	}
-	return same
+func sameUser(conn *net.UnixConn) bool {
+	_, uid, err := machine.Peer(conn)
+	return err == nil && uid == os.Getuid()
 }

@@ -82,6 +82,7 @@ func newSupervisor(j *job, c *rendezvous.Coordinator) *supervisor {
 func (s *supervisor) Output(rank int, stream procs.Stream, data []byte) {
 	if stream == procs.Stderr {
 		_, _ = s.tails[rank].Write(data) // never fails
+		s.explainTrap(data)
 	}
 	s.out.Write(rank, stream, data)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/rankwire/rankwire/devicewire"
 	"github.com/rankwire/rankwire/devicewire/nccl"
 	"github.com/rankwire/rankwire/internal/machine"
+	"github.com/rankwire/rankwire/mpi"
 )
 
 // checkHost examines the host that it runs on. route is how two ranks there are linked.
@@ -28,7 +29,20 @@ func checkHost(route string) []finding {
 	if route == "shm" {
 		findings = append(findings, checkDirectCopy(os.DirFS("/"), os.Geteuid()))
 	}
-	return append(findings, checkGPUs()...)
+	return append(append(findings, checkMPI()), checkGPUs()...)
+}
+
+// checkMPI finds only notes, since Go programs need none of this.
+func checkMPI() finding {
+	const check = "MPI programs"
+	switch dir, err := mpi.Readiness(); {
+	case err != nil:
+		return noted(check, "cannot be launched from here: "+err.Error(), "")
+	case dir == "":
+		return passed(check, "the first one will build the library")
+	default:
+		return passed(check, "the library is in %s", dir)
+	}
 }
 
 func checkCores(m machine.Machine) finding {

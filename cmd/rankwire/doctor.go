@@ -49,9 +49,9 @@ func newDoctorCommand() *cobra.Command {
 		Short: "Check that hosts can run jobs, and say how to fix what is wrong",
 		Long: `Check that hosts can run jobs, and say how to fix what is wrong.
 
-Doctor runs a small job on each host, which looks at shared memory, limits, GPUs
-and NCCL, and then one in which every host talks to every other. It exits with 1
-if a check fails. A note marks what is only slower or absent.`,
+Doctor runs a small job on each host, which looks at shared memory, limits, MPI,
+GPUs and NCCL, and then one in which every host talks to every other. It exits
+with 1 if a check fails. A note marks what is only slower or absent.`,
 		Example: `  rankwire doctor
   rankwire doctor --hostfile hosts --ports 20000-20100`,
 		Args: cobra.NoArgs,

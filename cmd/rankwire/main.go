@@ -57,6 +57,7 @@ func newRootCommand() *cobra.Command {
 		newStatusCommand(),
 		newServeCommand(),
 		newDoctorCommand(),
+		newMPICommand(),
 		newAgentCommand(),
 		newVersionCommand(),
 	)

@@ -20,13 +20,15 @@ func newRunCommand() *cobra.Command {
 		Short: "Run a program as the ranks of a job",
 		Long: `Run a program as the ranks of a job.
 
-PROGRAM is an executable, or a Go package, which is built once. Output arrives in
-whole lines and standard input goes to rank 0. The first failure ends the job and
-sets the exit code, and no rank outlives the launcher.
+PROGRAM is an executable, or a Go package, which is built once. An MPI program
+gets rankwire's library in place of its own. Output arrives in whole lines and
+standard input goes to rank 0. The first failure ends the job and sets the exit
+code, and no rank outlives the launcher.
 
 A colon followed by -n, -N, -H, --hostfile, -x or --wdir starts another program of
 the same job.`,
 		Example: `  rankwire run -n 4 ./examples/hello
+  rankwire run -n 4 lmp -in melt.in
   rankwire run -H a:4,b:4 -x OMP_NUM_THREADS=2 ./solver input.dat
   rankwire run -H a -n 4 ./prefill : -H b -n 8 ./decode
   rankwire run -H a,b --bind-to numa python train.py
@@ -37,6 +39,7 @@ the same job.`,
 	}
 	job, f := addJobFlags(cmd), cmd.Flags()
 	f.SetInterspersed(false)
+	f.StringVar(&job.cfg.MPI, "mpi", "", "the `library` for ranks that load MPI: auto for rankwire's, off for their own, or a directory (default auto)")
 	dryRun := f.Bool("dry-run", false, "show where each rank would run, and start nothing")
 	asJSON := f.Bool("json", false, "with --dry-run, print JSON")
 	debug := f.String("debug", "", "start this `rank` under Delve or gdb; dlv:RANK and gdb:RANK choose")

@@ -74,22 +74,43 @@ func (p Process) takenByAnother(f family) bool {
 	return !slices.Contains([]string{"", strconv.Itoa(p.PID)}, p.owner(f))
 }
 
-// readAncestors needs Linux's /proc, and stops at the first process of another user.
-func readAncestors() (all []func(string) string) {
+// UnderAnotherLauncher reports whether a running process has its rank from a launcher
+// other than ours, such as an mpirun that one of our ranks started.
+func UnderAnotherLauncher(pid int) bool {
+	getenv, err := readEnviron(pid)
+	if err != nil {
+		return false
+	}
+	p := Process{PID: pid, Getenv: getenv, Ancestors: func() []func(string) string { return environsFrom(parentOf(pid)) }}
+	f, _ := p.innermost()
+	// A RANK that the user gave, or torchrun's, makes no MPI world.
+	return !slices.Contains([]string{"", RankVar, "RANK"}, f.rank)
+}
+
+func readAncestors() []func(string) string { return environsFrom(os.Getppid()) }
+
+// environsFrom reads a process and its ancestors. It needs Linux's /proc, and stops at the
+// first process of another user.
+func environsFrom(first int) (all []func(string) string) {
 	const most = 64
-	for pid := os.Getppid(); pid > 0 && len(all) < most; pid = parentOf(pid) {
-		data, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+	for pid := first; pid > 0 && len(all) < most; pid = parentOf(pid) {
+		getenv, err := readEnviron(pid)
 		if err != nil {
 			break
 		}
-		values := map[string]string{}
-		for entry := range strings.SplitSeq(string(data), "\x00") {
-			name, value, _ := strings.Cut(entry, "=")
-			values[name] = strings.TrimSpace(value)
-		}
-		all = append(all, func(name string) string { return values[name] })
+		all = append(all, getenv)
 	}
 	return all
+}
+
+func readEnviron(pid int) (getenv func(string) string, err error) {
+	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+	values := map[string]string{}
+	for entry := range strings.SplitSeq(string(data), "\x00") {
+		name, value, _ := strings.Cut(entry, "=")
+		values[name] = strings.TrimSpace(value)
+	}
+	return func(name string) string { return values[name] }, err
 }
 
 // parentOf returns 0 if it cannot tell.

@@ -14,21 +14,21 @@ import (
 const module = "github.com/rankwire/rankwire"
 
 // rows lists the packages from the top down. A package imports only from rows
-// below its own, and its own sub-packages. The first pattern that matches counts,
+// below its own, and its own sub-packages. The longest pattern that matches counts,
 // and it covers the folders beneath.
 var rows = [][]string{
 	{"cmd", "examples", "integration", "ranktest", "metrics"},
-	{"mpi/libcore"},
+	{"mpi/libcore", "mpi/internal/build"},
 	{"mpi/internal/all"},
 	{"mpi/internal/env", "mpi/internal/point", "mpi/internal/comms", "mpi/internal/coll", "mpi/internal/types", "mpi/internal/rma", "mpi/internal/files"},
 	{"devicewire/kv", "mpi/internal/core"},
 	{".", "launcher", "internal/bench", "internal/arenatrace"},
-	{"devicewire/exchange", "devicewire/wires", "devicewire/wiretest"},
+	{"mpi", "devicewire/exchange", "devicewire/wires", "devicewire/wiretest"},
 	{"devicewire/nccl", "devicewire/ipc"},
 	{"devicewire"},
 	{"collective/collectivetest", "internal/windowtest"},
 	{"collective", "ring", "internal/broker", "device/devicetest", "device/gorgonia"},
-	{"internal/fileio", "mpi/internal/abi", "mpi/internal/shim", "mpi/internal/gen"},
+	{"internal/fileio", "mpi/internal/abi", "mpi/internal/shim", "mpi/internal/audit", "mpi/internal/gen"},
 	{"internal/endpoint", "internal/call", "mpi/internal/typemap"},
 	{"internal/engine"},
 	{"transport/shm", "transport/tcp", "transport/nats", "transport/inproc", "transport/transporttest", "device/host", "device/cuda", "arena", "internal/jobenv"},
@@ -50,15 +50,16 @@ var confined = map[string][]string{
 
 func under(pkg, pattern string) bool { return pkg == pattern || strings.HasPrefix(pkg, pattern+"/") }
 
-func place(pkg string) (row int, pattern string) {
-	for row, patterns := range rows {
+func place(pkg string) (row int, longest string) {
+	row = -1
+	for i, patterns := range rows {
 		for _, pattern := range patterns {
-			if under(pkg, pattern) {
-				return row, pattern
+			if under(pkg, pattern) && len(pattern) > len(longest) {
+				row, longest = i, pattern
 			}
 		}
 	}
-	return -1, ""
+	return row, longest
 }
 
 func local(pkg string) string { return path.Clean("./" + strings.TrimPrefix(pkg, module)) }

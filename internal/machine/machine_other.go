@@ -4,6 +4,8 @@ package machine
 
 import (
 	"context"
+	"errors"
+	"net"
 	"os"
 )
 
@@ -14,5 +16,8 @@ func identity() (kernel, network, processes string) {
 
 // AwaitExit needs Linux, and here returns false.
 func AwaitExit(context.Context, int) bool { return false }
+
+// Peer needs Linux.
+func Peer(*net.UnixConn) (pid, uid int, err error) { return 0, 0, errors.ErrUnsupported }
 
 func affinity() []int { return allCPUs() }

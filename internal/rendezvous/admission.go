@@ -78,7 +78,7 @@ func (c *Coordinator) makeRoster() *Roster {
 }
 
 func (c *Coordinator) checkJoin(passed time.Duration) {
-	if c.roster != nil {
+	if c.roster != nil || c.cfg.Preparing != nil && c.cfg.Preparing() {
 		return
 	}
 	c.joining += passed

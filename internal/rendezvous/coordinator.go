@@ -20,6 +20,9 @@ type CoordinatorConfig struct {
 	Policy Policy
 	Hosts  []string // by rank, where known in advance
 
+	// Preparing, if set, reports whether ranks wait for the launcher, and so cannot join yet.
+	Preparing func() bool
+
 	OnStall func(*Report)                        // called on a goroutine of its own
 	OnSpans func(rank int, spans activity.Spans) // called on the goroutine that handles messages
 }

@@ -1,18 +1,25 @@
 // Package version says which rankwire a program was built with.
 package version
 
-import "runtime/debug"
+import (
+	"cmp"
+	"runtime/debug"
+)
 
-const module = "github.com/rankwire/rankwire"
+// Path is the module's path.
+const Path = "github.com/rankwire/rankwire"
 
-// String returns the module's version, or "(devel)".
-func String() string {
+// Module returns what the build recorded of the module, which may be nothing.
+func Module() debug.Module {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, m := range append(info.Deps, &info.Main) {
-			if m.Path == module && m.Version != "" {
-				return m.Version
+			if m.Path == Path {
+				return *m
 			}
 		}
 	}
-	return "(devel)"
+	return debug.Module{}
 }
+
+// String returns the module's version, or "(devel)".
+func String() string { return cmp.Or(Module().Version, "(devel)") }

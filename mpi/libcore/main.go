@@ -6,13 +6,9 @@ package main
 
 /*
 #include <pthread.h>
-#include <stdint.h>
 #include <stdio.h>
 
-// Error handlers are variadic, and other functions do not mind being called as if they were.
-static inline uintptr_t call_back(uintptr_t function, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f, uintptr_t g) {
-	return ((uintptr_t (*)(uintptr_t, ...))function)(a, b, c, d, e, f, g);
-}
+#include "guest.h"
 */
 import "C"
 
@@ -41,7 +37,7 @@ func rankwire_mpi_dispatch(call C.uintptr_t) C.uintptr_t {
 
 func callBack(function abi.Address, args [abi.MaxCallbackArgs]uintptr) abi.Word {
 	word := func(i int) C.uintptr_t { return C.uintptr_t(args[i]) }
-	return abi.Word(C.call_back(C.uintptr_t(function), word(0), word(1), word(2), word(3), word(4), word(5), word(6)))
+	return abi.Word(C.rankwire_call_back(C.uintptr_t(function), word(0), word(1), word(2), word(3), word(4), word(5), word(6)))
 }
 
 func main() {}

@@ -32,7 +32,8 @@ type frame struct {
 	Chunk   []byte       `msgpack:"chunk,omitempty"` // of the program, or later of the job's input
 	EOF     bool         `msgpack:"eof,omitempty"`   // ends either
 	Start   *procs.Spec  `msgpack:"start,omitempty"`
-	Signal  string       `msgpack:"signal,omitempty"` // by name, since numbers differ between systems; also from an agent that Slurm signalled
+	WithMPI *MPI         `msgpack:"withMPI,omitempty"` // with Start
+	Signal  string       `msgpack:"signal,omitempty"`  // by name, since numbers differ between systems; also from an agent that Slurm signalled
 	Ranks   []int        `msgpack:"ranks,omitempty"`
 
 	// From the agent.
@@ -44,6 +45,8 @@ type frame struct {
 	Exit      *procs.Exit `msgpack:"exit,omitempty"`
 	Drained   *int        `msgpack:"drained,omitempty"`
 	Killed    []string    `msgpack:"killed,omitempty"` // with Drained
+
+	MPI *mpiFrame `msgpack:"mpi,omitempty"` // either way
 }
 
 type output struct {
@@ -68,6 +71,7 @@ type Preparation struct {
 	Platform    string   `msgpack:"platform"` // the launcher's
 	Dir         string   `msgpack:"dir"`
 	DirRequired bool     `msgpack:"dirRequired"` // otherwise the home directory stands in
+	CheckMPI    bool     `msgpack:"checkMPI"`    // refuse a program that would keep its own MPI
 }
 
 // Ready is what the host found.

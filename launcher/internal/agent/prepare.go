@@ -14,6 +14,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/rankwire/rankwire/launcher/internal/procs"
+	"github.com/rankwire/rankwire/mpi"
 )
 
 // Platform names the systems that can run this binary.
@@ -53,7 +54,7 @@ func prepare(l *link, p *Preparation) (*Ready, error) {
 			digest, _ := Digest(own) // one that cannot be read can still be run
 			ready.Differs = digest != "" && digest != program.Digest
 		}
-		return ready, nil
+		return ready, p.Check(own)
 	}
 	switch {
 	case program.Path == "":
@@ -61,9 +62,23 @@ func prepare(l *link, p *Preparation) (*Ready, error) {
 	case p.Platform != Platform:
 		return nil, fmt.Errorf("%s is missing, and the launcher's copy is for %s, not %s; build and install it there", program.Name, p.Platform, Platform)
 	}
-	path, err := fetch(l, program)
+	path, err := fetch(program, func() error { return l.send(&frame{Need: true}) }, func() ([]byte, error) {
+		f, err := l.receive()
+		return f.Chunk, err
+	})
+	if err != nil {
+		return nil, err
+	}
 	ready.Path = path
-	return ready, err
+	return ready, p.Check(path)
+}
+
+// Check says why the executable that was found on this host must not run.
+func (p *Preparation) Check(path string) error {
+	if !p.CheckMPI {
+		return nil
+	}
+	return mpi.Check(path)
 }
 
 // CheckDir says why dir cannot be a working directory on this host.
@@ -77,8 +92,9 @@ func CheckDir(dir string) error {
 	return nil
 }
 
-// fetch returns the path of the launcher's program in this host's cache.
-func fetch(l *link, program Program) (string, error) {
+// fetch returns the path of a file of the launcher's in this host's cache. If it is not
+// there yet, fetch calls request, and then next until a chunk is empty.
+func fetch(program Program, request func() error, next func() ([]byte, error)) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
@@ -99,20 +115,20 @@ func fetch(l *link, program Program) (string, error) {
 		return "", err
 	}
 	defer file.Cleanup() //nolint:errcheck // removes only what was not completed
-	if err := l.send(&frame{Need: true}); err != nil {
+	if err := request(); err != nil {
 		return "", err
 	}
 	var failed error
 	for {
-		f, err := l.receive()
+		chunk, err := next()
 		if err != nil {
 			return "", err
 		}
-		if f.EOF {
+		if len(chunk) == 0 {
 			break
 		}
 		if failed == nil { // read on after an error, so that the launcher gets to hear it
-			_, failed = file.Write(f.Chunk)
+			_, failed = file.Write(chunk)
 		}
 	}
 	if failed != nil {

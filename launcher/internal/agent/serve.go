@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,7 @@ import (
 	"github.com/rankwire/rankwire/internal/version"
 	"github.com/rankwire/rankwire/launcher/internal/procs"
 	"github.com/rankwire/rankwire/launcher/internal/slurm"
+	"github.com/rankwire/rankwire/mpi"
 )
 
 // Serve is the agent. It returns once its ranks have ended, and kills them if in ends first.
@@ -35,7 +37,7 @@ func Serve(in io.Reader, out io.Writer) error {
 		f, err = l.receive()
 		switch {
 		case err == nil && f.Start != nil:
-			return runRanks(l, *f.Start)
+			return runRanks(l, *f.Start, *cmp.Or(f.WithMPI, &MPI{Off: true}))
 		case err != nil || f.Prepare == nil:
 			return nil // another host was not ready
 		}
@@ -45,7 +47,7 @@ func Serve(in io.Reader, out io.Writer) error {
 	return l.send(&frame{Error: err.Error()})
 }
 
-func runRanks(l *link, spec procs.Spec) error {
+func runRanks(l *link, spec procs.Spec, settings MPI) error {
 	var stdin *os.File
 	input := make(chan []byte, 1)
 	if spec.Reads() {
@@ -64,10 +66,14 @@ func runRanks(l *link, spec procs.Spec) error {
 		}
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the ranks may outlive the launcher by their grace
 	}
-	group := procs.Start(spec, stdin, relay{l, spec.Slurm})
+	library := &mpiFetcher{MPI: settings, link: l, answers: make(chan *mpiFrame), paths: map[string]string{}}
+	host := mpi.Open(mpi.HostConfig{Off: settings.Off, Size: settings.Size, Supply: library.file, Refused: library.refused})
+	defer host.Close()
+	group := procs.Start(spec, host.Environ, stdin, relay{l, spec.Slurm})
 	go relaySlurmSignals(l, group, caught)
 	go func() {
-		obey(l, group, input)
+		obey(l, group, input, library.answers)
+		close(library.answers)
 		if spec.Slurm {
 			grantGrace(group, spec.SignalGrace)
 		}
@@ -78,12 +84,14 @@ func runRanks(l *link, spec procs.Spec) error {
 }
 
 // obey carries out the launcher's orders until it is gone.
-func obey(l *link, group *procs.Group, input chan<- []byte) {
+func obey(l *link, group *procs.Group, input chan<- []byte, library chan<- *mpiFrame) {
 	for {
 		f, err := l.receive()
 		switch {
 		case err != nil:
 			return
+		case f.MPI != nil:
+			library <- f.MPI
 		case f.Signal != "":
 			group.Signal(unix.SignalNum(f.Signal), f.Ranks...)
 		case f.EOF || len(f.Chunk) > 0: // and not a signal that has no name

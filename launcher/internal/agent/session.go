@@ -106,8 +106,11 @@ func (s *Session) sendChunk(r io.Reader, buf []byte) (more bool, err error) {
 // Run starts the ranks and passes their events to sink until all are drained.
 // signalled hears of the signals that Slurm sends to the agent.
 // An error means that the host is lost, with the ranks not yet drained.
-func (s *Session) Run(spec procs.Spec, stdin io.Reader, sink procs.Sink, signalled func(syscall.Signal)) error {
-	if err := s.link.send(&frame{Start: &spec}); err != nil {
+func (s *Session) Run(spec procs.Spec, settings MPI, stdin io.Reader, sink procs.Sink, service MPIService, signalled func(syscall.Signal)) error {
+	settings.Platform = Platform
+	shipper := mpiShipper{link: s.link, service: service}
+	defer shipper.finish()
+	if err := s.link.send(&frame{Start: &spec, WithMPI: &settings}); err != nil {
 		return s.shell.explain(err)
 	}
 	done := make(chan struct{})
@@ -131,6 +134,8 @@ func (s *Session) Run(spec procs.Spec, stdin io.Reader, sink procs.Sink, signall
 		switch {
 		case err != nil:
 			return s.shell.explain(err)
+		case f.MPI != nil:
+			shipper.hear(f.MPI)
 		case f.Signal != "":
 			signalled(unix.SignalNum(f.Signal))
 		case f.Need:

@@ -52,6 +52,7 @@ type Sink interface {
 // Group is the running ranks of a host.
 type Group struct {
 	sink    Sink
+	amend   func([]string) []string
 	running sync.WaitGroup
 	ooms    func() int
 
@@ -67,14 +68,15 @@ type Group struct {
 }
 
 // Start runs the ranks in the background. stdin is for spec.Reader, and may be nil.
-// The caller may close it once that rank has exited.
-func Start(spec Spec, stdin *os.File, sink Sink) *Group {
-	return start(spec, stdin, sink, func() int { return machine.OOMKills(os.DirFS("/")) })
+// The caller may close it once that rank has exited. amend has the last word on each
+// rank's environment.
+func Start(spec Spec, amend func([]string) []string, stdin *os.File, sink Sink) *Group {
+	return start(spec, amend, stdin, sink, func() int { return machine.OOMKills(os.DirFS("/")) })
 }
 
-func start(spec Spec, stdin *os.File, sink Sink, oomKills func() int) *Group {
+func start(spec Spec, amend func([]string) []string, stdin *os.File, sink Sink, oomKills func() int) *Group {
 	before := oomKills()
-	g := &Group{sink: sink, grace: spec.Grace, live: map[int]*process{}, ooms: func() int { return oomKills() - before }}
+	g := &Group{sink: sink, amend: amend, grace: spec.Grace, live: map[int]*process{}, ooms: func() int { return oomKills() - before }}
 	if spec.Slurm {
 		g.once = &signalOnce{}
 		g.once.witness.Start()
@@ -118,7 +120,7 @@ func (g *Group) spawn(c Command, rank Rank, b *binder, stdin *os.File) *Exit {
 		g.failed = true
 		return &Exit{Rank: rank.Rank, Code: 126, Error: "cannot bind it: " + err.Error()}
 	}
-	p, err := fork(c, environ(os.Environ(), c, rank), stdin)
+	p, err := fork(c, g.amend(environ(os.Environ(), c, rank)), stdin)
 	if err != nil {
 		g.failed = true
 		return &Exit{Rank: rank.Rank, Code: 126, Error: explain(c.Path, err)}

@@ -35,7 +35,7 @@ func TestOOMIsClaimedOnlyWithEvidence(t *testing.T) {
 		var counter atomic.Int64
 		var got lastExit
 		spec := Spec{Commands: []Command{{Path: "/bin/sh", Args: []string{"sh", "-c", "kill -" + c.signal + " $$"}}}, Ranks: []Rank{{}}}
-		start(spec, nil, &got, func() int { return int(5 + counter.Add(c.kills)) }).Wait()
+		start(spec, slices.Clone, nil, &got, func() int { return int(5 + counter.Add(c.kills)) }).Wait()
 		if got.Exit != c.want {
 			t.Errorf("got %+v, want %+v", got.Exit, c.want)
 		}

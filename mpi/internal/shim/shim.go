@@ -36,8 +36,13 @@ func writeFunction(c *strings.Builder, id int, f table.Function) {
 	for i := range f.Params {
 		params, words = append(params, fmt.Sprintf("word a%d", i)), words+fmt.Sprintf(", a%d", i)
 	}
-	if f.Name == "MPI_Initialized" || f.Name == "MPI_Finalized" {
+	switch f.Name {
+	case "MPI_Initialized", "MPI_Finalized":
 		dispatch = "dispatch_if_loaded"
+	case "MPI_Init", "MPI_Init_thread":
+		dispatch = "dispatch_init"
+	case "MPI_Finalize":
+		dispatch = "dispatch_finalize"
 	}
 	fmt.Fprintf(c, "PUBLIC word P%s(%s) { return %s((word[]){%d, CALLER%s}); }\n", f.Name, strings.Join(params, ", "), dispatch, id, words)
 	fmt.Fprintf(c, "ALIAS(%s, P%[1]s)\n", f.Name)

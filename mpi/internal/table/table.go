@@ -28,6 +28,9 @@ func (a ABI) Sonames() []string {
 	return [...][]string{{"libmpi_abi.so.1", "libmpi_abi.so.0"}, {"libmpi.so.12", "libmpich.so.12"}, {"libmpi.so.40"}}[a]
 }
 
+// CoreFile holds the Go core, which the library of each ABI loads from its own directory.
+const CoreFile = "librankwire-mpi.so"
+
 // rows yields the lines of a table that are neither blank nor comments.
 func rows(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {

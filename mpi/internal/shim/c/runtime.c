@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 typedef uintptr_t word;
 
@@ -23,18 +24,41 @@ static word load_and_dispatch(word *call);
 // Go starts only with the first call that needs it, so that a program can fork before MPI_Init.
 static word (*dispatch)(word *call) = load_and_dispatch;
 
-static void load(void) {
+// By this name the launcher's audit module tells the library from another MPI.
+PUBLIC const char rankwire_shim = 0;
+
+// CORE is the core's path from this file's directory.
+#ifndef CORE
+#define CORE "../librankwire-mpi.so"
+#endif
+
+static char core_path[PATH_MAX + sizeof CORE];
+static pid_t loaded_by;
+
+// The loader's name for this file may be relative, and the program may change its directory.
+__attribute__((constructor)) static void locate_core(void) {
   Dl_info self;
-  char path[PATH_MAX];
-  dladdr((void *)load, &self);
-  snprintf(path, sizeof path, "%.*s/../librankwire-mpi.so", (int)(strrchr(self.dli_fname, '/') - self.dli_fname), self.dli_fname);
-  void *core = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-  if (!core) {
-    fprintf(stderr, "rankwire: cannot load the MPI library: %s\n", dlerror());
-    exit(1);
-  }
-  prepare(dlsym(core, "rankwire_mpi_prepare"));
-  __atomic_store_n(&dispatch, dlsym(core, "rankwire_mpi_dispatch"), __ATOMIC_RELEASE);
+  char *slash = NULL;
+  if (dladdr((void *)locate_core, &self) && realpath(self.dli_fname, core_path)) slash = strrchr(core_path, '/');
+  strcpy(slash ? slash + 1 : core_path, CORE);
+}
+
+static void die(const char *fault, const char *detail) {
+  fprintf(stderr, "rankwire: %s: %s\n", fault, detail);
+  fflush(NULL);
+  _exit(1); // What the program has registered with atexit may call MPI.
+}
+
+static void load(void) {
+  static const char fault[] = "cannot load the MPI library";
+  if (dlopen(core_path, RTLD_NOW | RTLD_NOLOAD)) die(fault, "this process already uses it through another MPI's ABI");
+  void *core = dlopen(core_path, RTLD_NOW | RTLD_LOCAL);
+  if (!core) die(fault, dlerror());
+  void *start = dlsym(core, "rankwire_mpi_start"), *call = dlsym(core, "rankwire_mpi_call");
+  if (!start || !call) die(fault, "its files are of different versions");
+  prepare(start);
+  loaded_by = getpid();
+  __atomic_store_n(&dispatch, call, __ATOMIC_RELEASE);
 }
 
 static word load_and_dispatch(word *call) {
@@ -49,6 +73,17 @@ static word dispatch_if_loaded(word *call) {
   *(int *)call[2] = 0;
   return 0;
 }
+
+// Go's threads do not follow a fork, so a child would wait for them for ever.
+static int forked(void) { return dispatch != load_and_dispatch && loaded_by != getpid(); }
+
+static word dispatch_init(word *call) {
+  if (forked()) die("MPI_Init", "this process was forked after a call of MPI; fork before any but MPI_Initialized and MPI_Finalized");
+  return dispatch(call);
+}
+
+// A child that exits may run what its parent has registered with atexit.
+static word dispatch_finalize(word *call) { return forked() ? 0 : dispatch(call); }
 
 PUBLIC double PMPI_Wtime(void) {
   struct timespec now;

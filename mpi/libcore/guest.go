@@ -1,0 +1,40 @@
+//go:build linux && cgo
+
+package main
+
+// Go's runtime is a guest in a C program, and must leave that program's signals as they were.
+//
+// Left alone, the runtime would turn the program's crashes into dumps of goroutines, swallow its
+// SIGPIPE, take the signals that it blocks in order to wait for them, move its handlers to a small
+// stack, and be corrupted by any handler that it installs later. So:
+//
+//   - The linker sends the runtime's calls of sigaction and pthread_create to the C files here.
+//   - The runtime gets only the faults of its own code and its own SIGURG; see signals.c.
+//   - Its threads block all other signals, and the program's threads keep their masks.
+//   - A thread that calls in first gets stacks on which any handler has room; see threads.c.
+//
+// The last needs a runtime that does not shrink stacks, which package build arranges.
+
+// #cgo LDFLAGS: -Wl,--wrap=sigaction -Wl,--wrap=pthread_create
+import "C"
+
+// handlerRoom is the stack that a signal handler may use when it interrupts Go code.
+const handlerRoom = 3 << 19
+
+// rankwire_grow_stack enlarges the stack of the goroutine that serves the calling thread.
+// A handler without SA_ONSTACK runs below whatever it interrupts, where Go keeps nothing.
+//
+//export rankwire_grow_stack
+func rankwire_grow_stack() { reserveFrame(0) }
+
+// reserveFrame has a large frame, whose pages it does not touch if index is zero.
+//
+//go:noinline
+func reserveFrame(index int) byte {
+	if index == 0 {
+		return 0
+	}
+	var frame [handlerRoom]byte
+	frame[index] = 1
+	return frame[index/2]
+}

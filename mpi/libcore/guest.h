@@ -1,0 +1,19 @@
+#include <pthread.h>
+#include <stdint.h>
+
+int __real_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*body)(void *), void *argument);
+
+#pragma GCC visibility push(hidden)
+
+// rankwire_call_back calls a function of the program, which may call MPI in turn.
+uintptr_t rankwire_call_back(uintptr_t function, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f, uintptr_t g);
+
+// rankwire_adopt_thread prepares a thread of the program for its first call into Go.
+void rankwire_adopt_thread(void);
+
+// The runtime unblocks SIGCHLD and SIGPROF on each thread that it starts to use, and SIGURG at
+// the same instant. rankwire_keep_blocked leaves a SIGURG pending whose handler blocks the other
+// two again, before either can be delivered. The caller has blocked all signals.
+void rankwire_keep_blocked(void);
+
+#pragma GCC visibility pop

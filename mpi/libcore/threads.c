@@ -1,0 +1,85 @@
+//go:build linux && cgo
+
+// The masks and stacks of the threads that run Go code.
+
+#define _GNU_SOURCE
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "_cgo_export.h"
+#include "guest.h"
+
+__attribute__((visibility("hidden"))) int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*body)(void *), void *argument);
+
+static void block_all(sigset_t *old) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, old);
+}
+
+struct start {
+  void *(*body)(void *);
+  void *argument;
+};
+
+static void *start_runtime_thread(void *opaque) {
+  struct start start = *(struct start *)opaque;
+  free(opaque);
+  rankwire_keep_blocked();
+  return start.body(start.argument);
+}
+
+// The runtime's threads keep the mask that its first one starts with.
+int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*body)(void *), void *argument) {
+  struct start *start = malloc(sizeof *start);
+  if (!start)
+    return EAGAIN;
+  *start = (struct start){body, argument};
+  sigset_t mask;
+  block_all(&mask);
+  int error = __real_pthread_create(thread, attributes, start_runtime_thread, start);
+  pthread_sigmask(SIG_SETMASK, &mask, NULL);
+  if (error)
+    free(start);
+  return error;
+}
+
+// A handler with SA_ONSTACK would have had the thread's own stack, so ours is as large.
+enum { SIGNAL_STACK = 8 << 20, GUARD = 64 << 10 };
+
+static pthread_key_t signal_stack_key;
+
+static void free_signal_stack(void *memory) {
+  stack_t current;
+  if (sigaltstack(NULL, &current) == 0 && current.ss_sp == (char *)memory + GUARD && sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL))
+    return; // The thread ends from within a handler.
+  munmap(memory, GUARD + SIGNAL_STACK);
+}
+
+__attribute__((constructor)) static void create_key(void) { pthread_key_create(&signal_stack_key, free_signal_stack); }
+
+// give_signal_stack comes before the runtime, which would give the thread 32 KiB. If it fails, that has to do.
+static void give_signal_stack(void) {
+  stack_t current;
+  if (sigaltstack(NULL, &current) || !(current.ss_flags & SS_DISABLE))
+    return;
+  char *memory = mmap(NULL, GUARD + SIGNAL_STACK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+  if (memory == MAP_FAILED)
+    return;
+  mprotect(memory, GUARD, PROT_NONE);
+  sigaltstack(&(stack_t){.ss_sp = memory + GUARD, .ss_size = SIGNAL_STACK}, NULL);
+  pthread_setspecific(signal_stack_key, memory);
+}
+
+void rankwire_adopt_thread(void) {
+  sigset_t mask;
+  block_all(&mask);
+  give_signal_stack();
+  rankwire_keep_blocked();
+  rankwire_grow_stack();
+  sigdelset(&mask, SIGURG); // Go sends it, and it must not stay pending for the program's sigwait.
+  pthread_sigmask(SIG_SETMASK, &mask, NULL);
+}
