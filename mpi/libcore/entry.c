@@ -55,10 +55,10 @@ uintptr_t rankwire_mpi_call(uintptr_t call) {
 }
 
 // Error handlers are variadic, and other functions do not mind being called as if they were.
-uintptr_t rankwire_call_back(uintptr_t function, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f, uintptr_t g) {
+uintptr_t rankwire_call_back(uintptr_t function, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f, uintptr_t g, uintptr_t h) {
   int before = place;
   place = IN_PROGRAM;
-  uintptr_t result = ((uintptr_t (*)(uintptr_t, ...))function)(a, b, c, d, e, f, g);
+  uintptr_t result = ((uintptr_t (*)(uintptr_t, ...))function)(a, b, c, d, e, f, g, h);
   place = before;
   return result;
 }

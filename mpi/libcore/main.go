@@ -37,7 +37,7 @@ func rankwire_mpi_dispatch(call C.uintptr_t) C.uintptr_t {
 
 func callBack(function abi.Address, args [abi.MaxCallbackArgs]uintptr) abi.Word {
 	word := func(i int) C.uintptr_t { return C.uintptr_t(args[i]) }
-	return abi.Word(C.rankwire_call_back(C.uintptr_t(function), word(0), word(1), word(2), word(3), word(4), word(5), word(6)))
+	return abi.Word(C.rankwire_call_back(C.uintptr_t(function), word(0), word(1), word(2), word(3), word(4), word(5), word(6), word(7)))
 }
 
 func main() {}

@@ -94,4 +94,7 @@ func Choose(a table.ABI, symbolic []Word) {
 			c.Value, _ = v.Number()
 		}
 	}
+	if a == table.OpenMPI {
+		listOpenMPIHandles()
+	}
 }

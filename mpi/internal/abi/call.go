@@ -9,9 +9,10 @@ import (
 // Call is a call in progress, as the C layer lays it out on its stack. Only the function's own
 // arguments are there.
 type Call struct {
-	ID     int     // the function's index in the table
-	Caller uintptr // the return address into the program
-	Args   [table.MaxParams]Word
+	ID       int32 // the function's index in the table
+	Language Language
+	Caller   uintptr // the return address into the program
+	Args     [table.MaxParams]Word
 }
 
 // Function is a row of the table, prepared for decoding.

@@ -10,7 +10,7 @@ var C struct {
 }
 
 // MaxCallbackArgs is the most arguments that a function of the program takes.
-const MaxCallbackArgs = 7
+const MaxCallbackArgs = 8
 
 // Callback calls a function of the program. An argument written as uintptr(unsafe.Pointer(p))
 // stays where it is until the function returns.

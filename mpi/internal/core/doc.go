@@ -25,6 +25,7 @@
 //	abi.Rank, abi.Tag       int, with the wildcards and MPI_PROC_NULL translated
 //	string                  const char*, not null
 //	abi.Address             any pointer, unchecked; it has methods for text
+//	abi.Word                anything, unchecked
 //	abi.Out                 a pointer to one integer of any type, not null
 //	abi.Ints                an array of integers of any type, checked as it is used
 //	abi.Status              MPI_Status*, which may be ignored
@@ -34,7 +35,8 @@
 //	Buffer                  a pointer, a count and a committed datatype, checked
 //	RawBuffer               the same, unchecked: it may be MPI_IN_PLACE, or not be significant
 //	Form                    the rest: nothing, a status, a request, or an info and a request
-//	*abi.Call               nothing
+//	*Object                 a valid handle of any kind
+//	*abi.Call, abi.Language nothing
 //
 // A type T with handles has a [Table] called Ts in its own package.
 //

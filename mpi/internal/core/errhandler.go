@@ -15,13 +15,16 @@ type Errhandler struct {
 	// For is the kind of object that it suits, or "" for all.
 	For string
 	// Call runs the program's function. It is nil for a predefined handler.
-	Call  func(handle abi.Word, code int)
+	Call func(handle abi.Word, code int)
+	// Entry is the address of that function.
+	Entry abi.Address
 	fatal bool
 }
 
 // Errhandlers is their table.
 var Errhandlers = NewTable("Errhandler", abi.ErrArg, func(name string) *Errhandler {
-	return &Errhandler{fatal: name != "MPI_ERRORS_RETURN"}
+	// MPICH's C++ bindings throw when a call returns an error. No exception can pass through Go.
+	return &Errhandler{fatal: name != "MPI_ERRORS_RETURN" && name != "MPIR_ERRORS_THROW_EXCEPTIONS"}
 })
 
 // The predefined handlers with which objects start.

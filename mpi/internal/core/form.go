@@ -4,9 +4,10 @@ import "github.com/rankwire/rankwire/mpi/internal/abi"
 
 // Form is the arguments by which the blocking, immediate and persistent forms of a call differ.
 type Form struct {
-	Mode    abi.Mode
-	Status  abi.Status // of a blocking call that has one
-	request abi.Address
+	Mode     abi.Mode
+	Status   abi.Status // of a blocking call that has one
+	request  abi.Address
+	language abi.Language
 }
 
 // FormOf decodes a call's arguments from the i-th on.
@@ -14,7 +15,7 @@ func FormOf(c *abi.Call, i int) Form {
 	f := c.Function()
 	switch last := len(f.Params) - 1; {
 	case f.Mode != abi.Blocking:
-		return Form{Mode: f.Mode, request: c.NotNull(last)}
+		return Form{Mode: f.Mode, request: c.NotNull(last), language: c.Language}
 	case i == last:
 		return Form{Status: c.Status(i)}
 	}
@@ -65,6 +66,6 @@ func (f Form) Run(owner *Object, start func() (Work, error), held ...*Object) er
 // NewRequest gives the program an inactive request. The form is not blocking.
 func (f Form) NewRequest(owner *Object) *Request {
 	r := newRequest(owner)
-	Ref[*Request]{Requests, f.request}.store(r.Handle)
+	Ref[*Request]{Requests, f.request, f.language}.store(r.Handle)
 	return r
 }

@@ -18,6 +18,8 @@ func (h Handle[T]) GetOrNil() T { return h.Table.GetOrNil(h.Word) }
 type Ref[T Handled] struct {
 	Table   *Table[T]
 	Address abi.Address
+	// Language says whether the handles are C's, or Fortran's integers.
+	Language abi.Language
 }
 
 // At returns the address of an element.
@@ -25,16 +27,21 @@ func (r Ref[T]) At(i int) Ref[T] {
 	if r.Address == 0 {
 		abi.Refuse(abi.ErrArg, "an array of MPI_%s is a null pointer", r.Table.kind)
 	}
-	if r.narrow() {
-		return Ref[T]{r.Table, r.Address + abi.Address(4*i)}
+	if r.Language == abi.Fortran || r.narrow() {
+		r.Address += abi.Address(4 * i)
+	} else {
+		r.Address += abi.Address(8 * i)
 	}
-	return Ref[T]{r.Table, r.Address + abi.Address(8*i)}
+	return r
 }
 
 func (r Ref[T]) narrow() bool { return r.Table.mask>>32 == 0 }
 
 // Word returns the handle.
 func (r Ref[T]) Word() abi.Word {
+	if r.Language == abi.Fortran {
+		return abi.HandleOf(r.Table.kind, *(*int32)(r.Address.Pointer()))
+	}
 	if r.narrow() {
 		return abi.Word(*(*uint32)(r.Address.Pointer()))
 	}
@@ -64,9 +71,12 @@ func (r Ref[T]) SetNew(object T) { r.Set(r.Table.Add(object)) }
 func (r Ref[T]) SetNull() { r.store(r.Table.null) }
 
 func (r Ref[T]) store(handle abi.Word) {
-	if r.narrow() {
+	switch {
+	case r.Language == abi.Fortran:
+		*(*int32)(r.Address.Pointer()) = abi.Integer(r.Table.kind, handle)
+	case r.narrow():
 		*(*uint32)(r.Address.Pointer()) = uint32(handle)
-	} else {
+	default:
 		*(*abi.Word)(r.Address.Pointer()) = handle
 	}
 }

@@ -65,8 +65,16 @@ func Join(manyThreads bool) {
 	phase = Running
 }
 
+var finalizers []func()
+
+// AtFinalize has a package finish its work before the rank leaves.
+func AtFinalize(f func()) { finalizers = append(finalizers, f) }
+
 // Leave ends the rank's part in the job. If the job has failed, the process exits.
 func Leave() {
+	for _, f := range finalizers {
+		f()
+	}
 	finishRequests()
 	abi.C.Flush()
 	outcome <- nil

@@ -19,6 +19,8 @@ type Op struct {
 	Ordered bool // it is not commutative
 	// Function is the program's, and nil for a predefined operator.
 	Function UserFunction
+	// Entry is the address of the program's own function.
+	Entry abi.Address
 
 	builtin reduce.Op // zero for the program's, MPI_REPLACE and MPI_NO_OP
 }

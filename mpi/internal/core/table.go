@@ -52,6 +52,10 @@ type AnyTable interface {
 	Kind() string
 	// Object returns that of a handle, or nil.
 	Object(handle abi.Word) *Object
+	// Need is Object, but refuses a bad handle.
+	Need(handle abi.Word) *Object
+	// Null returns the null handle.
+	Null() abi.Word
 	// Narrow clears the bits of an argument that are not the handle's.
 	Narrow(argument abi.Word) abi.Word
 	remove(*Object)
@@ -100,8 +104,8 @@ func (t *Table[T]) predefinedEntry(handle abi.Word) *predefinedEntry[T] {
 func (t *Table[T]) Kind() string                      { return t.kind }
 func (t *Table[T]) Narrow(argument abi.Word) abi.Word { return argument & t.mask }
 
-// Null returns the null handle.
-func (t *Table[T]) Null() abi.Word { return t.null }
+func (t *Table[T]) Null() abi.Word               { return t.null }
+func (t *Table[T]) Need(handle abi.Word) *Object { return t.Get(handle).Base() }
 
 // Lookup returns the object of a handle, or nil.
 func (t *Table[T]) Lookup(handle abi.Word) (object T) {

@@ -10,6 +10,85 @@ import (
 func init() { core.Bind(bindings...) }
 
 var bindings = []core.Binding{
+	{Names: []string{"MPI_Comm_get_attr", "MPI_Attr_get"}, Run: func(c *abi.Call) (abi.Word, error) {
+		getAttribute(c.Language, core.Tables["Comm"].Need(c.Args[0]), c.Int32(1), c.Address(2), c.Out(3))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Type_get_attr"}, Run: func(c *abi.Call) (abi.Word, error) {
+		getAttribute(c.Language, core.Tables["Datatype"].Need(c.Args[0]), c.Int32(1), c.Address(2), c.Out(3))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Win_get_attr"}, Run: func(c *abi.Call) (abi.Word, error) {
+		getAttribute(c.Language, core.Tables["Win"].Need(c.Args[0]), c.Int32(1), c.Address(2), c.Out(3))
+		return 0, nil
+	}},
+	{Names: []string{"MPII_Comm_get_attr"}, Run: func(c *abi.Call) (abi.Word, error) {
+		getAttributeInStyle(core.Tables["Comm"].Need(c.Args[0]), c.Int32(1), c.Address(2), c.Out(3), c.Int32(4))
+		return 0, nil
+	}},
+	{Names: []string{"MPII_Type_get_attr"}, Run: func(c *abi.Call) (abi.Word, error) {
+		getAttributeInStyle(core.Tables["Datatype"].Need(c.Args[0]), c.Int32(1), c.Address(2), c.Out(3), c.Int32(4))
+		return 0, nil
+	}},
+	{Names: []string{"MPII_Win_get_attr"}, Run: func(c *abi.Call) (abi.Word, error) {
+		getAttributeInStyle(core.Tables["Win"].Need(c.Args[0]), c.Int32(1), c.Address(2), c.Out(3), c.Int32(4))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Comm_set_attr", "MPI_Attr_put"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, setAttribute(c.Language, core.Tables["Comm"].Need(c.Args[0]), c.Int32(1), c.Args[2])
+	}},
+	{Names: []string{"MPI_Type_set_attr"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, setAttribute(c.Language, core.Tables["Datatype"].Need(c.Args[0]), c.Int32(1), c.Args[2])
+	}},
+	{Names: []string{"MPI_Win_set_attr"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, setAttribute(c.Language, core.Tables["Win"].Need(c.Args[0]), c.Int32(1), c.Args[2])
+	}},
+	{Names: []string{"MPII_Comm_set_attr"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, setAttributeInStyle(core.Tables["Comm"].Need(c.Args[0]), c.Int32(1), c.Args[2], c.Int32(3))
+	}},
+	{Names: []string{"MPII_Type_set_attr"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, setAttributeInStyle(core.Tables["Datatype"].Need(c.Args[0]), c.Int32(1), c.Args[2], c.Int32(3))
+	}},
+	{Names: []string{"MPII_Win_set_attr"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, setAttributeInStyle(core.Tables["Win"].Need(c.Args[0]), c.Int32(1), c.Args[2], c.Int32(3))
+	}},
+	{Names: []string{"MPI_Comm_delete_attr", "MPI_Attr_delete"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, deleteAttribute(core.Tables["Comm"].Need(c.Args[0]), c.Int32(1))
+	}},
+	{Names: []string{"MPI_Type_delete_attr"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, deleteAttribute(core.Tables["Datatype"].Need(c.Args[0]), c.Int32(1))
+	}},
+	{Names: []string{"MPI_Win_delete_attr"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, deleteAttribute(core.Tables["Win"].Need(c.Args[0]), c.Int32(1))
+	}},
+	{Names: []string{"MPI_Comm_create_errhandler", "MPI_Win_create_errhandler", "MPI_File_create_errhandler", "MPI_Errhandler_create"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		createErrhandler(c, c.Address(0), core.Ref[*core.Errhandler]{Table: core.Errhandlers, Address: c.NotNull(1), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPIX_Comm_create_errhandler_x", "MPIX_Win_create_errhandler_x", "MPIX_File_create_errhandler_x"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		createErrhandlerWithState(c, c.Address(0), c.Address(1), c.Address(2), core.Ref[*core.Errhandler]{Table: core.Errhandlers, Address: c.NotNull(3), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPII_Errhandler_set_cxx"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		setErrhandlerProxy(core.Errhandlers.Get(c.Args[0]), c.Address(1))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Errhandler_free"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		freeErrhandler(core.Ref[*core.Errhandler]{Table: core.Errhandlers, Address: c.NotNull(0), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Comm_set_errhandler", "MPI_Win_set_errhandler", "MPI_File_set_errhandler", "MPI_Errhandler_set"}, Run: func(c *abi.Call) (abi.Word, error) {
+		setErrhandler(c, c.Args[0], core.Errhandlers.Get(c.Args[1]))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Comm_get_errhandler", "MPI_Win_get_errhandler", "MPI_File_get_errhandler", "MPI_Errhandler_get"}, Run: func(c *abi.Call) (abi.Word, error) {
+		getErrhandler(c, c.Args[0], core.Ref[*core.Errhandler]{Table: core.Errhandlers, Address: c.NotNull(1), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Comm_call_errhandler", "MPI_Win_call_errhandler", "MPI_File_call_errhandler"}, Run: func(c *abi.Call) (abi.Word, error) {
+		callErrhandler(c, c.Args[0], c.Int32(1))
+		return 0, nil
+	}},
 	{Names: []string{"MPI_Error_class"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
 		errorClass(c.Int32(0), c.Out(1))
 		return 0, nil
@@ -38,6 +117,50 @@ var bindings = []core.Binding{
 		removeErrorCode(c.Int32(0))
 		return 0, nil
 	}},
+	{Names: []string{"MPI_Status_c2f", "MPI_Status_f2c", "MPI_Status_c2f08", "MPI_Status_f082c", "MPI_Status_f2f08", "MPI_Status_f082f"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		convertStatus(c.Address(0), c.Address(1))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Info_create"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		infoCreate(core.Ref[*core.Info]{Table: core.Infos, Address: c.NotNull(0), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Info_dup"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		infoDup(core.Handle[*core.Info]{Table: core.Infos, Word: c.Args[0]}, core.Ref[*core.Info]{Table: core.Infos, Address: c.NotNull(1), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Info_free"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		infoFree(core.Ref[*core.Info]{Table: core.Infos, Address: c.NotNull(0), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Info_set"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		infoSet(core.Handle[*core.Info]{Table: core.Infos, Word: c.Args[0]}, c.Text(1), c.Text(2))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Info_delete"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		infoDelete(core.Handle[*core.Info]{Table: core.Infos, Word: c.Args[0]}, c.Text(1))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Info_get"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		infoGet(core.Handle[*core.Info]{Table: core.Infos, Word: c.Args[0]}, c.Text(1), c.Int32(2), c.Address(3), c.Out(4))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Info_get_string"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		infoGetString(core.Handle[*core.Info]{Table: core.Infos, Word: c.Args[0]}, c.Text(1), c.Out(2), c.Address(3), c.Out(4))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Info_get_valuelen"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		infoGetValuelen(core.Handle[*core.Info]{Table: core.Infos, Word: c.Args[0]}, c.Text(1), c.Out(2), c.Out(3))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Info_get_nkeys"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		infoGetNkeys(core.Handle[*core.Info]{Table: core.Infos, Word: c.Args[0]}, c.Out(1))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Info_get_nthkey"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		infoGetNthkey(core.Handle[*core.Info]{Table: core.Infos, Word: c.Args[0]}, c.Int32(1), c.Address(2))
+		return 0, nil
+	}},
 	{Names: []string{"MPI_Get_version"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
 		getVersion(c.Out(0), c.Out(1))
 		return 0, nil
@@ -51,7 +174,7 @@ var bindings = []core.Binding{
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Abi_get_info"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
-		abiGetInfo(core.Ref[*core.Info]{Table: core.Infos, Address: c.NotNull(0)})
+		abiGetInfo(core.Ref[*core.Info]{Table: core.Infos, Address: c.NotNull(0), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Get_processor_name"}, Run: func(c *abi.Call) (abi.Word, error) {
@@ -59,7 +182,7 @@ var bindings = []core.Binding{
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Get_hw_resource_info"}, Run: func(c *abi.Call) (abi.Word, error) {
-		getHardwareInfo(core.Ref[*core.Info]{Table: core.Infos, Address: c.NotNull(0)})
+		getHardwareInfo(core.Ref[*core.Info]{Table: core.Infos, Address: c.NotNull(0), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPIX_Query_cuda_support", "MPIX_Query_hip_support", "MPIX_Query_rocm_support", "MPIX_Query_ze_support"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
@@ -74,7 +197,19 @@ var bindings = []core.Binding{
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Info_create_env"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
-		infoCreateEnv(c.Int32(0), c.Address(1), core.Ref[*core.Info]{Table: core.Infos, Address: c.NotNull(2)})
+		infoCreateEnv(c.Int32(0), c.Address(1), core.Ref[*core.Info]{Table: core.Infos, Address: c.NotNull(2), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Comm_create_keyval", "MPI_Type_create_keyval", "MPI_Win_create_keyval", "MPI_Keyval_create"}, Run: func(c *abi.Call) (abi.Word, error) {
+		createKeyval(c, c.Address(0), c.Address(1), c.Out(2), c.Args[3])
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Comm_free_keyval", "MPI_Type_free_keyval", "MPI_Win_free_keyval", "MPI_Keyval_free"}, Run: func(c *abi.Call) (abi.Word, error) {
+		freeKeyval(c, c.Out(0))
+		return 0, nil
+	}},
+	{Names: []string{"MPII_Keyval_set_proxy"}, Run: func(c *abi.Call) (abi.Word, error) {
+		setKeyvalProxy(c.Int32(0), c.Address(1), c.Address(2))
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Init"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {

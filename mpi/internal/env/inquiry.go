@@ -17,7 +17,6 @@ var (
 	mpiSubversion     = abi.Named("MPI_SUBVERSION")
 	maxLibraryVersion = abi.Named("MPI_MAX_LIBRARY_VERSION_STRING")
 	maxProcessorName  = abi.Named("MPI_MAX_PROCESSOR_NAME")
-	infoEnv           = abi.Named("MPI_INFO_ENV")
 )
 
 //mpi:anytime MPI_Get_version
@@ -78,10 +77,6 @@ func environment() core.Hints {
 		hints = hints.With(core.Hint{Key: "maxprocs", Value: strconv.Itoa(core.World.Size)}, core.Hint{Key: "host", Value: core.Rank.Host})
 	}
 	return hints
-}
-
-func describeJob() {
-	core.Infos.Named(infoEnv).Hints = environment()
 }
 
 //mpi:anytime MPI_Info_create_env

@@ -36,7 +36,7 @@ func start(level int) {
 	}
 	threadLevel, mainThread = level, abi.C.Thread()
 	core.Join(level == threadMultiple.Value)
-	describeJob()
+	describeWorld()
 }
 
 //mpi:call MPI_Finalize

@@ -20,6 +20,7 @@ var simple = map[string]struct {
 	suits  func(table.Param) bool
 }{
 	"bool":        {"c.Int32(%d) != 0", number},
+	"abi.Word":    {"c.Args[%d]", func(table.Param) bool { return true }},
 	"abi.Rank":    {"c.Rank(%d)", number},
 	"abi.Tag":     {"c.Tag(%d)", number},
 	"abi.Out":     {"c.Out(%d)", numbers},
@@ -41,10 +42,14 @@ func decode(goType string, params []table.Param, i int) (expression string, take
 		return "c", 0
 	case goType == "core.Form" && isForm(rest):
 		return fmt.Sprintf("core.FormOf(c, %d)", i), len(rest)
+	case goType == "abi.Language":
+		return "c.Language", 0
 	case len(rest) == 0:
 		return "", 0
 	case goType == "core.Buffer" || goType == "core.RawBuffer":
 		return decodeBuffer(goType, rest, i), 3
+	case goType == "*core.Object" && slices.Contains(table.HandleKinds, rest[0].Type):
+		return fmt.Sprintf("core.Tables[%q].Need(c.Args[%d])", rest[0].Type, i), 1
 	case goType == "int" && number(rest[0]):
 		return decodeInt(rest[0], i), 1
 	}
@@ -90,9 +95,9 @@ func decodeHandle(goType string, p table.Param, i int) string {
 	case m[1] == "Handle":
 		return fmt.Sprintf("%s{Table: %s, Word: c.Args[%d]}", goType, objects, i)
 	case m[1] == "Ref" && strings.HasSuffix(p.Type, "[]"):
-		return fmt.Sprintf("%s{Table: %s, Address: c.Address(%d)}", goType, objects, i)
+		return fmt.Sprintf("%s{Table: %s, Address: c.Address(%d), Language: c.Language}", goType, objects, i)
 	case m[1] == "Ref":
-		return fmt.Sprintf("%s{Table: %s, Address: c.NotNull(%d)}", goType, objects, i)
+		return fmt.Sprintf("%s{Table: %s, Address: c.NotNull(%d), Language: c.Language}", goType, objects, i)
 	case m[4] == "Info":
 		return fmt.Sprintf("%s.GetOrNil(c.Args[%d])", objects, i)
 	}

@@ -10,41 +10,152 @@ import (
 func init() { core.Bind(bindings...) }
 
 var bindings = []core.Binding{
+	{Names: []string{"MPI_Buffer_attach"}, Run: func(c *abi.Call) (abi.Word, error) {
+		bufferAttach(c.Address(0), c.Int32(1))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Buffer_attach_c"}, Run: func(c *abi.Call) (abi.Word, error) {
+		bufferAttach(c.Address(0), int(c.Args[1]))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Comm_attach_buffer"}, Run: func(c *abi.Call) (abi.Word, error) {
+		commAttachBuffer(core.Comms.Get(c.Args[0]), c.Address(1), c.Int32(2))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Comm_attach_buffer_c"}, Run: func(c *abi.Call) (abi.Word, error) {
+		commAttachBuffer(core.Comms.Get(c.Args[0]), c.Address(1), int(c.Args[2]))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Buffer_detach", "MPI_Buffer_detach_c"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, bufferDetach(c.Address(0), c.Out(1))
+	}},
+	{Names: []string{"MPI_Comm_detach_buffer", "MPI_Comm_detach_buffer_c"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, commDetachBuffer(core.Comms.Get(c.Args[0]), c.Address(1), c.Out(2))
+	}},
+	{Names: []string{"MPI_Buffer_flush", "MPI_Buffer_iflush"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, bufferFlush(core.FormOf(c, 0))
+	}},
+	{Names: []string{"MPI_Comm_flush_buffer", "MPI_Comm_iflush_buffer"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, commFlushBuffer(core.Comms.Get(c.Args[0]), core.FormOf(c, 1))
+	}},
+	{Names: []string{"MPI_Bsend", "MPI_Ibsend", "MPI_Bsend_init"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, bsend(core.RawBuffer{Address: c.Address(0), Count: c.Int32(1), Type: c.Args[2]}.Check(), c.Rank(3), c.Tag(4), core.Comms.Get(c.Args[5]), core.FormOf(c, 6))
+	}},
+	{Names: []string{"MPI_Bsend_c", "MPI_Ibsend_c", "MPI_Bsend_init_c"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, bsend(core.RawBuffer{Address: c.Address(0), Count: int(c.Args[1]), Type: c.Args[2]}.Check(), c.Rank(3), c.Tag(4), core.Comms.Get(c.Args[5]), core.FormOf(c, 6))
+	}},
 	{Names: []string{"MPI_Wait"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, wait(core.Ref[*core.Request]{Table: core.Requests, Address: c.NotNull(0)}, c.Status(1))
+		return 0, wait(core.Ref[*core.Request]{Table: core.Requests, Address: c.NotNull(0), Language: c.Language}, c.Status(1))
 	}},
 	{Names: []string{"MPI_Test"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, test(core.Ref[*core.Request]{Table: core.Requests, Address: c.NotNull(0)}, c.Out(1), c.Status(2))
+		return 0, test(core.Ref[*core.Request]{Table: core.Requests, Address: c.NotNull(0), Language: c.Language}, c.Out(1), c.Status(2))
 	}},
 	{Names: []string{"MPI_Request_get_status"}, Run: func(c *abi.Call) (abi.Word, error) {
 		return 0, getStatus(core.Handle[*core.Request]{Table: core.Requests, Word: c.Args[0]}, c.Out(1), c.Status(2))
 	}},
 	{Names: []string{"MPI_Waitall"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, waitall(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1)}, c.Status(2))
+		return 0, waitall(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Status(2))
 	}},
 	{Names: []string{"MPI_Testall"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, testall(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1)}, c.Out(2), c.Status(3))
+		return 0, testall(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Status(3))
 	}},
 	{Names: []string{"MPI_Request_get_status_all"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, getStatusAll(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1)}, c.Out(2), c.Status(3))
+		return 0, getStatusAll(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Status(3))
 	}},
 	{Names: []string{"MPI_Waitany"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, waitany(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1)}, c.Out(2), c.Status(3))
+		return 0, waitany(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Status(3))
 	}},
 	{Names: []string{"MPI_Testany"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, testany(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1)}, c.Out(2), c.Out(3), c.Status(4))
+		return 0, testany(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Out(3), c.Status(4))
 	}},
 	{Names: []string{"MPI_Request_get_status_any"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, getStatusAny(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1)}, c.Out(2), c.Out(3), c.Status(4))
+		return 0, getStatusAny(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Out(3), c.Status(4))
 	}},
 	{Names: []string{"MPI_Waitsome"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, waitsome(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1)}, c.Out(2), c.Ints(3), c.Status(4))
+		return 0, waitsome(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Ints(3), c.Status(4))
 	}},
 	{Names: []string{"MPI_Testsome"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, testsome(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1)}, c.Out(2), c.Ints(3), c.Status(4))
+		return 0, testsome(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Ints(3), c.Status(4))
 	}},
 	{Names: []string{"MPI_Request_get_status_some"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, getStatusSome(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1)}, c.Out(2), c.Ints(3), c.Status(4))
+		return 0, getStatusSome(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Ints(3), c.Status(4))
+	}},
+	{Names: []string{"MPI_Grequest_start"}, Run: func(c *abi.Call) (abi.Word, error) {
+		grequestStart(c.Language, c.Address(0), c.Address(1), c.Address(2), c.Address(3), core.FormOf(c, 4))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Grequest_complete"}, Run: func(c *abi.Call) (abi.Word, error) {
+		grequestComplete(core.Handle[*core.Request]{Table: core.Requests, Word: c.Args[0]})
+		return 0, nil
+	}},
+	{Names: []string{"MPII_Grequest_set_lang_f77"}, Run: func(c *abi.Call) (abi.Word, error) {
+		grequestSetFortran(core.Handle[*core.Request]{Table: core.Requests, Word: c.Args[0]})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Probe"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, probe(c.Rank(0), c.Tag(1), core.Comms.Get(c.Args[2]), c.Status(3))
+	}},
+	{Names: []string{"MPI_Iprobe"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, iprobe(c.Rank(0), c.Tag(1), core.Comms.Get(c.Args[2]), c.Out(3), c.Status(4))
+	}},
+	{Names: []string{"MPI_Mprobe"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, mprobe(c.Rank(0), c.Tag(1), core.Comms.Get(c.Args[2]), core.Ref[*Message]{Table: Messages, Address: c.NotNull(3), Language: c.Language}, c.Status(4))
+	}},
+	{Names: []string{"MPI_Improbe"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, improbe(c.Rank(0), c.Tag(1), core.Comms.Get(c.Args[2]), c.Out(3), core.Ref[*Message]{Table: Messages, Address: c.NotNull(4), Language: c.Language}, c.Status(5))
+	}},
+	{Names: []string{"MPI_Mrecv", "MPI_Imrecv"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, mrecv(core.RawBuffer{Address: c.Address(0), Count: c.Int32(1), Type: c.Args[2]}.Check(), core.Ref[*Message]{Table: Messages, Address: c.NotNull(3), Language: c.Language}, core.FormOf(c, 4))
+	}},
+	{Names: []string{"MPI_Mrecv_c", "MPI_Imrecv_c"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, mrecv(core.RawBuffer{Address: c.Address(0), Count: int(c.Args[1]), Type: c.Args[2]}.Check(), core.Ref[*Message]{Table: Messages, Address: c.NotNull(3), Language: c.Language}, core.FormOf(c, 4))
+	}},
+	{Names: []string{"MPI_Start"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, start(core.Ref[*core.Request]{Table: core.Requests, Address: c.NotNull(0), Language: c.Language})
+	}},
+	{Names: []string{"MPI_Startall"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, startall(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language})
+	}},
+	{Names: []string{"MPI_Request_free"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, requestFree(core.Ref[*core.Request]{Table: core.Requests, Address: c.NotNull(0), Language: c.Language})
+	}},
+	{Names: []string{"MPI_Cancel"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, cancel(core.Ref[*core.Request]{Table: core.Requests, Address: c.NotNull(0), Language: c.Language})
+	}},
+	{Names: []string{"MPIX_Request_is_complete"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return isComplete(core.Handle[*core.Request]{Table: core.Requests, Word: c.Args[0]}), nil
+	}},
+	{Names: []string{"MPI_Test_cancelled"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		testCancelled(c.Status(0), c.Out(1))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Status_set_cancelled"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		setCancelled(c.Status(0), c.Int32(1) != 0)
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Status_get_source"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		getSource(c.Status(0), c.Out(1))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Status_set_source"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		setSource(c.Status(0), c.Int32(1))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Status_get_tag"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		getTag(c.Status(0), c.Out(1))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Status_set_tag"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		setTag(c.Status(0), c.Int32(1))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Status_get_error"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		getError(c.Status(0), c.Out(1))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Status_set_error"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		setError(c.Status(0), c.Int32(1))
+		return 0, nil
 	}},
 	{Names: []string{"MPI_Send", "MPI_Isend", "MPI_Send_init", "MPI_Rsend", "MPI_Irsend", "MPI_Rsend_init"}, Run: func(c *abi.Call) (abi.Word, error) {
 		return 0, send(core.RawBuffer{Address: c.Address(0), Count: c.Int32(1), Type: c.Args[2]}.Check(), c.Rank(3), c.Tag(4), core.Comms.Get(c.Args[5]), core.FormOf(c, 6))

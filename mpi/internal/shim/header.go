@@ -44,7 +44,7 @@ func declared(f table.Function) bool {
 	foreign := func(p table.Param) bool {
 		return p.Base() == "Fint" || p.Base() == "F08_status" || strings.HasPrefix(p.Base(), "MPIX_")
 	}
-	return !f.Opaque && strings.HasPrefix(f.Name, "MPI") && !strings.HasPrefix(f.Name, "MPII_") && f.Result != "Fint" && !slices.ContainsFunc(f.Params, foreign)
+	return !f.Opaque && table.Standard.Has(f) && f.Result != "Fint" && !slices.ContainsFunc(f.Params, foreign)
 }
 
 // Prototype declares a function, with a prefix to its name.

@@ -21,7 +21,7 @@ func Source(a table.ABI) string {
 	c.WriteString(runtimeSource)
 	writeSymbols(&c, a)
 	for id, f := range table.Functions() {
-		if !InC(f) {
+		if !InC(f) && a.Has(f) {
 			writeFunction(&c, id, f)
 		}
 	}

@@ -87,3 +87,15 @@ func parseFunction(row string, large bool) Function {
 	}
 	return f
 }
+
+// Has reports whether an ABI's library exports a function. All have those of the standard and its
+// extensions, and each vendor's has what its own bindings import.
+func (a ABI) Has(f Function) bool {
+	switch {
+	case strings.HasPrefix(f.Name, "MPI_"), strings.HasPrefix(f.Name, "MPIX_"):
+		return true
+	case strings.HasPrefix(f.Name, "ompi_"):
+		return a == OpenMPI
+	}
+	return a == MPICH
+}

@@ -11,121 +11,125 @@ func init() { core.Bind(bindings...) }
 
 var bindings = []core.Binding{
 	{Names: []string{"MPI_Type_create_subarray", "MPI_Type_create_subarray_c"}, Run: func(c *abi.Call) (abi.Word, error) {
-		subarray(c, c.Int32(0), c.Ints(1), c.Ints(2), c.Ints(3), c.Int32(4), core.Datatypes.Get(c.Args[5]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(6)})
+		subarray(c, c.Int32(0), c.Ints(1), c.Ints(2), c.Ints(3), c.Int32(4), core.Datatypes.Get(c.Args[5]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(6), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_create_darray", "MPI_Type_create_darray_c"}, Run: func(c *abi.Call) (abi.Word, error) {
-		darray(c, c.Int32(0), c.Int32(1), c.Int32(2), c.Ints(3), c.Ints(4), c.Ints(5), c.Ints(6), c.Int32(7), core.Datatypes.Get(c.Args[8]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(9)})
+		darray(c, c.Int32(0), c.Int32(1), c.Int32(2), c.Ints(3), c.Ints(4), c.Ints(5), c.Ints(6), c.Int32(7), core.Datatypes.Get(c.Args[8]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(9), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_contiguous"}, Run: func(c *abi.Call) (abi.Word, error) {
-		contiguous(c, c.Int32(0), core.Datatypes.Get(c.Args[1]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(2)})
+		contiguous(c, c.Int32(0), core.Datatypes.Get(c.Args[1]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(2), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_contiguous_c"}, Run: func(c *abi.Call) (abi.Word, error) {
-		contiguous(c, int(c.Args[0]), core.Datatypes.Get(c.Args[1]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(2)})
+		contiguous(c, int(c.Args[0]), core.Datatypes.Get(c.Args[1]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(2), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_vector"}, Run: func(c *abi.Call) (abi.Word, error) {
-		vector(c, c.Int32(0), c.Int32(1), c.Int32(2), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4)})
+		vector(c, c.Int32(0), c.Int32(1), c.Int32(2), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_vector_c"}, Run: func(c *abi.Call) (abi.Word, error) {
-		vector(c, int(c.Args[0]), int(c.Args[1]), int(c.Args[2]), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4)})
+		vector(c, int(c.Args[0]), int(c.Args[1]), int(c.Args[2]), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_create_hvector", "MPI_Type_hvector"}, Run: func(c *abi.Call) (abi.Word, error) {
-		hvector(c, c.Int32(0), c.Int32(1), int(c.Args[2]), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4)})
+		hvector(c, c.Int32(0), c.Int32(1), int(c.Args[2]), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_create_hvector_c"}, Run: func(c *abi.Call) (abi.Word, error) {
-		hvector(c, int(c.Args[0]), int(c.Args[1]), int(c.Args[2]), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4)})
+		hvector(c, int(c.Args[0]), int(c.Args[1]), int(c.Args[2]), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_indexed"}, Run: func(c *abi.Call) (abi.Word, error) {
-		indexed(c, c.Int32(0), c.Ints(1), c.Ints(2), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4)})
+		indexed(c, c.Int32(0), c.Ints(1), c.Ints(2), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_indexed_c"}, Run: func(c *abi.Call) (abi.Word, error) {
-		indexed(c, int(c.Args[0]), c.Ints(1), c.Ints(2), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4)})
+		indexed(c, int(c.Args[0]), c.Ints(1), c.Ints(2), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_create_hindexed", "MPI_Type_hindexed"}, Run: func(c *abi.Call) (abi.Word, error) {
-		hindexed(c, c.Int32(0), c.Ints(1), c.Ints(2), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4)})
+		hindexed(c, c.Int32(0), c.Ints(1), c.Ints(2), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_create_hindexed_c"}, Run: func(c *abi.Call) (abi.Word, error) {
-		hindexed(c, int(c.Args[0]), c.Ints(1), c.Ints(2), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4)})
+		hindexed(c, int(c.Args[0]), c.Ints(1), c.Ints(2), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_create_indexed_block"}, Run: func(c *abi.Call) (abi.Word, error) {
-		indexedBlock(c, c.Int32(0), c.Int32(1), c.Ints(2), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4)})
+		indexedBlock(c, c.Int32(0), c.Int32(1), c.Ints(2), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_create_indexed_block_c"}, Run: func(c *abi.Call) (abi.Word, error) {
-		indexedBlock(c, int(c.Args[0]), int(c.Args[1]), c.Ints(2), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4)})
+		indexedBlock(c, int(c.Args[0]), int(c.Args[1]), c.Ints(2), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_create_hindexed_block"}, Run: func(c *abi.Call) (abi.Word, error) {
-		hindexedBlock(c, c.Int32(0), c.Int32(1), c.Ints(2), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4)})
+		hindexedBlock(c, c.Int32(0), c.Int32(1), c.Ints(2), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_create_hindexed_block_c"}, Run: func(c *abi.Call) (abi.Word, error) {
-		hindexedBlock(c, int(c.Args[0]), int(c.Args[1]), c.Ints(2), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4)})
+		hindexedBlock(c, int(c.Args[0]), int(c.Args[1]), c.Ints(2), core.Datatypes.Get(c.Args[3]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_create_struct", "MPI_Type_struct"}, Run: func(c *abi.Call) (abi.Word, error) {
-		structure(c, c.Int32(0), c.Ints(1), c.Ints(2), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.Address(3)}, core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4)})
+		structure(c, c.Int32(0), c.Ints(1), c.Ints(2), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.Address(3), Language: c.Language}, core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_create_struct_c"}, Run: func(c *abi.Call) (abi.Word, error) {
-		structure(c, int(c.Args[0]), c.Ints(1), c.Ints(2), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.Address(3)}, core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4)})
+		structure(c, int(c.Args[0]), c.Ints(1), c.Ints(2), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.Address(3), Language: c.Language}, core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(4), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_create_resized", "MPI_Type_create_resized_c"}, Run: func(c *abi.Call) (abi.Word, error) {
-		resized(c, core.Datatypes.Get(c.Args[0]), int(c.Args[1]), int(c.Args[2]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(3)})
+		resized(c, core.Datatypes.Get(c.Args[0]), int(c.Args[1]), int(c.Args[2]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(3), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_dup"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, dup(c, core.Datatypes.Get(c.Args[0]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(1)})
+		return 0, dup(c, core.Datatypes.Get(c.Args[0]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(1), Language: c.Language})
 	}},
 	{Names: []string{"MPI_Type_commit"}, Run: func(c *abi.Call) (abi.Word, error) {
-		commit(core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(0)})
+		commit(core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(0), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_free"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, free(core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(0)})
+		return 0, free(core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(0), Language: c.Language})
 	}},
 	{Names: []string{"MPI_Type_create_f90_real"}, Run: func(c *abi.Call) (abi.Word, error) {
-		f90Real(c, c.Int32(0), c.Int32(1), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(2)})
+		f90Real(c, c.Int32(0), c.Int32(1), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(2), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_create_f90_complex"}, Run: func(c *abi.Call) (abi.Word, error) {
-		f90Complex(c, c.Int32(0), c.Int32(1), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(2)})
+		f90Complex(c, c.Int32(0), c.Int32(1), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(2), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_create_f90_integer"}, Run: func(c *abi.Call) (abi.Word, error) {
-		f90Integer(c, c.Int32(0), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(1)})
+		f90Integer(c, c.Int32(0), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(1), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_match_size"}, Run: func(c *abi.Call) (abi.Word, error) {
-		matchSize(c.Int32(0), c.Int32(1), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(2)})
+		matchSize(c.Int32(0), c.Int32(1), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(2), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_get_value_index"}, Run: func(c *abi.Call) (abi.Word, error) {
-		getValueIndex(core.Datatypes.Get(c.Args[0]), core.Datatypes.Get(c.Args[1]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(2)})
+		getValueIndex(core.Datatypes.Get(c.Args[0]), core.Datatypes.Get(c.Args[1]), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.NotNull(2), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Op_create", "MPI_Op_create_c"}, Run: func(c *abi.Call) (abi.Word, error) {
-		createOp(c, c.Address(0), c.Int32(1) != 0, core.Ref[*core.Op]{Table: core.Ops, Address: c.NotNull(2)})
+		createOp(c, c.Address(0), c.Int32(1) != 0, core.Ref[*core.Op]{Table: core.Ops, Address: c.NotNull(2), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPII_Op_set_cxx"}, Run: func(c *abi.Call) (abi.Word, error) {
+		setOpProxy(core.Ops.Get(c.Args[0]), c.Address(1))
 		return 0, nil
 	}},
 	{Names: []string{"MPIX_Op_create_x"}, Run: func(c *abi.Call) (abi.Word, error) {
-		createOpWithState(c.Address(0), c.Address(1), c.Int32(2) != 0, c.Address(3), core.Ref[*core.Op]{Table: core.Ops, Address: c.NotNull(4)})
+		createOpWithState(c.Address(0), c.Address(1), c.Int32(2) != 0, c.Address(3), core.Ref[*core.Op]{Table: core.Ops, Address: c.NotNull(4), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Op_free"}, Run: func(c *abi.Call) (abi.Word, error) {
-		freeOp(core.Ref[*core.Op]{Table: core.Ops, Address: c.NotNull(0)})
+		freeOp(core.Ref[*core.Op]{Table: core.Ops, Address: c.NotNull(0), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Op_commutative"}, Run: func(c *abi.Call) (abi.Word, error) {
@@ -255,11 +259,11 @@ var bindings = []core.Binding{
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_get_contents"}, Run: func(c *abi.Call) (abi.Word, error) {
-		getContents(core.Datatypes.Get(c.Args[0]), c.Int32(1), c.Int32(2), c.Int32(3), c.Ints(4), c.Ints(5), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.Address(6)})
+		getContents(core.Datatypes.Get(c.Args[0]), c.Int32(1), c.Int32(2), c.Int32(3), c.Ints(4), c.Ints(5), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.Address(6), Language: c.Language})
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Type_get_contents_c"}, Run: func(c *abi.Call) (abi.Word, error) {
-		getLargeContents(core.Datatypes.Get(c.Args[0]), int(c.Args[1]), int(c.Args[2]), int(c.Args[3]), int(c.Args[4]), c.Ints(5), c.Ints(6), c.Ints(7), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.Address(8)})
+		getLargeContents(core.Datatypes.Get(c.Args[0]), int(c.Args[1]), int(c.Args[2]), int(c.Args[3]), int(c.Args[4]), c.Ints(5), c.Ints(6), c.Ints(7), core.Ref[*core.Datatype]{Table: core.Datatypes, Address: c.Address(8), Language: c.Language})
 		return 0, nil
 	}},
 }

@@ -21,13 +21,25 @@ func createOp(c *abi.Call, function abi.Address, commutative bool, out core.Ref[
 	if isLarge(c) {
 		most = math.MaxInt
 	}
-	out.SetNew(core.NewOp(commutative, func(in, inout abi.Address, count int, t *core.Datatype) {
+	language := c.Language
+	op := core.NewOp(commutative, func(in, inout abi.Address, count int, t *core.Datatype) {
 		for done := 0; done < count; done += most {
 			// The function reads the lower half of each if it takes an int.
-			length, handle, offset := min(most, count-done), t.Handle, abi.Address(done*t.Extent())
+			length, handle, offset := min(most, count-done), language.Handle("Datatype", t.Handle), abi.Address(done*t.Extent())
 			abi.Callback(function, uintptr(in+offset), uintptr(inout+offset), uintptr(unsafe.Pointer(&length)), uintptr(unsafe.Pointer(&handle)))
 		}
-	}))
+	})
+	op.Entry = function
+	out.SetNew(op)
+}
+
+// MPICH's C++ bindings call an operator through a proxy of theirs.
+//
+//mpi:call MPII_Op_set_cxx
+func setOpProxy(op *core.Op, proxy abi.Address) {
+	op.Function = func(in, inout abi.Address, count int, t *core.Datatype) {
+		abi.Callback(proxy, uintptr(in), uintptr(inout), uintptr(count), uintptr(t.Handle), uintptr(op.Entry))
+	}
 }
 
 // MPICH's Fortran bindings make their operators with this.
