@@ -115,3 +115,9 @@ func TestClusterContainersWithOneHostname(t *testing.T) {
 	p := start(t, newLab(t, 0).on(head, rankwire, "run", "-H", "localhost:3", "unshare", "--pid", "--fork", "--mount-proc", scenario, "where")...)
 	p.exits(0, "^rankwire: some ranks on localhost use TCP in place of shared memory: .*\n$").await(&p.stdout, 3, "of 3, tcp")
 }
+
+func TestClusterRunsAnMPIProgram(t *testing.T) {
+	l := newLab(t, 2)
+	hello := compile(t, "hello", "mpicc.mpich @")
+	start(t, l.on(head, l.sshd(2), rankwire, "run", "-H", "10.77.0.1:2,10.77.0.2", hello)...).exits(0, "^$").prints("0 of 3", "1 of 3", "2 of 3")
+}

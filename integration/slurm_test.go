@@ -70,6 +70,7 @@ func TestClusterUnderSlurm(t *testing.T) {
 		prints("0 of 2 on n1, local 0 of 1, tcp", "1 of 2 on n2, local 0 of 1, tcp")
 	s.run("salloc -Q -N2 -n2 -c3 rankwire run -H n2:2 sh -c", `echo $(hostname) ${SLURM_STEP_ID:+in a step} $SLURM_CPUS_PER_TASK`).exits(0).
 		prints("n2 in a step 3", "n2 in a step 3")
+	s.run("salloc -Q -N2 -n2 rankwire run --mpi", mpiDir(), compile(t, "hello", "mpicc.mpich @")).exits(0).prints("0 of 2", "1 of 2")
 	s.run("salloc -Q -w n1 rankwire run -H n2 true").exits(2, "host n2 is not a node of this Slurm job")
 	s.run("srun -N2 rankwire run echo started").exits(2, "srun has started 2 launchers").prints("")
 	s.run("srun -N2 rankwire run -H localhost:1 hostname").exits(0).prints("n1", "n2")

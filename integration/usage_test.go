@@ -15,6 +15,7 @@ func TestUsageErrorsExitWith2(t *testing.T) {
 		"walk", "help walk", "completion csh", "version now", "--frobnicate",
 		"status 1 2", "status x", "status --job j",
 		"doctor now", "doctor --ports 9-1", "doctor -H a:0",
+		"mpi", "mpi where", "run --mpi /no/such true",
 		"bench now", "bench -o sing", "bench --transport udp",
 		"run", "run -n 0 true", "run --transport udp true", "run --on-failure shrug true", "run --ports 9-1 true",
 		"run --max-restarts -1 true", "run --timeout soon true", "run --bind-to x true", "run -x NO_SUCH true", "run -x =1 true",

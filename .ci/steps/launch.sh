@@ -5,11 +5,11 @@
 set -euo pipefail
 
 export PATH=$PATH:/usr/sbin:/sbin
-for program in gdb ip nft ssh sshd mpirun.openmpi mpirun.mpich munged slurmctld slurmd srun; do
+for program in gdb ip nft ssh sshd mpirun.openmpi mpirun.mpich mpicc.mpich munged slurmctld slurmd srun; do
 	if ! command -v $program >/dev/null; then
 		apt-get update -qq
 		DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends \
-			gdb iproute2 nftables openssh-client openssh-server openmpi-bin mpich munge slurmctld slurmd slurm-client
+			gdb iproute2 nftables openssh-client openssh-server openmpi-bin mpich libmpich-dev munge slurmctld slurmd slurm-client
 		break
 	fi
 done

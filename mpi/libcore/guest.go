@@ -19,22 +19,23 @@ package main
 import "C"
 
 // handlerRoom is the stack that a signal handler may use when it interrupts Go code.
-const handlerRoom = 3 << 19
+type handlerRoom [3 << 19]byte
 
 // rankwire_grow_stack enlarges the stack of the goroutine that serves the calling thread.
 // A handler without SA_ONSTACK runs below whatever it interrupts, where Go keeps nothing.
 //
 //export rankwire_grow_stack
-func rankwire_grow_stack() { reserveFrame(0) }
+func rankwire_grow_stack() { reserve(nil) }
 
-// reserveFrame has a large frame, whose pages it does not touch if index is zero.
+// reserve has a large frame, and touches none of it. The room is that of an argument,
+// because the compiler would put so large a variable on the heap.
 //
 //go:noinline
-func reserveFrame(index int) byte {
-	if index == 0 {
-		return 0
+func reserve(room *handlerRoom) {
+	if room != nil {
+		occupy(*room)
 	}
-	var frame [handlerRoom]byte
-	frame[index] = 1
-	return frame[index/2]
 }
+
+//go:noinline
+func occupy(handlerRoom) {}

@@ -27,15 +27,15 @@ static void handle(int number, int flags) { sigaction(number, &(struct sigaction
 
 // churn stays in the library, and makes it allocate.
 static void churn(void) {
-  static __thread char text[MPI_MAX_INFO_VAL];
-  MPI_Info info;
-  int found;
-  memset(text, 'x', 200);
-  MPI_Info_create(&info);
-  for (int i = 0; i < 50; i++) MPI_Info_set(info, "key", text);
-  MPI_Info_get(info, "key", MPI_MAX_INFO_VAL - 1, text, &found);
-  assert(found && strlen(text) == 200);
-  MPI_Info_free(&info);
+  for (int i = 1; i < 20; i++) {
+    MPI_Datatype column;
+    int size;
+    MPI_Type_vector(i, 2, 7, MPI_INT, &column);
+    MPI_Type_commit(&column);
+    MPI_Type_size(column, &size);
+    assert(size == 2 * i * (int)sizeof(int));
+    MPI_Type_free(&column);
+  }
 }
 
 static void *churn_until_handled(void *unused) {
@@ -161,6 +161,5 @@ int main(int argc, char **argv) {
   if (!strcmp(name, "ignored-pipe")) ignored_pipe();
   if (!strcmp(name, "children")) children();
   if (!strcmp(name, "watchdog")) watchdog();
-  MPI_Barrier(MPI_COMM_WORLD);
   return MPI_Finalize();
 }

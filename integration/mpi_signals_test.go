@@ -1,0 +1,39 @@
+//go:build linux && mpi
+
+package integration
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func TestMPICrashReadsAsTheRanksSignal(t *testing.T) {
+	t.Parallel()
+	crash := compile(t, "crash", "cc @ -pthread "+ownFlags(t))
+	for how, sig := range map[string]syscall.Signal{
+		"null": syscall.SIGSEGV, "overflow": syscall.SIGSEGV, "sent": syscall.SIGSEGV,
+		"divide": syscall.SIGFPE, "abort": syscall.SIGABRT, "bus": syscall.SIGBUS, "pipe": syscall.SIGPIPE,
+	} {
+		for _, where := range []string{"main", "thread", "callback"} {
+			p := launch(t, "run -n 2", crash, how, where).exits(128+int(sig), `first cause: rank 1 on \S+: killed by `+unix.SignalName(sig))
+			if strings.Contains(p.stderr.String(), "goroutine") {
+				p.fatalf("Go has dumped its stacks")
+			}
+		}
+	}
+}
+
+func TestMPILeavesSignalsToTheProgram(t *testing.T) {
+	t.Parallel()
+	signals := compile(t, "signals", "cc -g @ -pthread "+ownFlags(t))
+	for name := range strings.FieldsSeq("early-timer late-timer onstack-timer early-sigwait late-sigwait handlers ignored-pipe children") {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			launch(t, "GOGC=10 run -n 2", signals, name).exits(0, "^$")
+		})
+	}
+	launch(t, "run -n 2", signals, "watchdog").exits(42, `first cause: rank 1 on \S+ aborted the job`)
+}
