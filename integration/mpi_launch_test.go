@@ -11,8 +11,8 @@ import (
 	"testing"
 )
 
-// launch starts a job. A leading NAME=value is the launcher's environment.
-func launch(t *testing.T, line string, args ...string) *process {
+// startJob starts a job. A leading NAME=value is the launcher's environment.
+func startJob(t *testing.T, line string, args ...string) *process {
 	t.Helper()
 	return start(t, append(strings.Fields(strings.Replace(line, "run ", rankwire+" run ", 1)), args...)...)
 }
@@ -44,8 +44,8 @@ func TestMPIProgramsGetTheLibrary(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			hello := compile(t, "hello", compiler)
-			launch(t, "run -n 2 "+hello).exits(0, "^$").prints(two...)
-			launch(t, "run -n 2 sh -c", "cd /; "+hello+"; true").exits(0, "^$").prints(two...)
+			startJob(t, "run -n 2 "+hello).exits(0, "^$").prints(two...)
+			startJob(t, "run -n 2 sh -c", "cd /; "+hello+"; true").exits(0, "^$").prints(two...)
 		})
 	}
 }
@@ -58,11 +58,11 @@ func TestMPIOpenedLate(t *testing.T) {
 		"libmpi.so.40", "libmpi.so.12", "libmpich.so.12", "libmpich.so", "libmpi.so", links + "/libmpi.so",
 		installed(t, "libmpi.so.40"), must(filepath.EvalSymlinks(installed(t, "libmpi.so.40"))),
 	} {
-		launch(t, "run -n 2 "+late+" "+name).exits(0, "^$").prints("size 2", "size 2")
+		startJob(t, "run -n 2 "+late+" "+name).exits(0, "^$").prints("size 2", "size 2")
 	}
-	launch(t, "run -n 2 -x LD_LIBRARY_PATH="+links+" "+late+" libmpi.so").exits(0, "^$").prints("size 2", "size 2")
+	startJob(t, "run -n 2 -x LD_LIBRARY_PATH="+links+" "+late+" libmpi.so").exits(0, "^$").prints("size 2", "size 2")
 	for _, name := range []string{"libmpi.so.20", "/absent/libmpi.so.40"} {
-		launch(t, "run -n 2 "+late+" "+name).exits(0, "^$").prints("absent", "absent")
+		startJob(t, "run -n 2 "+late+" "+name).exits(0, "^$").prints("absent", "absent")
 	}
 }
 
@@ -71,12 +71,12 @@ func TestMPIIsShippedOnlyWhenItIsLoaded(t *testing.T) {
 	hello := compile(t, "hello", "mpicc.mpich @")
 	flags, homes := fakeSSH(t, "")
 	job := "run " + flags + "--agent " + rankwire + " -H a:2,b "
-	launch(t, job+"/bin/true").exits(0, "^$")
+	startJob(t, job+"/bin/true").exits(0, "^$")
 	if files, _ := filepath.Glob(homes + "/*/.cache/rankwire/shipped/*/*"); len(files) > 0 {
 		t.Errorf("a job without MPI has shipped %q", files)
 	}
 	for range 2 { // the second time, from the hosts' caches
-		launch(t, job+hello).exits(0, "^$").prints("0 of 3", "1 of 3", "2 of 3")
+		startJob(t, job+hello).exits(0, "^$").prints("0 of 3", "1 of 3", "2 of 3")
 		if files, _ := filepath.Glob(homes + "/*/.cache/rankwire/shipped/*/*"); len(files) != 4 {
 			t.Errorf("two hosts hold %q", files)
 		}
@@ -88,7 +88,7 @@ func TestMPINeverRunsAsWorldsOfOne(t *testing.T) {
 	hello, late := compile(t, "hello", "mpicc.mpich @"), compile(t, "late", "cc @")
 	foreign := compile(t, "foreign", "cc -shared -fPIC @")
 	static := compile(t, "hello", "mpicc.mpich @ ../mpi/testdata/launch/foreign.c -s")
-	bare := "PATH=/nonexistent XDG_CACHE_HOME=" + t.TempDir()
+	bare := "CC=absent-cc XDG_CACHE_HOME=" + t.TempDir()
 	for line, want := range map[string]string{
 		"run -n 2 " + static:                                 "^rankwire: .*hello has an MPI linked into it statically.*world of one",
 		"run -n 2 " + late + " " + foreign:                   "first cause: .*late loads .*foreign, an MPI whose ABI rankwire does not offer",
@@ -99,19 +99,19 @@ func TestMPINeverRunsAsWorldsOfOne(t *testing.T) {
 		"run -n 2 env RANKWIRE_MPI_SOCKET=gone " + hello:     "cannot reach its launcher",
 		"run -n 2 --mpi " + filepath.Dir(hello) + " " + late: "want auto, off, or a directory",
 	} {
-		p := launch(t, line)
+		p := startJob(t, line)
 		if code := p.exitCode(); code == 0 {
 			p.fatalf("it succeeded")
 		} else {
 			p.exits(code, want).prints("")
 		}
 	}
-	launch(t, "run -n 2 sh -c", late+" "+foreign+"; true").exits(1, "an MPI whose ABI")
-	launch(t, "run -n 1 "+late+" "+foreign).exits(0, "^$").prints("ompi_mpi_init: alone", "size 1")
-	launch(t, "run -n 2 --mpi off "+late+" "+foreign).exits(0, "^$").prints(slices.Repeat([]string{"ompi_mpi_init: alone", "size 1"}, 2)...)
+	startJob(t, "run -n 2 sh -c", late+" "+foreign+"; true").exits(1, "an MPI whose ABI")
+	startJob(t, "run -n 1 "+late+" "+foreign).exits(0, "^$").prints("ompi_mpi_init: alone", "size 1")
+	startJob(t, "run -n 2 --mpi off "+late+" "+foreign).exits(0, "^$").prints(slices.Repeat([]string{"ompi_mpi_init: alone", "size 1"}, 2)...)
 	if os.Geteuid() == 0 {
 		start(t, "sh", "-ec", `chown nobody "$0"; chmod u+s "$0"`, hello).exits(0)
-		launch(t, "run -n 2 "+hello).exits(1, "is setuid")
+		startJob(t, "run -n 2 "+hello).exits(1, "is setuid")
 	}
 }
 
@@ -122,7 +122,7 @@ func TestMPIIsBuiltOnceWhileOthersWait(t *testing.T) {
 	writeFile(t, tools+"/go", fmt.Sprintf("#!/bin/sh\necho built >> %s/log; sleep 3; ln -s %s/* \"$3\"\n", tools, mpiDir()))
 	// Rank 0 has a library of its own, and joins at once.
 	job := fmt.Sprintf("XDG_CACHE_HOME=%s PATH=%[1]s:/usr/bin:/bin run --join-timeout 2 --stall-warning 2 -n 1 env -u LD_AUDIT LD_LIBRARY_PATH=%s %s : -n 2 %[3]s", tools, mpiDir(), hello)
-	for _, p := range []*process{launch(t, job), launch(t, job)} {
+	for _, p := range []*process{startJob(t, job), startJob(t, job)} {
 		p.exits(0, "^(rankwire: building the MPI library.*\n)?$").prints("0 of 3", "1 of 3", "2 of 3")
 	}
 	if log := string(must(os.ReadFile(tools + "/log"))); log != "built\n" {
@@ -133,10 +133,10 @@ func TestMPIIsBuiltOnceWhileOthersWait(t *testing.T) {
 func TestMPIRanksMayStartOtherJobs(t *testing.T) {
 	t.Parallel()
 	hello := compile(t, "hello", "mpicc.mpich @")
-	launch(t, "run -n 2 "+hello+" "+hello).exits(0, "^$").prints("0 of 2", "1 of 2", "0 of 1", "0 of 1")
-	launch(t, "run -n 1 "+hello, rankwire+" run -n 2 "+hello).exits(0, "^$").prints("0 of 1", "0 of 2", "1 of 2")
+	startJob(t, "run -n 2 "+hello+" "+hello).exits(0, "^$").prints("0 of 2", "1 of 2", "0 of 1", "0 of 1")
+	startJob(t, "run -n 1 "+hello, rankwire+" run -n 2 "+hello).exits(0, "^$").prints("0 of 1", "0 of 2", "1 of 2")
 	mpiexec := "UCX_TLS=self,sm mpiexec.mpich -launcher fork -hosts 127.0.0.1 -iface lo -n 2 "
-	launch(t, "run -n 1 true : -n 1 env "+mpiexec+hello).exits(0).prints(two...)
+	startJob(t, "run -n 1 true : -n 1 env "+mpiexec+hello).exits(0).prints(two...)
 }
 
 func TestMPILeavesOtherProgramsAlone(t *testing.T) {
@@ -148,10 +148,10 @@ func TestMPILeavesOtherProgramsAlone(t *testing.T) {
 	}
 	for _, linked := range [][]string{{large}, copies[:20]} {
 		program := compile(t, "tls", "cc @ -Wl,--no-as-needed "+strings.Join(linked, " "))
-		launch(t, "run -n 1 "+program, slices.Concat(linked, copies)...).exits(0, "^$").prints("fine")
+		startJob(t, "run -n 1 "+program, slices.Concat(linked, copies)...).exits(0, "^$").prints("fine")
 	}
 	auditor := compile(t, "auditor", "cc -shared -fPIC @")
-	launch(t, "run -n 2 -x LD_AUDIT="+auditor+" "+compile(t, "hello", "mpicc.mpich @")).exits(0, "^$").prints("audited", "audited", "0 of 2", "1 of 2")
+	startJob(t, "run -n 2 -x LD_AUDIT="+auditor+" "+compile(t, "hello", "mpicc.mpich @")).exits(0, "^$").prints("audited", "audited", "0 of 2", "1 of 2")
 }
 
 func TestMPIUnderAnotherLauncher(t *testing.T) {

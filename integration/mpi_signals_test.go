@@ -18,7 +18,7 @@ func TestMPICrashReadsAsTheRanksSignal(t *testing.T) {
 		"divide": syscall.SIGFPE, "abort": syscall.SIGABRT, "bus": syscall.SIGBUS, "pipe": syscall.SIGPIPE,
 	} {
 		for _, where := range []string{"main", "thread", "callback"} {
-			p := launch(t, "run -n 2", crash, how, where).exits(128+int(sig), `first cause: rank 1 on \S+: killed by `+unix.SignalName(sig))
+			p := startJob(t, "run -n 2", crash, how, where).exits(128+int(sig), `first cause: rank 1 on \S+: killed by `+unix.SignalName(sig))
 			if strings.Contains(p.stderr.String(), "goroutine") {
 				p.fatalf("Go has dumped its stacks")
 			}
@@ -32,8 +32,8 @@ func TestMPILeavesSignalsToTheProgram(t *testing.T) {
 	for name := range strings.FieldsSeq("early-timer late-timer onstack-timer early-sigwait late-sigwait handlers ignored-pipe children") {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			launch(t, "GOGC=10 run -n 2", signals, name).exits(0, "^$")
+			startJob(t, "GOGC=10 run -n 2", signals, name).exits(0, "^$")
 		})
 	}
-	launch(t, "run -n 2", signals, "watchdog").exits(42, `first cause: rank 1 on \S+ aborted the job`)
+	startJob(t, "run -n 2", signals, "watchdog").exits(42, `first cause: rank 1 on \S+ aborted the job`)
 }

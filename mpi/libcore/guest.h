@@ -11,9 +11,9 @@ uintptr_t rankwire_call_back(uintptr_t function, uintptr_t a, uintptr_t b, uintp
 // rankwire_adopt_thread prepares a thread of the program for its first call into Go.
 void rankwire_adopt_thread(void);
 
-// The runtime unblocks SIGCHLD and SIGPROF on each thread that it starts to use, and SIGURG at
-// the same instant. rankwire_keep_blocked leaves a SIGURG pending whose handler blocks the other
-// two again, before either can be delivered. The caller has blocked all signals.
+// The runtime unblocks SIGCHLD, SIGPROF and SIGRTMIN on each thread that it starts to use, and
+// SIGURG at the same instant. rankwire_keep_blocked leaves a SIGURG pending whose handler blocks
+// the others again, before any can be delivered. The caller has blocked all signals.
 void rankwire_keep_blocked(void);
 
 #pragma GCC visibility pop

@@ -76,6 +76,7 @@ static void route(int number, siginfo_t *info, void *opaque) {
   if (number == SIGURG && info->si_code == SI_QUEUE && info->si_value.sival_ptr == &keep_blocked_mark) {
     sigaddset(&context->uc_sigmask, SIGCHLD);
     sigaddset(&context->uc_sigmask, SIGPROF);
+    sigaddset(&context->uc_sigmask, SIGRTMIN);
   } else if (number == SIGURG ? info->si_code == SI_TKILL : is_fault(number, info) && interrupts_go(context)) {
     runtimes[number].sa_sigaction(number, info, context);
   } else if (number != SIGPIPE || info->si_pid != getpid() || !interrupts_go(context)) { // Go's own writes only want their EPIPE.

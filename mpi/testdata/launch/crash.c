@@ -28,10 +28,10 @@ static void *crash(void *unused) {
   return NULL;
 }
 
-static int crash_in_callback(MPI_Comm comm, int key, void *value, void *state) { return crash(NULL) != NULL; }
+static void crash_in_operator(void *in, void *inout, int *count, MPI_Datatype *type) { crash(NULL); }
 
 int main(int argc, char **argv) {
-  int rank, key;
+  int rank;
   pthread_t thread;
   how = argv[1];
   signal(SIGPIPE, SIG_DFL);
@@ -43,9 +43,9 @@ int main(int argc, char **argv) {
     pthread_join(thread, NULL);
   }
   if (rank == 1 && !strcmp(argv[2], "callback")) {
-    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, crash_in_callback, &key, NULL);
-    MPI_Comm_set_attr(MPI_COMM_WORLD, key, NULL);
-    MPI_Comm_delete_attr(MPI_COMM_WORLD, key);
+    MPI_Op op;
+    MPI_Op_create(crash_in_operator, 1, &op);
+    MPI_Reduce_local(&argc, &rank, 1, MPI_INT, op);
   }
   return MPI_Finalize();
 }
