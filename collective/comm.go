@@ -8,6 +8,7 @@ import (
 
 	"github.com/rankwire/rankwire/internal/activity"
 	"github.com/rankwire/rankwire/internal/call"
+	"github.com/rankwire/rankwire/internal/derive"
 	"github.com/rankwire/rankwire/internal/endpoint"
 	"github.com/rankwire/rankwire/internal/engine"
 	"github.com/rankwire/rankwire/internal/engine/mismatch"
@@ -21,7 +22,7 @@ type Comm struct {
 	at       call.Place
 	// hostGroup says that the Comm is a result of SplitByHost, or derived from one.
 	hostGroup bool
-	meetings  uint64 // held on the control plane
+	meetings  derive.Meetings
 
 	equalCounts equalCounts
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/rankwire/rankwire/internal/call"
-	"github.com/rankwire/rankwire/internal/engine"
 	"github.com/rankwire/rankwire/internal/engine/fault"
 	"github.com/rankwire/rankwire/internal/engine/mismatch"
 )
@@ -63,11 +62,7 @@ func (c *Comm) countSources(ctx context.Context, sources, destinations []int) ([
 			return nil, c.refuse(ctx, graphLabel, fault.Argumentf("rank %d is not among the communicator's %d", rank, c.at.Size))
 		}
 	}
-	var k engine.Collective
-	incoming := make([]int, c.at.Size)
-	call.Alltoall(&k, c.at, typeOf[int](), bufferOf(incoming), bufferOf(c.countEdges(destinations)))
-	call.Rename(&k, graphLabel, typeOf[int]())
-	return incoming, c.core.Do(ctx, &k)
+	return c.parent().Count(ctx, graphLabel, c.countEdges(destinations))
 }
 
 func (c *Comm) countEdges(ranks []int) []int {

@@ -1,12 +1,9 @@
 package collective
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
-	"github.com/rankwire/rankwire/internal/call"
-	"github.com/rankwire/rankwire/internal/engine"
+	"github.com/rankwire/rankwire/internal/derive"
 	"github.com/rankwire/rankwire/internal/engine/mismatch"
 )
 
@@ -19,32 +16,13 @@ var (
 // Split is collective. Ranks that give the same color get a new Comm, in which
 // they are ordered by key and then by their old ranks. A negative color gets nil.
 func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
-	all := make([][2]int, c.at.Size)
-	var k engine.Collective
-	call.Allgather(&k, c.at, typeOf[[2]int](), bufferOf(all), bufferOf([][2]int{{color, key}}))
-	k.Signature.Name = splitLabel
-	if color < 0 {
-		return nil, c.core.Do(ctx, &k)
-	}
-	return c.derive(ctx, &k, color, func() (ranks []int) {
-		for rank := range all {
-			if all[rank][0] == color {
-				ranks = append(ranks, rank)
-			}
-		}
-		slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(all[a][1], all[b][1]) })
-		return ranks
-	})
+	return c.derived(c.parent().Split(ctx, derive.Call{Name: splitLabel}, color, key))
 }
 
 // SplitByHost is collective, and gives each rank a Comm of the ranks on its host. On
 // it, and on those made from it, [Share] gives every view or an error.
 func (c *Comm) SplitByHost(ctx context.Context) (*Comm, error) {
-	first := 0
-	for c.Host(first) != c.Host(c.at.Rank) {
-		first++
-	}
-	group, err := c.Split(ctx, first, 0)
+	group, err := c.Split(ctx, derive.FirstOnHost(c.endpoint.Engine, c.core), 0)
 	if err == nil {
 		group.hostGroup = true
 	}
@@ -62,31 +40,17 @@ func (c *Comm) DupTolerant(ctx context.Context) (*Comm, error) { return c.dup(ct
 
 // dup has the ranks compare some numbers, if there are any.
 func (c *Comm) dup(ctx context.Context, name *mismatch.Label, agreed ...int) (*Comm, error) {
-	var k engine.Collective
-	call.Barrier(&k)
-	k.Signature.Name = name
-	if agreed != nil {
-		call.SameCounts(&k, -1, agreed)
-	}
-	return c.derive(ctx, &k, 0, func() []int {
-		ranks := make([]int, c.at.Size)
-		for i := range ranks {
-			ranks[i] = i
-		}
-		return ranks
-	})
+	return c.derived(c.parent().Dup(ctx, derive.Call{Name: name, Agreed: agreed, Tolerant: name == tolerantLabel}))
 }
 
-// derive runs the collective that makes a new Comm. No rank may be able to finish it
-// before all have started it.
-func (c *Comm) derive(ctx context.Context, k *engine.Collective, color int, ranks func() []int) (*Comm, error) {
-	child := c.core.Reserve(color)
-	if err := c.core.Do(ctx, k); err != nil {
-		child.Free()
+func (c *Comm) parent() derive.Comm { return derive.Comm{Engine: c.core} }
+
+// derived returns the Comm of a child, or nil if there is none.
+func (c *Comm) derived(child derive.Comm, err error) (*Comm, error) {
+	if child.Engine == nil {
 		return nil, err
 	}
-	child.Define(c.core, ranks(), k.Signature.Name == tolerantLabel)
-	derived := newComm(c.endpoint, child)
+	derived := newComm(c.endpoint, child.Engine)
 	derived.hostGroup = c.hostGroup
 	return derived, nil
 }

@@ -42,7 +42,10 @@ func (bs *blockedCalls) stuck() (stuck []*blockedCall) {
 
 // listens reports whether an op is how a service waits for work. That is no stall, unless it
 // holds up the rank's main goroutine.
-func (o *op) listens() bool { return o.comm.tolerant && o.withdrawable() }
+func (o *op) listens() bool { return o.comm.serves() && o.withdrawable() }
+
+// serves reports whether c is a service's. All of an MPI program's communicators are tolerant.
+func (c *Comm) serves() bool { return c.tolerant && !c.engine.comms.embedded }
 
 // awaited lists the world ranks that have yet to meet an op or its transfers.
 func (o *op) awaited() (ranks []int) {

@@ -25,6 +25,7 @@ type Comm struct {
 	ops      int // its ops in the table
 	onBehalf *libraryCall
 	window   *Window // whose own it is, if any
+	group    *Comm   // this rank's part of it, which fails with it; see [Comm.ReserveGroup]
 }
 
 // membership is who belongs to a communicator. It has no members until it is defined.
@@ -46,6 +47,8 @@ type condition struct {
 	freed    time.Duration // when this rank did that
 	tolerant bool          // sends and receives outlive other members
 	lost     error         // the first of those to die
+	// unacknowledged is a death for which receives from AnySource fail; see [Comm.Acknowledge].
+	unacknowledged error
 }
 
 // failed reports whether the communicator was revoked or lost a member. One that was
@@ -117,8 +120,9 @@ type commTable struct {
 	// mismatched is a retired one whose mismatch no call had returned.
 	mismatched *Comm
 
-	closing bool  // this rank has made its last call
-	ended   error // why every call fails
+	embedded bool  // the program is MPI's; see [Engine.Embed]
+	closing  bool  // this rank has made its last call
+	ended    error // why every call fails
 }
 
 const (

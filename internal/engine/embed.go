@@ -2,9 +2,11 @@ package engine
 
 import (
 	"context"
+	"errors"
 
 	"github.com/rankwire/rankwire/internal/engine/callsite"
 	"github.com/rankwire/rankwire/internal/engine/datatype"
+	"github.com/rankwire/rankwire/internal/engine/fault"
 	"github.com/rankwire/rankwire/internal/engine/mismatch"
 	"github.com/rankwire/rankwire/internal/layout"
 )
@@ -12,12 +14,32 @@ import (
 // The calls here are what MPI needs beyond the Go API.
 
 // Embed says that the rank is a C program, whose main thread is the caller. Close gives its
-// unreceived messages to warn.
+// unreceived messages to warn. The world becomes tolerant.
 func (e *Engine) Embed(warn func(error)) {
 	e.lock.Lock()
 	defer e.lock.Unlock()
 	e.observer.mainGoroutine, e.blocked.mainGoroutine = callsite.Goroutine(), callsite.Goroutine()
 	e.waiters.Threads.Tied, e.unreceived.warn = true, warn
+	e.comms.embedded, e.comms.world.tolerant = true, true
+}
+
+// Acknowledge says that the program knows of some number of dead members. On a tolerant
+// communicator of an embedded rank, receives from AnySource fail until it knows of all.
+func (c *Comm) Acknowledge(deaths int) {
+	c.engine.lock.Lock()
+	defer c.engine.lock.Unlock()
+	if deaths >= len(c.deadMembers()) {
+		c.unacknowledged = nil
+	}
+}
+
+// Revoked makes some progress, and reports whether the communicator is known to be revoked.
+func (c *Comm) Revoked() bool {
+	e := c.engine
+	e.enter()
+	defer e.conclude("Revoked", 0, -1, 0)
+	e.waiters.PollOnce()
+	return errors.Is(c.err, fault.ErrRevoked)
 }
 
 // Strict reports whether the job buffers no sends.

@@ -70,6 +70,9 @@ func (f *failures) fail(c *Comm, err error) {
 	}
 	f.receiver.drop(c, func(*messageBody) bool { return true })
 	f.retire(c)
+	if c.group != nil {
+		f.fail(c.group, err)
+	}
 }
 
 // free is Comm.Free. Messages of collectives that this rank never started stay, because
@@ -164,6 +167,10 @@ func (f *failures) loseMember(c *Comm, member int) {
 		f.endCollectives(c, p.dead)
 		f.abandon(func(o *op) bool { return o.comm == c && o.entry.Source == member }, p.dead)
 		f.receiver.drop(c, func(b *messageBody) bool { return b.from == p && !b.whole() })
+		if f.comms.embedded {
+			c.unacknowledged = p.dead
+			f.abandon(func(o *op) bool { return o.comm == c && o.withdrawable() && o.entry.Source == AnySource }, p.dead)
+		}
 	case p.cutOff:
 		f.revoke(c, p.dead)
 	default:
@@ -177,6 +184,9 @@ func (f *failures) endCollectives(c *Comm, err error) {
 	f.disputes.close(c)
 	f.abandon(func(o *op) bool { return o.comm == c && o.entry.Collective() }, c.lost)
 	f.receiver.drop(c, func(b *messageBody) bool { return b.head.Collective() })
+	if c.group != nil {
+		f.endCollectives(c.group, err)
+	}
 }
 
 // end fails every communicator, now and later.

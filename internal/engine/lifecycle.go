@@ -33,6 +33,23 @@ func (c *Comm) ReserveSurvivors(meeting uint64) *Comm {
 	return c.reserveChild(meeting)
 }
 
+// ReserveGroup is Reserve for the index-th group of an intercommunicator c, which is reserved itself.
+// The group fails whenever c does, so that a call that uses both leaves no member waiting.
+func (c *Comm) ReserveGroup(index int) *Comm {
+	c.engine.lock.Lock()
+	defer c.engine.lock.Unlock()
+	c.group = c.reserveChild(0, uint64(index)) // collectives count from 1
+	return c.group
+}
+
+// ReserveNamed is Reserve for a communicator with no parent. The world rank that has founded it
+// gives no other the same serial number.
+func (e *Engine) ReserveNamed(founder int, serial uint64) *Comm {
+	e.lock.Lock()
+	defer e.lock.Unlock()
+	return e.comms.world.reserveChild(0, uint64(founder), serial)
+}
+
 func (c *Comm) reserveChild(origin ...uint64) *Comm {
 	h := fnv.New64a()
 	_ = binary.Write(h, binary.LittleEndian, append(origin, c.id)) // a hash takes everything
@@ -86,9 +103,13 @@ func (c *Comm) Done() <-chan struct{} {
 }
 
 // Failed lists the members known to be dead.
-func (c *Comm) Failed() (ranks []int) {
+func (c *Comm) Failed() []int {
 	c.engine.lock.Lock()
 	defer c.engine.lock.Unlock()
+	return c.deadMembers()
+}
+
+func (c *Comm) deadMembers() (ranks []int) {
 	for i, rank := range c.members {
 		if c.engine.peers.dead(rank) != nil {
 			ranks = append(ranks, i)

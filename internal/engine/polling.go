@@ -53,7 +53,7 @@ func (e *Engine) traffic() uint64 {
 func (e *Engine) foundNothing(name string, c *Comm, k match.Envelope) {
 	p := &e.polling
 	p.polls++
-	if !p.due || c.tolerant && callsite.Goroutine() != e.blocked.mainGoroutine {
+	if !p.due || c.serves() && callsite.Goroutine() != e.blocked.mainGoroutine {
 		return
 	}
 	p.due, p.call.name, p.call.comm, p.call.Envelope = false, name, c, k

@@ -58,13 +58,28 @@ func (c *Comm) check(t Route, kind opKind) error {
 		err = fault.Argumentf("rank %d is not among the communicator's %d", t.Peer, len(c.members))
 	case uint(t.Tag) > math.MaxInt32 && (!wild || t.Tag != AnyTag):
 		err = fault.Argumentf("tag %d is not between 0 and %d", t.Tag, math.MaxInt32)
-	case t.Peer == AnySource:
-	case wild && c.unexpected.Find(t.envelope()) != nil: // what a rank sent before it died can still be read
 	default:
-		err = c.engine.peers.dead(c.members[t.Peer])
+		return c.checkPeer(t, kind)
 	}
 	if err != nil {
 		return c.opError(kind.String(), t.Peer, err)
 	}
 	return nil
+}
+
+// checkPeer is check for a route that is valid.
+func (c *Comm) checkPeer(t Route, kind opKind) error {
+	err := c.unacknowledged
+	if t.Peer != AnySource {
+		err = c.engine.peers.dead(c.members[t.Peer])
+	}
+	switch {
+	case c.err != nil:
+		err = c.err
+	case err == nil:
+		return nil
+	case kind != sendOp && c.unexpected.Find(t.envelope()) != nil: // what a rank sent before it died can still be read
+		return nil
+	}
+	return c.opError(kind.String(), t.Peer, err)
 }

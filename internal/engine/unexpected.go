@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"slices"
-
 	"github.com/rankwire/rankwire/internal/engine/frame"
 	"github.com/rankwire/rankwire/internal/engine/match"
 )
@@ -51,7 +49,7 @@ func (r *receiver) keep(c *Comm, m *message) bool {
 		}
 		return true
 	}
-	if r.comms.closing {
+	if r.comms.closing && !head.Private() {
 		returnToSender(c, m)
 	}
 	for i := len(c.probes) - 1; i >= 0; i-- {
@@ -105,7 +103,7 @@ func (r *receiver) drop(c *Comm, pick func(*messageBody) bool) {
 	if c.unexpected.Len() == 0 {
 		return
 	}
-	for _, m := range slices.AppendSeq(c.unexpected.OfCollectives(), c.unexpected.WithTag(AnyTag)) {
+	for _, m := range c.unexpected.All() {
 		if pick(&m.Body) {
 			c.unexpected.Remove(m)
 			r.discard(m)

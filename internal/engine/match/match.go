@@ -17,6 +17,10 @@ const (
 // its messages. AnyTag never matches those.
 const CollectiveTag = 1 << 32
 
+// PrivateTag is the first of the tags, up to CollectiveTag, of the runtime's own messages.
+// AnyTag never matches those either.
+const PrivateTag = 1 << 31
+
 // Envelope is what messages are matched by.
 type Envelope struct {
 	Source int // the sender's rank in the communicator
@@ -26,9 +30,12 @@ type Envelope struct {
 // Collective reports whether the envelope belongs to a collective.
 func (k Envelope) Collective() bool { return k.Tag >= CollectiveTag }
 
+// Private reports whether only a receive with no wildcard may take the message.
+func (k Envelope) Private() bool { return k.Tag >= PrivateTag }
+
 // Suits reports whether a receive with envelope k may take a message.
 func (k Envelope) Suits(message Envelope) bool {
-	return k == message || !message.Collective() && k == message.widen(k.pattern())
+	return k == message || !message.Private() && k == message.widen(k.pattern())
 }
 
 // pattern says which wildcards an envelope has.

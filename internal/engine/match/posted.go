@@ -35,7 +35,7 @@ func (q *Posted[T]) Take(message Envelope) *T {
 	}
 	q.hashRecent()
 	oldest := q.table.First(message)
-	if q.wildcards > 0 && !message.Collective() {
+	if q.wildcards > 0 && !message.Private() {
 		for p := anySource; p < patterns; p++ {
 			if r := q.table.First(message.widen(p)); r != nil && (oldest == nil || r.Order < oldest.Order) {
 				oldest = r

@@ -30,7 +30,7 @@ func (q *Unexpected[T]) Len() int { return q.count }
 func (q *Unexpected[T]) Add(k Envelope, m *Message[T]) {
 	q.count++
 	q.list(k, m, exact)
-	if k.Collective() {
+	if k.Private() {
 		q.list(k, m, anySource)
 		return
 	}
@@ -72,7 +72,7 @@ func (q *Unexpected[T]) Find(receive Envelope) *Message[T] {
 }
 
 // WithTag yields, oldest first, the messages of the collective with a tag, or for
-// AnyTag all those that belong to no collective. None may be removed meanwhile.
+// AnyTag all those that are not private. None may be removed meanwhile.
 func (q *Unexpected[T]) WithTag(tag int) iter.Seq[*Message[T]] {
 	return func(yield func(*Message[T]) bool) {
 		for e := q.table.First(Envelope{AnySource, tag}); e != nil; e = q.table.after(e) {
@@ -81,6 +81,11 @@ func (q *Unexpected[T]) WithTag(tag int) iter.Seq[*Message[T]] {
 			}
 		}
 	}
+}
+
+// All returns the messages, in no order.
+func (q *Unexpected[T]) All() []*Message[T] {
+	return q.table.items(func(k Envelope) bool { return k.pattern() == exact })
 }
 
 // OfCollectives returns the messages of all collectives, in no order.
