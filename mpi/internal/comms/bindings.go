@@ -10,12 +10,245 @@ import (
 func init() { core.Bind(bindings...) }
 
 var bindings = []core.Binding{
+	{Names: []string{"MPI_Dims_create"}, Run: func(c *abi.Call) (abi.Word, error) {
+		dimsCreate(c.Int32(0), c.Int32(1), c.Ints(2))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Cart_create"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, cartCreate(core.Comms.Get(c.Args[0]), c.Int32(1), c.Ints(2), c.Ints(3), c.Int32(4) != 0, core.Ref[*core.Comm]{Table: core.Comms, Address: c.NotNull(5), Language: c.Language})
+	}},
+	{Names: []string{"MPI_Cart_map"}, Run: func(c *abi.Call) (abi.Word, error) {
+		cartMap(core.Comms.Get(c.Args[0]), c.Int32(1), c.Ints(2), c.Ints(3), c.Out(4))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Cart_sub"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, cartSub(core.Comms.Get(c.Args[0]), c.Ints(1), core.Ref[*core.Comm]{Table: core.Comms, Address: c.NotNull(2), Language: c.Language})
+	}},
+	{Names: []string{"MPI_Cartdim_get"}, Run: func(c *abi.Call) (abi.Word, error) {
+		cartdimGet(core.Comms.Get(c.Args[0]), c.Out(1))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Cart_get"}, Run: func(c *abi.Call) (abi.Word, error) {
+		cartGet(core.Comms.Get(c.Args[0]), c.Int32(1), c.Ints(2), c.Ints(3), c.Ints(4))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Cart_coords"}, Run: func(c *abi.Call) (abi.Word, error) {
+		cartCoords(core.Comms.Get(c.Args[0]), c.Int32(1), c.Int32(2), c.Ints(3))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Cart_rank"}, Run: func(c *abi.Call) (abi.Word, error) {
+		cartRank(core.Comms.Get(c.Args[0]), c.Ints(1), c.Out(2))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Cart_shift"}, Run: func(c *abi.Call) (abi.Word, error) {
+		cartShift(core.Comms.Get(c.Args[0]), c.Int32(1), c.Int32(2), c.Out(3), c.Out(4))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Dist_graph_create_adjacent"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, distGraphAdjacent(core.Comms.Get(c.Args[0]), c.Int32(1), c.Ints(2), c.Ints(3), c.Int32(4), c.Ints(5), c.Ints(6), core.Infos.GetOrNil(c.Args[7]), c.Int32(8) != 0, core.Ref[*core.Comm]{Table: core.Comms, Address: c.NotNull(9), Language: c.Language})
+	}},
+	{Names: []string{"MPI_Dist_graph_create"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, distGraphCreate(core.Comms.Get(c.Args[0]), c.Int32(1), c.Ints(2), c.Ints(3), c.Ints(4), c.Ints(5), core.Infos.GetOrNil(c.Args[6]), c.Int32(7) != 0, core.Ref[*core.Comm]{Table: core.Comms, Address: c.NotNull(8), Language: c.Language})
+	}},
+	{Names: []string{"MPI_Dist_graph_neighbors_count"}, Run: func(c *abi.Call) (abi.Word, error) {
+		distGraphNeighborsCount(core.Comms.Get(c.Args[0]), c.Out(1), c.Out(2), c.Out(3))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Dist_graph_neighbors"}, Run: func(c *abi.Call) (abi.Word, error) {
+		distGraphNeighbors(core.Comms.Get(c.Args[0]), c.Int32(1), c.Ints(2), c.Ints(3), c.Int32(4), c.Ints(5), c.Ints(6))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Graph_create"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, graphCreate(core.Comms.Get(c.Args[0]), c.Int32(1), c.Ints(2), c.Ints(3), c.Int32(4) != 0, core.Ref[*core.Comm]{Table: core.Comms, Address: c.NotNull(5), Language: c.Language})
+	}},
+	{Names: []string{"MPI_Graph_map"}, Run: func(c *abi.Call) (abi.Word, error) {
+		graphMap(core.Comms.Get(c.Args[0]), c.Int32(1), c.Ints(2), c.Ints(3), c.Out(4))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Graphdims_get"}, Run: func(c *abi.Call) (abi.Word, error) {
+		graphdimsGet(core.Comms.Get(c.Args[0]), c.Out(1), c.Out(2))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Graph_get"}, Run: func(c *abi.Call) (abi.Word, error) {
+		graphGet(core.Comms.Get(c.Args[0]), c.Int32(1), c.Int32(2), c.Ints(3), c.Ints(4))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Graph_neighbors_count"}, Run: func(c *abi.Call) (abi.Word, error) {
+		graphNeighborsCount(core.Comms.Get(c.Args[0]), c.Int32(1), c.Out(2))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Graph_neighbors"}, Run: func(c *abi.Call) (abi.Word, error) {
+		graphNeighbors(core.Comms.Get(c.Args[0]), c.Int32(1), c.Int32(2), c.Ints(3))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Group_size"}, Run: func(c *abi.Call) (abi.Word, error) {
+		groupSize(core.Groups.Get(c.Args[0]), c.Out(1))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Group_rank"}, Run: func(c *abi.Call) (abi.Word, error) {
+		groupRank(core.Groups.Get(c.Args[0]), c.Out(1))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Group_translate_ranks"}, Run: func(c *abi.Call) (abi.Word, error) {
+		translateRanks(core.Groups.Get(c.Args[0]), c.Int32(1), c.Ints(2), core.Groups.Get(c.Args[3]), c.Ints(4))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Group_compare"}, Run: func(c *abi.Call) (abi.Word, error) {
+		groupCompare(core.Groups.Get(c.Args[0]), core.Groups.Get(c.Args[1]), c.Out(2))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Group_union"}, Run: func(c *abi.Call) (abi.Word, error) {
+		union(core.Groups.Get(c.Args[0]), core.Groups.Get(c.Args[1]), core.Ref[*core.Group]{Table: core.Groups, Address: c.NotNull(2), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Group_intersection"}, Run: func(c *abi.Call) (abi.Word, error) {
+		intersection(core.Groups.Get(c.Args[0]), core.Groups.Get(c.Args[1]), core.Ref[*core.Group]{Table: core.Groups, Address: c.NotNull(2), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Group_difference"}, Run: func(c *abi.Call) (abi.Word, error) {
+		difference(core.Groups.Get(c.Args[0]), core.Groups.Get(c.Args[1]), core.Ref[*core.Group]{Table: core.Groups, Address: c.NotNull(2), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Group_incl"}, Run: func(c *abi.Call) (abi.Word, error) {
+		include(core.Groups.Get(c.Args[0]), c.Int32(1), c.Ints(2), core.Ref[*core.Group]{Table: core.Groups, Address: c.NotNull(3), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Group_excl"}, Run: func(c *abi.Call) (abi.Word, error) {
+		exclude(core.Groups.Get(c.Args[0]), c.Int32(1), c.Ints(2), core.Ref[*core.Group]{Table: core.Groups, Address: c.NotNull(3), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Group_range_incl"}, Run: func(c *abi.Call) (abi.Word, error) {
+		includeRanges(core.Groups.Get(c.Args[0]), c.Int32(1), c.Ints(2), core.Ref[*core.Group]{Table: core.Groups, Address: c.NotNull(3), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Group_range_excl"}, Run: func(c *abi.Call) (abi.Word, error) {
+		excludeRanges(core.Groups.Get(c.Args[0]), c.Int32(1), c.Ints(2), core.Ref[*core.Group]{Table: core.Groups, Address: c.NotNull(3), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Group_free"}, Run: func(c *abi.Call) (abi.Word, error) {
+		groupFree(core.Ref[*core.Group]{Table: core.Groups, Address: c.NotNull(0), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Comm_split_type"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, splitType(core.Comms.Get(c.Args[0]), c.Int32(1), c.Int32(2), core.Infos.GetOrNil(c.Args[3]), core.Ref[*core.Comm]{Table: core.Comms, Address: c.NotNull(4), Language: c.Language})
+	}},
+	{Names: []string{"MPI_Get_hw_resource_info"}, Run: func(c *abi.Call) (abi.Word, error) {
+		hardwareInfo(core.Ref[*core.Info]{Table: core.Infos, Address: c.NotNull(0), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Comm_set_info"}, Run: func(c *abi.Call) (abi.Word, error) {
+		setInfo(core.Comms.Get(c.Args[0]), core.Infos.GetOrNil(c.Args[1]))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Comm_get_info"}, Run: func(c *abi.Call) (abi.Word, error) {
+		getInfo(core.Comms.Get(c.Args[0]), core.Ref[*core.Info]{Table: core.Infos, Address: c.NotNull(1), Language: c.Language})
+		return 0, nil
+	}},
 	{Names: []string{"MPI_Comm_rank"}, Run: func(c *abi.Call) (abi.Word, error) {
 		rank(core.Comms.Get(c.Args[0]), c.Out(1))
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Comm_size"}, Run: func(c *abi.Call) (abi.Word, error) {
 		size(core.Comms.Get(c.Args[0]), c.Out(1))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Comm_group"}, Run: func(c *abi.Call) (abi.Word, error) {
+		localGroup(core.Comms.Get(c.Args[0]), core.Ref[*core.Group]{Table: core.Groups, Address: c.NotNull(1), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Comm_test_inter"}, Run: func(c *abi.Call) (abi.Word, error) {
+		testInter(core.Comms.Get(c.Args[0]), c.Out(1))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Comm_remote_size"}, Run: func(c *abi.Call) (abi.Word, error) {
+		remoteSize(core.Comms.Get(c.Args[0]), c.Out(1))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Comm_remote_group"}, Run: func(c *abi.Call) (abi.Word, error) {
+		remoteGroup(core.Comms.Get(c.Args[0]), core.Ref[*core.Group]{Table: core.Groups, Address: c.NotNull(1), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Comm_get_parent"}, Run: func(c *abi.Call) (abi.Word, error) {
+		getParent(core.Ref[*core.Comm]{Table: core.Comms, Address: c.NotNull(0), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Comm_compare"}, Run: func(c *abi.Call) (abi.Word, error) {
+		compare(core.Comms.Get(c.Args[0]), core.Comms.Get(c.Args[1]), c.Out(2))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Comm_set_name"}, Run: func(c *abi.Call) (abi.Word, error) {
+		setName(core.Comms.Get(c.Args[0]), c.Text(1))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Comm_get_name"}, Run: func(c *abi.Call) (abi.Word, error) {
+		getName(core.Comms.Get(c.Args[0]), c.Address(1), c.Out(2))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Intercomm_create"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, intercommCreate(core.Comms.Get(c.Args[0]), c.Int32(1), core.Handle[*core.Comm]{Table: core.Comms, Word: c.Args[2]}, c.Int32(3), c.Tag(4), core.Ref[*core.Comm]{Table: core.Comms, Address: c.NotNull(5), Language: c.Language})
+	}},
+	{Names: []string{"MPI_Intercomm_create_from_groups"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, intercommFromGroups(core.Groups.Get(c.Args[0]), c.Int32(1), core.Handle[*core.Group]{Table: core.Groups, Word: c.Args[2]}, c.Int32(3), c.Text(4), core.Infos.GetOrNil(c.Args[5]), core.Handle[*core.Errhandler]{Table: core.Errhandlers, Word: c.Args[6]}, core.Ref[*core.Comm]{Table: core.Comms, Address: c.NotNull(7), Language: c.Language})
+	}},
+	{Names: []string{"MPI_Intercomm_merge"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, merge(core.Comms.Get(c.Args[0]), c.Int32(1) != 0, core.Ref[*core.Comm]{Table: core.Comms, Address: c.NotNull(2), Language: c.Language})
+	}},
+	{Names: []string{"MPI_Comm_dup", "MPI_Comm_idup"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, dup(core.Comms.Get(c.Args[0]), core.Ref[*core.Comm]{Table: core.Comms, Address: c.NotNull(1), Language: c.Language}, core.FormOf(c, 2))
+	}},
+	{Names: []string{"MPI_Comm_dup_with_info", "MPI_Comm_idup_with_info"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, dupWithInfo(core.Comms.Get(c.Args[0]), core.Infos.GetOrNil(c.Args[1]), core.Ref[*core.Comm]{Table: core.Comms, Address: c.NotNull(2), Language: c.Language}, core.FormOf(c, 3))
+	}},
+	{Names: []string{"MPI_Comm_free"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, free(core.Ref[*core.Comm]{Table: core.Comms, Address: c.NotNull(0), Language: c.Language})
+	}},
+	{Names: []string{"MPI_Comm_disconnect"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, disconnect(core.Ref[*core.Comm]{Table: core.Comms, Address: c.NotNull(0), Language: c.Language})
+	}},
+	{Names: []string{"MPIX_Comm_revoke"}, Run: func(c *abi.Call) (abi.Word, error) {
+		revoke(core.Comms.Get(c.Args[0]))
+		return 0, nil
+	}},
+	{Names: []string{"MPIX_Comm_is_revoked"}, Run: func(c *abi.Call) (abi.Word, error) {
+		isRevoked(core.Comms.Get(c.Args[0]), c.Out(1))
+		return 0, nil
+	}},
+	{Names: []string{"MPIX_Comm_get_failed"}, Run: func(c *abi.Call) (abi.Word, error) {
+		getFailed(core.Comms.Get(c.Args[0]), core.Ref[*core.Group]{Table: core.Groups, Address: c.NotNull(1), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPIX_Comm_ack_failed"}, Run: func(c *abi.Call) (abi.Word, error) {
+		ackFailed(core.Comms.Get(c.Args[0]), c.Int32(1), c.Out(2))
+		return 0, nil
+	}},
+	{Names: []string{"MPIX_Comm_failure_ack"}, Run: func(c *abi.Call) (abi.Word, error) {
+		failureAck(core.Comms.Get(c.Args[0]))
+		return 0, nil
+	}},
+	{Names: []string{"MPIX_Comm_failure_get_acked"}, Run: func(c *abi.Call) (abi.Word, error) {
+		failureGetAcked(core.Comms.Get(c.Args[0]), core.Ref[*core.Group]{Table: core.Groups, Address: c.NotNull(1), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPIX_Comm_shrink"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, shrink(core.Comms.Get(c.Args[0]), core.Ref[*core.Comm]{Table: core.Comms, Address: c.NotNull(1), Language: c.Language})
+	}},
+	{Names: []string{"MPIX_Comm_agree", "MPIX_Comm_iagree"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, agree(core.Comms.Get(c.Args[0]), c.Out(1), core.FormOf(c, 2))
+	}},
+	{Names: []string{"MPI_Comm_split"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, split(core.Comms.Get(c.Args[0]), c.Int32(1), c.Int32(2), core.Ref[*core.Comm]{Table: core.Comms, Address: c.NotNull(3), Language: c.Language})
+	}},
+	{Names: []string{"MPI_Comm_create"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, create(core.Comms.Get(c.Args[0]), core.Groups.Get(c.Args[1]), core.Ref[*core.Comm]{Table: core.Comms, Address: c.NotNull(2), Language: c.Language})
+	}},
+	{Names: []string{"MPI_Comm_create_group"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, createGroup(core.Comms.Get(c.Args[0]), core.Groups.Get(c.Args[1]), c.Tag(2), core.Ref[*core.Comm]{Table: core.Comms, Address: c.NotNull(3), Language: c.Language})
+	}},
+	{Names: []string{"MPI_Comm_create_from_group"}, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, createFromGroup(core.Groups.Get(c.Args[0]), c.Text(1), core.Infos.GetOrNil(c.Args[2]), core.Handle[*core.Errhandler]{Table: core.Errhandlers, Word: c.Args[3]}, core.Ref[*core.Comm]{Table: core.Comms, Address: c.NotNull(4), Language: c.Language})
+	}},
+	{Names: []string{"MPI_Topo_test"}, Run: func(c *abi.Call) (abi.Word, error) {
+		topoTest(core.Comms.Get(c.Args[0]), c.Out(1))
 		return 0, nil
 	}},
 }

@@ -4,8 +4,10 @@ import (
 	"slices"
 
 	"github.com/rankwire/rankwire/internal/call"
+	"github.com/rankwire/rankwire/internal/derive"
 	"github.com/rankwire/rankwire/internal/engine"
 	"github.com/rankwire/rankwire/internal/engine/mismatch"
+	"github.com/rankwire/rankwire/internal/grid"
 	"github.com/rankwire/rankwire/mpi/internal/abi"
 )
 
@@ -22,7 +24,10 @@ type Comm struct {
 	Local *engine.Comm
 	// Neighbors is nil without a topology.
 	Neighbors *call.Neighbors
-	Hints     Hints
+	// Topology is nil without one, too.
+	Topology *Topology
+	Hints    Hints
+	Recovery Recovery
 }
 
 // Comms is their table.
@@ -39,7 +44,7 @@ var World, Self = new(Comm), new(Comm)
 func startComms() {
 	world := Endpoint.World()
 	self := world.ReserveSurvivors(0) // meetings count from 1
-	self.Define(world, []int{world.Rank()}, false)
+	self.Define(world, []int{world.Rank()}, true)
 	World.use(world)
 	Self.use(self)
 	World.SetErrhandler(Errhandlers.Named(ErrorsAreFatal))
@@ -70,12 +75,10 @@ func NewIntercomm(both, local *engine.Comm) *Comm {
 	return c
 }
 
-func (c *Comm) freeEngines() {
-	c.Engine.Free()
-	if c.Inter() {
-		c.Local.Free()
-	}
-}
+// Engines returns the communicator as package derive takes it.
+func (c *Comm) Engines() derive.Comm { return derive.Comm{Engine: c.Engine, Local: c.Local} }
+
+func (c *Comm) freeEngines() { c.Engines().Free() }
 
 // Inter reports whether it is an intercommunicator.
 func (c *Comm) Inter() bool { return c.Local != nil }
@@ -116,20 +119,33 @@ func (c *Comm) Source(rank abi.Rank) int {
 	return c.Peer(rank)
 }
 
-// Duplicate is collective, and returns a new engine communicator of the members of another.
+// Duplicate is collective, and returns a new engine communicator of the members of another. Unlike
+// the program's own communicators, it fails as a whole when a member dies.
 func Duplicate(parent *engine.Comm, name *mismatch.Label) (*engine.Comm, error) {
-	var k engine.Collective
-	call.Barrier(&k)
-	k.Signature.Name = name
-	child := parent.Reserve(0)
-	if err := parent.Do(Forever, &k); err != nil {
-		child.Free()
-		return nil, err
-	}
-	ranks := make([]int, len(parent.Members()))
-	for i := range ranks {
-		ranks[i] = i
-	}
-	child.Define(parent, ranks, false)
-	return child, nil
+	child, err := derive.Comm{Engine: parent}.Dup(Forever, derive.Call{Name: name})
+	return child.Engine, err
+}
+
+// Topology is how a communicator's ranks are arranged. It never changes, so duplicates share it.
+type Topology struct {
+	Kind *abi.Constant // MPI_CART, MPI_GRAPH or MPI_DIST_GRAPH
+	// Grid is that of MPI_CART.
+	Grid grid.Shape
+	// Index and Edges are those of MPI_GRAPH.
+	Index, Edges []int
+	// Sources and Destinations are the caller's neighbours, in any kind.
+	Sources, Destinations []int
+	// Weighted says that an MPI_DIST_GRAPH has a weight for each of those.
+	Weighted                          bool
+	SourceWeights, DestinationWeights []int
+}
+
+// Recovery is what the calls for fault tolerance remember about a communicator.
+type Recovery struct {
+	Mutex
+	Meetings derive.Meetings
+	// Failed has world ranks in the order in which the program has heard of their deaths. It has
+	// acknowledged the first Acknowledged.
+	Failed       []int
+	Acknowledged int
 }

@@ -1,11 +1,30 @@
 package core
 
-import "github.com/rankwire/rankwire/mpi/internal/abi"
+import (
+	"sync"
+
+	"github.com/rankwire/rankwire/mpi/internal/abi"
+)
 
 // Group is an MPI_Group.
 type Group struct {
 	Object
 	Members []int // world ranks, which never change
+
+	indexed sync.Once
+	ranks   map[int]int // by world rank
+}
+
+// RankOf returns a world rank's number in the group, if it is a member.
+func (g *Group) RankOf(member int) (rank int, found bool) {
+	g.indexed.Do(func() {
+		g.ranks = make(map[int]int, len(g.Members))
+		for rank, member := range g.Members {
+			g.ranks[member] = rank
+		}
+	})
+	rank, found = g.ranks[member]
+	return rank, found
 }
 
 // Groups is their table.

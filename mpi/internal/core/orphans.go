@@ -52,6 +52,23 @@ func SweepOrphans() {
 	orphans.Unlock()
 }
 
+// AwaitOrphans waits for the freed requests that a communicator owns.
+func (c *Comm) AwaitOrphans() {
+	var owned []*Request
+	orphans.Lock()
+	orphans.list = slices.DeleteFunc(orphans.list, func(r *Request) bool {
+		if r.owner == &c.Object {
+			owned = append(owned, r)
+		}
+		return r.owner == &c.Object
+	})
+	orphans.Unlock()
+	for _, r := range owned {
+		r.Wait()
+		_ = r.retire() // as in SweepOrphans
+	}
+}
+
 // finishRequests ends the requests that are left at MPI_Finalize. The engine would call each an
 // error, but a peer may still need a send, and a receive that nothing has matched is harmless.
 func finishRequests() {

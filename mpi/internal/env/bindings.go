@@ -181,10 +181,6 @@ var bindings = []core.Binding{
 		getProcessorName(c.Address(0), c.Out(1))
 		return 0, nil
 	}},
-	{Names: []string{"MPI_Get_hw_resource_info"}, Run: func(c *abi.Call) (abi.Word, error) {
-		getHardwareInfo(core.Ref[*core.Info]{Table: core.Infos, Address: c.NotNull(0), Language: c.Language})
-		return 0, nil
-	}},
 	{Names: []string{"MPIX_Query_cuda_support", "MPIX_Query_hip_support", "MPIX_Query_rocm_support", "MPIX_Query_ze_support"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
 		return queryGPUSupport(), nil
 	}},

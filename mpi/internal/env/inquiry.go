@@ -51,9 +51,6 @@ func getProcessorName(name abi.Address, length abi.Out) {
 	length.Set(name.StoreText(core.Rank.Host, maxProcessorName.Value))
 }
 
-//mpi:call MPI_Get_hw_resource_info
-func getHardwareInfo(info core.Ref[*core.Info]) { info.SetNew(new(core.Info)) }
-
 // The library is not aware of GPUs.
 //
 //mpi:anytime MPIX_Query_cuda_support MPIX_Query_hip_support MPIX_Query_rocm_support MPIX_Query_ze_support
