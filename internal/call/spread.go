@@ -11,8 +11,7 @@ import (
 // a layout have one unit. The call's counts cut the packed forms, which is how displacements and a
 // datatype for each rank are expressed. No byte may be in dst twice.
 func Spread(k *engine.Collective, dst, src layout.Region) {
-	k.Dst, k.Src, k.DstLayout, k.SrcLayout, k.Unit = dst.Memory, src.Memory, dst.Layout, src.Layout, max(dst.Unit, src.Unit)
-	k.DstStart, k.SrcStart = dst.Start(), src.Start()
+	SpreadAs(k, &dst, &src, schedule.Apart)
 	switch {
 	case !layout.Overlap(dst, src):
 	case dst.Layout == nil && src.Layout == nil:
@@ -20,4 +19,11 @@ func Spread(k *engine.Collective, dst, src layout.Region) {
 	default:
 		k.PackSrc = true
 	}
+}
+
+// SpreadAs is Spread for a caller that knows how the regions share memory. In place, the one that is a
+// block of the other, or else the source, is unused.
+func SpreadAs(k *engine.Collective, dst, src *layout.Region, alias schedule.Alias) {
+	k.Dst, k.Src, k.DstLayout, k.SrcLayout, k.Unit = dst.Memory, src.Memory, dst.Layout, src.Layout, max(dst.Unit, src.Unit)
+	k.DstStart, k.SrcStart, k.Alias = dst.Start(), src.Start(), alias
 }

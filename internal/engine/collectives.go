@@ -24,6 +24,10 @@ type Collective struct {
 	PackSrc                  bool // the strided buffers overlap, so the source is copied first
 	// Ragged replaces both buffers of a Sparse call.
 	Ragged *Ragged
+	// Blocks replaces both buffers of a call that moves each block straight to its rank.
+	Blocks *Blocks
+	// Lenient lets such a call receive a message that is shorter than its place, unless it is empty.
+	Lenient bool
 
 	Kernel  reduce.Kernel
 	Foreign bool  // the kernel is the user's, and may panic
@@ -51,6 +55,7 @@ type run struct {
 	elemSize int
 	kernel   reduce.Kernel
 	foreign  bool
+	lenient  bool
 	then     func(*Collective)
 	fault    error // of its operator or its second phase
 
@@ -113,11 +118,12 @@ func (cs *collectives) load(r *run, call *Collective) {
 		r.plan = plans.Forced(&call.Problem, call.Choice)
 	}
 	r.steps, r.elemSize, r.kernel, r.foreign, r.then = r.plan.Steps, call.ElemSize, call.Kernel, call.Foreign, call.Then
+	r.lenient = call.Lenient
 	r.buffers[schedule.Src], r.buffers[schedule.Dst] = call.Src, call.Dst
 	if r.plan.Scratch > 0 {
 		r.buffers[schedule.Scratch] = cs.buffers.Get(r.plan.Scratch * call.ElemSize)
 	}
-	if call.DstLayout != nil || call.SrcLayout != nil || call.Ragged != nil {
+	if call.DstLayout != nil || call.SrcLayout != nil || call.Ragged != nil || call.Blocks != nil {
 		cs.loadIrregular(r, call)
 		return
 	}

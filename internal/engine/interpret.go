@@ -77,13 +77,23 @@ func (cs *collectives) postStep(r *run, s *schedule.Step) {
 	cs.receiver.post(o)
 }
 
+// peekMessage returns a run's next message from a rank if it has some length and comes promptly, and
+// else a nil peer.
+func (cs *collectives) peekMessage(r *run, from, length int) (*peer, []byte) {
+	if length > peekBytes {
+		return nil, nil
+	}
+	p, data := cs.receiver.peek(r.comm, match.Envelope{Source: from, Tag: r.tag}, r.hash)
+	if len(data) != length {
+		return nil, nil
+	}
+	return p, data
+}
+
 func (cs *collectives) peekStep(r *run, s *schedule.Step) bool {
 	to := r.bytes(&s.To)
-	if len(to) > peekBytes {
-		return false
-	}
-	p, data := cs.receiver.peek(r.comm, match.Envelope{Source: s.Peer, Tag: r.tag}, r.hash)
-	if p == nil || len(data) != len(to) {
+	p, data := cs.peekMessage(r, s.Peer, len(to))
+	if p == nil {
 		return false
 	}
 	switch s.Op {

@@ -38,14 +38,19 @@ func (p *Part) resize(n, size int) []byte {
 // Src is read only while the call starts.
 type Ragged struct{ Dst, Src []Part }
 
+// Blocks has a region for each block of a Gatherv, a Scatterv, an Alltoallv or a Sparse call, which
+// counts each as one element. They are read only while the call starts.
+type Blocks struct{ Dst, Src []layout.Region }
+
 // spread is what an irregular run has besides its buffers.
 type spread struct {
 	piecewise bool // its steps use regions or ragged, and not the run's buffers
 	regions   [3]layout.Region
 	ragged    *Ragged // points at parts
 	parts     Ragged
-	staged    [2][]byte     // packed copies of the source and the destination
-	result    layout.Region // where a staged destination goes in the end
+	blocks    [2][]layout.Region // of the source and the destination
+	staged    [2][]byte          // packed copies of the source and the destination
+	result    layout.Region      // where a staged destination goes in the end
 }
 
 func regionOf(memory []byte, l *layout.Layout, unit, start int) layout.Region {
@@ -62,6 +67,10 @@ func (cs *collectives) loadIrregular(r *run, call *Collective) {
 		r.piecewise, r.parts, r.ragged = true, *call.Ragged, &r.parts
 		return
 	}
+	if call.Blocks != nil {
+		cs.loadBlocks(r, call)
+		return
+	}
 	src, dst := regionOf(call.Src, call.SrcLayout, call.Unit, call.SrcStart), regionOf(call.Dst, call.DstLayout, call.Unit, call.DstStart)
 	// A layout of a single run has become plain memory, which a reduction takes from the buffers.
 	r.buffers[schedule.Src], r.buffers[schedule.Dst] = src.Memory, dst.Memory
@@ -73,10 +82,37 @@ func (cs *collectives) loadIrregular(r *run, call *Collective) {
 	}
 	if reduces && dst.Layout != nil {
 		r.result = dst
-		dst = cs.stage(r, schedule.Dst, dst, call.Kind == schedule.Exscan) // which leaves rank 0's alone
+		dst = cs.stage(r, schedule.Dst, dst, call.Alias == schedule.InPlace || call.Kind == schedule.Exscan) // which leaves rank 0's alone
 	}
 	r.piecewise = !reduces
 	r.regions = [3]layout.Region{schedule.Src: src, schedule.Dst: dst, schedule.Scratch: layout.Plain(r.buffers[schedule.Scratch])}
+}
+
+func (cs *collectives) loadBlocks(r *run, call *Collective) {
+	r.piecewise, r.blocks[schedule.Src], r.blocks[schedule.Dst] = true, call.Blocks.Src, call.Blocks.Dst
+	for _, blocks := range &r.blocks {
+		for i := range blocks {
+			noteRegion(cs.heat, blocks[i])
+		}
+	}
+	if call.PackSrc {
+		r.blocks[schedule.Src] = cs.stageBlocks(r, call.Blocks.Src)
+	}
+}
+
+// stageBlocks returns packed copies of the blocks of a source.
+func (cs *collectives) stageBlocks(r *run, blocks []layout.Region) []layout.Region {
+	total := 0
+	for i := range blocks {
+		total += blocks[i].Len
+	}
+	r.staged[schedule.Src] = cs.buffers.Get(total)
+	copies, room := make([]layout.Region, len(blocks)), r.staged[schedule.Src]
+	for i := range blocks {
+		copies[i], room = layout.Plain(room[:blocks[i].Len]), room[blocks[i].Len:]
+		layout.Copy(copies[i], blocks[i])
+	}
+	return copies
 }
 
 // stage replaces one of a run's buffers with contiguous memory.
@@ -108,6 +144,9 @@ func (r *run) region(s *schedule.Span) layout.Region {
 		part := &r.ragged.Src[s.Off]
 		return layout.Plain(part.Bytes(part.Len, r.elemSize))
 	}
+	if s.Buf != schedule.Scratch && len(r.blocks[s.Buf]) > 0 {
+		return r.blocks[s.Buf][s.Off]
+	}
 	return r.regions[s.Buf].Slice(s.Off*r.elemSize, s.Len*r.elemSize)
 }
 
@@ -123,7 +162,7 @@ func (cs *collectives) irregularStep(r *run, s *schedule.Step, mode atReceive) b
 	case s.Op == schedule.Copy:
 		layout.Copy(r.region(&s.To), r.region(&s.A))
 	case mode != postReceive:
-		return false
+		return mode == peekAtReceive && r.ragged == nil && cs.peekRegion(r, s)
 	default:
 		o := cs.ops.start(recvOp, r.comm, s.Peer, r.tag)
 		o.parent, o.signature = r, r.hash
@@ -136,5 +175,17 @@ func (cs *collectives) irregularStep(r *run, s *schedule.Step, mode atReceive) b
 		r.recvs++
 		cs.receiver.post(o)
 	}
+	return true
+}
+
+// peekRegion is peekStep for a receive into a region.
+func (cs *collectives) peekRegion(r *run, s *schedule.Step) bool {
+	to := r.region(&s.To)
+	p, data := cs.peekMessage(r, s.Peer, to.Len)
+	if p == nil {
+		return false
+	}
+	to.Unpack(0, data)
+	cs.receiver.consume(p, len(data))
 	return true
 }

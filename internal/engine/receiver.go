@@ -108,7 +108,7 @@ func (r *receiver) accept(o *op, p *peer, m frame.Message, size int) bool {
 		if o.hasRare && o.part != nil && m.Signature == o.signature {
 			o.buf = o.part.resize(size/o.parent.elemSize, o.parent.elemSize)
 		}
-		if m.Signature != o.signature || size != o.room() {
+		if m.Signature != o.signature || size != o.room() && !o.toleratesShort() {
 			r.disputeStep(o, m)
 			return false
 		}
@@ -129,6 +129,9 @@ func (r *receiver) accept(o *op, p *peer, m frame.Message, size int) bool {
 	}
 	return true
 }
+
+// toleratesShort reports whether a step of a collective takes a message that does not fill it.
+func (o *op) toleratesShort() bool { return o.parent.lenient && o.size > 0 && o.size < o.room() }
 
 // disputeStep handles a message that does not fit the step of a collective that it matched.
 func (r *receiver) disputeStep(o *op, m frame.Message) {

@@ -48,7 +48,7 @@ func (c *Cache) rebuild(slot **Plan, p *Problem) {
 		*slot = new(Plan)
 	}
 	kept := &(*slot).problem
-	kept.Shape = p.Shape
+	kept.Shape, kept.Bridge = p.Shape, p.Bridge
 	kept.DstCounts, kept.SrcCounts = append(kept.DstCounts[:0], p.DstCounts...), append(kept.SrcCounts[:0], p.SrcCounts...)
 	kept.In, kept.Out = append(kept.In[:0], p.In...), append(kept.Out[:0], p.Out...)
 	(*slot).Build(c.topology, p)
@@ -61,5 +61,5 @@ func (p *Plan) solves(q *Problem) bool {
 		return false
 	}
 	return !q.Kind.Varies() || slices.Equal(k.DstCounts, q.DstCounts) && slices.Equal(k.SrcCounts, q.SrcCounts) &&
-		slices.Equal(k.In, q.In) && slices.Equal(k.Out, q.Out)
+		slices.Equal(k.In, q.In) && slices.Equal(k.Out, q.Out) && k.Bridge == q.Bridge
 }

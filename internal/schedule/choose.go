@@ -68,6 +68,7 @@ func init() {
 		Exscan:    {{"doubling", doublingScan, nil, oneRadix}},
 		Alltoallv: {{"direct", directAlltoall, nil, oneRadix}},
 		Sparse:    {{"edges", nil, nil, oneRadix}},
+		Bridged:   {{"leaders", nil, nil, oneRadix}},
 		Gatherv:   {{"star", treeGather, nil, oneRadix}},
 		Scatterv:  {{"star", treeScatter, nil, oneRadix}},
 	}

@@ -13,7 +13,7 @@ func (j job) phase(kind Kind, bytes int) {
 		return
 	}
 	j.Kind = kind
-	c, _ := cheapest(kind, load{link: j.link, size: j.size, bytes: int64(bytes)})
+	c, _ := cheapest(kind, load{link: j.link, size: j.size, bytes: int64(bytes), ordered: j.Ordered})
 	j.radix = c.Radix
 	c.Algorithm.build(j)
 }

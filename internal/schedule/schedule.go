@@ -68,8 +68,9 @@ const (
 	Alltoallv
 	Gatherv
 	Scatterv
-	Sparse // given transfers between given ranks
-	Kinds  // how many there are
+	Sparse  // given transfers between given ranks
+	Bridged // from one group of the ranks to the other
+	Kinds   // how many there are
 )
 
 // Alias says how a rank's two buffers share memory. It never changes the
@@ -105,6 +106,8 @@ type Problem struct {
 	// In and Out are the transfers of a Sparse call, whose Count is the length of
 	// its source. Those with one peer match in order.
 	In, Out []Edge
+	// Bridge says what a Bridged call does.
+	Bridge Bridge
 }
 
 // Edge is a range of elements that comes from or goes to a rank, maybe this one.
@@ -129,10 +132,14 @@ func (s *Schedule) Build(t *Topology, p *Problem) { s.BuildWith(t, p, Choose(t, 
 func (s *Schedule) BuildWith(t *Topology, p *Problem, c Choice) {
 	s.Steps, s.Scratch = s.Steps[:0], 0
 	j := job{s: s, top: t, team: t.all, Shape: p.Shape, radix: c.Radix}
-	j.place(p)
-	if p.Kind == Sparse {
+	switch p.Kind {
+	case Bridged:
+		bridged(j, p.Bridge, p.SrcCounts)
+	case Sparse:
+		j.place(p)
 		sparse(j, p.In, p.Out)
-	} else {
+	default:
+		j.place(p)
 		c.Algorithm.build(j)
 	}
 	s.wait()

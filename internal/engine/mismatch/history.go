@@ -24,6 +24,7 @@ func (h *History) Add(comm, seq uint64, s *Signature) *callsite.Stack {
 	// peer's core has given up the cache line of the message sent before.
 	r.comm, r.seq = comm, seq
 	r.Name, r.Op, r.Type, r.Count, r.Root, r.Counts = s.Name, s.Op, s.Type, s.Count, s.Root, s.Counts
+	r.Given.Count, r.Given.Type = s.Given.Count, s.Given.Type
 	return &r.Site
 }
 

@@ -29,6 +29,14 @@ type Signature struct {
 	Count  int           // negative where ranks may differ
 	Root   int           // negative for none
 	Counts uint64        // the HashCounts of counts that all ranks give, or zero
+	// Given, if it has a type, is reported in place of Type and Count. Ranks need not agree on it.
+	Given Given
+}
+
+// Given is a call's data in the words of a program whose ranks may describe the same data differently.
+type Given struct {
+	Count int // negative for none
+	Type  string
 }
 
 // HashCounts condenses a count for each rank.
@@ -55,12 +63,16 @@ func (s *Signature) Hash() uint64 {
 }
 
 func (s *Signature) String() string {
+	data := s.Given
+	if data.Type == "" && s.Type != 0 {
+		data = Given{s.Count, s.Type.String()}
+	}
 	var parts []string
 	switch {
-	case s.Type != 0 && s.Count >= 0:
-		parts = append(parts, fmt.Sprintf("%d x %v", s.Count, s.Type))
-	case s.Type != 0:
-		parts = append(parts, s.Type.String())
+	case data.Type != "" && data.Count >= 0:
+		parts = append(parts, fmt.Sprintf("%d x %s", data.Count, data.Type))
+	case data.Type != "":
+		parts = append(parts, data.Type)
 	}
 	if s.Counts != 0 {
 		parts = append(parts, fmt.Sprintf("counts with hash %08x", uint32(s.Counts)))

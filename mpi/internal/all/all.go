@@ -3,6 +3,7 @@ package all
 
 import (
 	// Each binds a chapter of the standard.
+	_ "github.com/rankwire/rankwire/mpi/internal/coll"
 	_ "github.com/rankwire/rankwire/mpi/internal/comms"
 	_ "github.com/rankwire/rankwire/mpi/internal/env"
 	_ "github.com/rankwire/rankwire/mpi/internal/point"
