@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs a tagged copy of this tree from a git URL and from a release archive,
-# and runs the README's job with each, outside the checkout.
+# and runs the README's job and an MPI program with each, outside the checkout.
 set -euo pipefail
 
 module=github.com/rankwire/rankwire version=v0.0.1-check
@@ -39,12 +39,25 @@ check() (
 	[[ $(rankwire completion bash) == *"complete "*rankwire* ]] || { echo "no completion script"; exit 1; }
 )
 
+# check_mpi DIR PATH compiles an MPI program against the library of the rankwire in DIR, and runs it.
+check_mpi() (
+	[[ $platform == linux/* ]] || exit 0
+	# The cache is new, so that the library is built. Go's own stays.
+	GOCACHE=$(go env GOCACHE)
+	export GOCACHE XDG_CACHE_HOME=$scratch/cache GODEBUG=goindex=0
+	read -ra flags < <(PATH=$2 "$1/rankwire" mpi flags)
+	cc -o hello "$scratch/source/mpi/testdata/launch/hello.c" "${flags[@]}"
+	said=$(PATH=/nonexistent "$1/rankwire" run -n 2 ./hello | sort | paste -s)
+	[[ $said == $'0 of 2\t1 of 2' ]] || { echo "the MPI program said: $said"; exit 1; }
+)
+
 echo "From a git URL"
 # Go's index of a module would also remember the last run's files.
 GOBIN=$PWD/installed GODEBUG=goindex=0 GOPRIVATE=$module GIT_ALLOW_PROTOCOL=file \
 	GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$scratch/source.insteadOf" GIT_CONFIG_VALUE_0=https://$module \
 	go install -ldflags=-w $module/cmd/rankwire@$version $module/examples/pauli@$version
 check "$PWD/installed" "$modules/$module@$version/examples/pauli/circuits/kicked_ising_20.qasm"
+check_mpi "$PWD/installed" "$PATH"
 
 echo "From an archive"
 "$scratch/source/scripts/release" --out . --keep-paths "$platform"
@@ -53,3 +66,4 @@ name=rankwire-$version-${platform/\//-}
 tar -xzf "$name.tar.gz"
 ls "$name"/{LICENSE,docs/install.md,licenses/github.com/nats-io/nats.go/LICENSE} >/dev/null
 check "$PWD/$name/bin" "$name/circuits/kicked_ising_20.qasm"
+check_mpi "$PWD/$name/bin" /nonexistent
