@@ -108,8 +108,11 @@ func gatherNumbers[T any](ctx context.Context, f *File, name *mismatch.Label, ow
 
 // transfer moves a view to or from its places in the array at the file's offset.
 func transfer[T any](ctx context.Context, f *File, name *mismatch.Label, write bool, v View[T], length int, where Layout) error {
-	t := fileio.Transfer{Comm: f.c.core, Place: f.c.at, Name: name, Type: typeOf[T](), File: f.file, Write: write, Where: where.orEmpty(), Base: f.offset}
-	t.Unit = t.Type.Size()
+	t := fileio.Transfer{
+		Call:   fileio.Call{Comm: f.c.core, Place: f.c.at, Name: name, Type: typeOf[T]()},
+		File:   &fileio.File{File: f.file, Method: fileio.Sieve},
+		Access: fileio.Access{Write: write, Where: where.orEmpty(), Base: f.offset, Unit: typeOf[T]().Size()},
+	}
 	var err error
 	if write {
 		t.Data, err = v.source()

@@ -4,23 +4,18 @@
 // Long runs are read or written by their own rank. Short ones would cost a system call each,
 // so they go in two phases: the file is cut into stripes, each rank handles one stripe in
 // each round with one system call, and a collective moves the pieces to or from it.
+//
+// A rank that acts alone, through [File.Do], joins short runs that lie close together into
+// clusters, each of which takes a few system calls.
 package fileio
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"math"
-	"unsafe"
 
-	"github.com/rankwire/rankwire/internal/call"
-	"github.com/rankwire/rankwire/internal/engine"
-	"github.com/rankwire/rankwire/internal/engine/datatype"
-	"github.com/rankwire/rankwire/internal/engine/mismatch"
 	"github.com/rankwire/rankwire/internal/layout"
-	"github.com/rankwire/rankwire/internal/reduce"
-	"github.com/rankwire/rankwire/internal/schedule"
 )
 
 const (
@@ -32,27 +27,19 @@ const (
 	directBytes = 8 << 20
 )
 
-// Storage is a file.
-type Storage interface {
-	io.ReaderAt
-	io.WriterAt
-}
-
-// Transfer is one rank's part in a collective read or write.
+// Transfer is one rank's part in a collective read or write. All ranks give the same Base and Unit,
+// and a Where that is not nil.
 type Transfer struct {
-	Comm  *engine.Comm
-	Place call.Place
-	Name  *mismatch.Label // of the caller's call, for reports
-	Type  datatype.Type   // which the ranks compare
+	Call
+	File *File
+	Access
+	// Partial lets a read stop at the end of the file, as that of [File.Do] does.
+	Partial bool
+	// Independent, on any rank, has each rank make its own access.
+	Independent bool
 
-	File  Storage
-	Write bool
-	// Where has the rank's places in the file, in units of Unit bytes from the byte Base on.
-	// A write names none twice. All ranks give the same Base and Unit.
-	Where *layout.Layout
-	Base  int64
-	Unit  int
-	Data  layout.Region // as long as Where
+	// Moved is the result: how many bytes of Data were read or written, unless a rank failed.
+	Moved int
 
 	failure error // the first of this rank's file
 }
@@ -60,10 +47,72 @@ type Transfer struct {
 // Run is collective. A rank whose file fails goes on serving the others, and returns that as
 // failure; the ranks have yet to share it. An error means that the communicator has failed.
 func (t *Transfer) Run(ctx context.Context) (failure, err error) {
-	if t.Where.Ascending() {
-		err = t.run(ctx)
-		return t.failure, err
+	start, gather, err := t.choose(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case !gather:
+		if t.File.Method == Sieve && t.Place.Size > 1 { // the holes may be another rank's runs
+			t.File = &File{File: t.File.File, Method: RunByRun}
+		}
+		t.Moved = t.access(ctx, t.Access, t.Partial)
+		return t.failure, nil
+	case t.Partial && !t.Write:
+		t.stopAtEnd()
 	}
+	t.Moved = t.Data.Len
+	if t.Where.Ascending() {
+		err = t.gathered(ctx, start)
+	} else {
+		err = t.sorted(ctx, start)
+	}
+	return t.failure, err
+}
+
+// choose has the ranks decide whether to gather, and finds the lowest place of any.
+func (t *Transfer) choose(ctx context.Context) (start int, gather bool, err error) {
+	start, runs, average, willing := math.MaxInt, 0, math.MaxInt, 1
+	t.Where.Strips(0, t.Where.Size(), func(s layout.Strip) bool {
+		runs += s.Count
+		return true
+	})
+	if runs > 0 {
+		start, _ = t.Where.Bounds()
+	}
+	// A rank with a single run gains nothing from gathering, however short that is.
+	if runs > 1 {
+		average = t.Data.Len / runs
+	}
+	if t.Independent || t.Place.Size == 1 {
+		willing = 0
+	}
+	least := []int{start, average, willing}
+	err = t.Least(ctx, least)
+	return least[0], least[1] < longRun && least[2] == 1, err
+}
+
+// stopAtEnd cuts a read before its first byte that the file lacks.
+func (t *Transfer) stopAtEnd() {
+	if t.Data.Len == 0 {
+		return
+	}
+	var size int64
+	size, t.failure = t.File.Size()
+	if _, high := t.reach(); high <= size {
+		return
+	}
+	end, units := int((size-t.Base)/int64(t.Unit)), 0
+	for offset, n := range t.Where.Runs {
+		units += min(n, max(end-offset, 0))
+		if offset+n > end {
+			break
+		}
+	}
+	t.Where, t.Data = t.Where.Slice(0, units), t.Data.Slice(0, units*t.Unit)
+}
+
+// sorted gathers a copy of the data that is in the file's order.
+func (t *Transfer) sorted(ctx context.Context, start int) error {
 	union, picks := t.Where.Union()
 	data, packed := t.Data, make([]byte, union.Size()*t.Unit)
 	picked, _ := picks.Over(packed, t.Unit) // picks counts within the union
@@ -71,44 +120,11 @@ func (t *Transfer) Run(ctx context.Context) (failure, err error) {
 		layout.Copy(picked, data)
 	}
 	t.Where, t.Data = union, layout.Plain(packed)
-	err = t.run(ctx)
+	err := t.gathered(ctx, start)
 	if !t.Write {
 		layout.Copy(data, picked)
 	}
-	return t.failure, err
-}
-
-var (
-	integers = datatype.Scalar(8, reduce.Int64)
-	minimum  = &call.Op{Label: mismatch.NewLabel("Min"), Builtin: reduce.Min}
-)
-
-func (t *Transfer) run(ctx context.Context) error {
-	runs := 0
-	t.Where.Strips(0, t.Where.Size(), func(s layout.Strip) bool {
-		runs += s.Count
-		return true
-	})
-	// A rank with a single run gains nothing from gathering, however short that is.
-	least := []int{t.firstFrom(0), math.MaxInt}
-	if runs > 1 {
-		least[1] = t.Data.Len / runs
-	}
-	var k engine.Collective
-	call.Elementwise(&k, schedule.Allreduce, integers, bufferOf(least), bufferOf(least), minimum)
-	if err := t.do(ctx, &k); err != nil {
-		return err
-	}
-	if least[1] < longRun {
-		return t.gathered(ctx, least[0])
-	}
-	t.direct(ctx)
-	return nil
-}
-
-func (t *Transfer) do(ctx context.Context, k *engine.Collective) error {
-	call.Rename(k, t.Name, t.Type)
-	return t.Comm.Do(ctx, k)
+	return err
 }
 
 // firstFrom returns the place of a unit of the data, or MaxInt past its end.
@@ -119,49 +135,15 @@ func (t *Transfer) firstFrom(at int) int {
 	return t.Where.Offset(at)
 }
 
-func (t *Transfer) direct(ctx context.Context) {
-	var staging []byte
-	limit := directBytes
-	if t.Data.Layout != nil {
-		staging, limit = make([]byte, min(stripeBytes, t.Data.Len)), stripeBytes
-	}
-	at := 0
-	for offset, units := range t.Where.Runs {
-		for done, size := 0, units*t.Unit; done < size && t.failure == nil; done += limit {
-			piece := t.Data.Slice(at+done, min(limit, size-done))
-			buf := piece.Memory
-			if piece.Layout != nil {
-				buf = staging[:piece.Len]
-			}
-			if piece.Layout != nil && t.Write {
-				piece.Pack(buf, 0)
-			}
-			t.failure = ctx.Err()
-			t.access(buf, t.position(offset)+int64(done))
-			if piece.Layout != nil && !t.Write {
-				piece.Unpack(0, buf)
-			}
-		}
-		at += units * t.Unit
-	}
-}
-
-func (t *Transfer) position(offset int) int64 { return t.Base + int64(offset)*int64(t.Unit) }
-
 // access reads or writes, unless the file has failed.
-func (t *Transfer) access(buf []byte, position int64) {
-	switch {
-	case t.failure != nil:
-	case t.Write:
-		_, t.failure = t.File.WriteAt(buf, position)
-	default:
-		_, t.failure = t.File.ReadAt(buf, position)
-		if errors.Is(t.failure, io.EOF) {
-			t.failure = fmt.Errorf("the file ends before byte %d: %w", position+int64(len(buf)), io.ErrUnexpectedEOF)
-		}
+func (t *Transfer) access(ctx context.Context, a Access, partial bool) (moved int) {
+	if t.failure != nil {
+		return 0
 	}
-}
-
-func bufferOf[T any](s []T) call.Buffer {
-	return call.Buffer{Data: unsafe.Pointer(unsafe.SliceData(s)), Len: len(s)}
+	moved, t.failure = t.File.Do(ctx, a)
+	if t.failure == nil && moved < a.Data.Len && !partial {
+		_, end := a.reach()
+		t.failure = fmt.Errorf("the file ends before byte %d: %w", end, io.ErrUnexpectedEOF)
+	}
+	return moved
 }

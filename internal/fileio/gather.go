@@ -2,8 +2,6 @@ package fileio
 
 import (
 	"context"
-	"errors"
-	"io"
 	"math"
 	"math/bits"
 	"unsafe"
@@ -52,7 +50,12 @@ func (s *side) count(unit int) (strips int) {
 // has left, so gaps in the file cost nothing.
 func (t *Transfer) gathered(ctx context.Context, start int) error {
 	width := max(stripeBytes/t.Unit, 1)
-	own, stripe, buf := newSide(t.Place.Size), newSide(t.Place.Size), make([]byte, width*t.Unit)
+	own, stripe, staging := newSide(t.Place.Size), newSide(t.Place.Size), takeBuffer()
+	defer staging.release()
+	buf := staging[:]
+	if t.Unit > stripeBytes {
+		buf = make([]byte, t.Unit)
+	}
 	for at := 0; start != math.MaxInt; {
 		t.describe(own, at, start, width)
 		if err := t.tell(ctx, own, stripe); err != nil {
@@ -107,60 +110,74 @@ func (t *Transfer) tell(ctx context.Context, own, stripe *side) error {
 
 // move trades a round's data, and reads or writes this rank's stripe, which starts at origin.
 func (t *Transfer) move(ctx context.Context, own, stripe *side, data layout.Region, buf []byte, origin int) error {
-	parts := make([]*layout.Layout, len(stripe.strips))
-	for i, s := range stripe.strips {
-		parts[i] = s.Layout()
-	}
-	places := layout.Concat(parts...)
-	low, high := places.Bounds()
+	places := layoutOf(stripe.strips)
 	region, _ := places.Over(buf, t.Unit) // the strips were cut to the stripe
-	used, position := buf[low*t.Unit:high*t.Unit], t.position(origin+low)
+	a := Access{Write: t.Write, Base: t.position(origin), Unit: t.Unit}
 
 	var k engine.Collective
 	if !t.Write {
-		t.access(used, position)
+		low, high := places.Bounds()
+		a.Base, a.Data = t.position(origin+low), layout.Plain(buf[low*t.Unit:high*t.Unit])
+		t.access(ctx, a, false)
 		call.Alltoallv(&k, t.Place, datatype.Bytes, call.Buffer{Len: own.total}, own.bytes, call.Buffer{Len: stripe.total}, stripe.bytes)
 		call.Spread(&k, data, region)
 		return t.do(ctx, &k)
-	}
-	if covered(places) < high-low {
-		t.readGaps(used, position)
 	}
 	call.Alltoallv(&k, t.Place, datatype.Bytes, call.Buffer{Len: stripe.total}, stripe.bytes, call.Buffer{Len: own.total}, own.bytes)
 	call.Spread(&k, region, data)
 	if err := t.do(ctx, &k); err != nil {
 		return err
 	}
-	t.access(used, position)
+	a.Where = covered(places)
+	a.Data, _ = a.Where.Over(buf, t.Unit)
+	t.access(ctx, a, false)
 	return nil
 }
 
-// readGaps reads what lies between the pieces of a stripe, so that one write keeps it. No
-// other rank touches the stripe meanwhile.
-func (t *Transfer) readGaps(buf []byte, position int64) {
-	n, err := t.File.ReadAt(buf, position)
-	clear(buf[n:])
-	if !errors.Is(err, io.EOF) && t.failure == nil {
-		t.failure = err
+// layoutOf returns the runs of some strips. It lists those that stand alone, as irregular data's do.
+func layoutOf(strips []layout.Strip) *layout.Layout {
+	var parts []*layout.Layout
+	var offsets, lengths []int
+	for i, s := range strips {
+		if s.Count > 1 {
+			parts = append(parts, s.Layout())
+			continue
+		}
+		offsets, lengths = append(offsets, s.Offset), append(lengths, s.Length)
+		if i+1 == len(strips) || strips[i+1].Count > 1 {
+			parts, offsets, lengths = append(parts, layout.List(offsets, lengths)), offsets[:0], lengths[:0]
+		}
 	}
+	return layout.Concat(parts...)
 }
 
-// covered counts the units that are in at least one run.
-func covered(l *layout.Layout) (units int) {
+// covered returns the units that are in at least one run, in ascending order.
+func covered(l *layout.Layout) *layout.Layout {
 	if l.Ascending() {
-		return l.Size()
+		return l
 	}
-	_, high := l.Bounds()
-	marks := make([]uint64, high/64+1)
+	low, high := l.Bounds()
+	first := low / 64
+	marks := make([]uint64, high/64+1-first)
 	for at, n := range l.Runs {
 		for n > 0 {
 			some := min(n, 64-at%64)
-			marks[at/64] |= math.MaxUint64 >> (64 - some) << (at % 64)
+			marks[at/64-first] |= math.MaxUint64 >> (64 - some) << (at % 64)
 			at, n = at+some, n-some
 		}
 	}
-	for _, word := range marks {
-		units += bits.OnesCount64(word)
+	// A run starts or ends wherever a bit differs from the one before.
+	var offsets, lengths []int
+	var carry uint64
+	for i, word := range marks {
+		for edges := word ^ (word<<1 | carry); edges != 0; edges &= edges - 1 {
+			if at := 64*(first+i) + bits.TrailingZeros64(edges); len(offsets) == len(lengths) {
+				offsets = append(offsets, at)
+			} else {
+				lengths = append(lengths, at-offsets[len(lengths)])
+			}
+		}
+		carry = word >> 63
 	}
-	return units
+	return layout.List(offsets, lengths)
 }

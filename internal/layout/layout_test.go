@@ -87,6 +87,17 @@ func TestAgainstAListOfUnits(t *testing.T) {
 			t.Fatalf("units %v: picked as %v from %v", units, picked, once)
 		}
 		checkCopies(t, rng, l, units)
+		checkSlice(t, rng, l, units)
+	}
+}
+
+func checkSlice(t *testing.T, rng *rand.Rand, l *Layout, units []int) {
+	at := rng.IntN(len(units))
+	want := units[at:][:1+rng.IntN(len(units)-at)]
+	slice := l.Slice(at, len(want))
+	low, high := slice.Bounds()
+	if !slices.Equal(unitsOf(slice), want) || low != slices.Min(want) || high != slices.Max(want)+1 || l.Ascending() && !slice.Ascending() {
+		t.Fatalf("units %v: the slice %v is %v, between %d and %d", units, want, unitsOf(slice), low, high)
 	}
 }
 
