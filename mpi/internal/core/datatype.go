@@ -25,6 +25,8 @@ type Recipe struct {
 	Combiner                         *abi.Constant
 	Integers, Addresses, LargeCounts []int
 	Types                            []*Datatype
+	// Build calls the constructor again, on other types. It is nil for one of Fortran's kinds.
+	Build func(types []*typemap.Type) (*typemap.Type, error)
 }
 
 // Datatypes is their table.
@@ -50,4 +52,15 @@ func (t *Datatype) Describe() string {
 		text += " of " + basic.Constant()
 	}
 	return text
+}
+
+// Twin returns a datatype for a call that gives one back to the program. That may have freed t, and
+// will free the result, so a derived one gets a handle of its own.
+func (t *Datatype) Twin() *Datatype {
+	if t.Constant() != "" {
+		return t
+	}
+	twin := &Datatype{Type: t.Type, Recipe: t.Recipe, Committed: t.Committed}
+	twin.SetName(t.Name)
+	return Datatypes.Add(twin)
 }

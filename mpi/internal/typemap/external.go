@@ -10,6 +10,13 @@ import (
 // ExternalSize is the bytes of one element in external32.
 func (t *Type) ExternalSize() int { return t.external }
 
+// NativeBytes is the packed size of the whole scalars in the first bytes of the external32 form of any
+// number of elements.
+func (t *Type) NativeBytes(external int) int {
+	n, _ := t.convert(external, (*Type).ExternalSize, (*Type).Size)
+	return n
+}
+
 // ToExternal converts count elements from their packed form to external32. An integer that is
 // narrower there loses its upper bytes.
 func (t *Type) ToExternal(external, packed []byte, count int) {

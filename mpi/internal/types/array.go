@@ -51,7 +51,9 @@ func subarray(c *abi.Call, n int, sizeArray, subsizeArray, startArray abi.Ints, 
 	r.integers(n)
 	r.counts(slices.Concat(sizes, subsizes, starts)...)
 	r.integers(order)
-	out.SetNew(r.cook(typemap.Subarray(sizes, subsizes, starts, orderOf(order), old.Type)))
+	out.SetNew(r.derive(func(m members) (*typemap.Type, error) {
+		return typemap.Subarray(sizes, subsizes, starts, orderOf(order), m[0])
+	}))
 }
 
 //mpi:call MPI_Type_create_darray
@@ -73,5 +75,7 @@ func darray(c *abi.Call, size, rank, n int, sizeArray, distributionArray, length
 			abi.Refuse(abi.ErrArg, "the block length in dimension %d is %d", d, lengths[d])
 		}
 	}
-	out.SetNew(r.cook(typemap.Darray(size, rank, sizes, dealing, lengths, grid, orderOf(order), old.Type)))
+	out.SetNew(r.derive(func(m members) (*typemap.Type, error) {
+		return typemap.Darray(size, rank, sizes, dealing, lengths, grid, orderOf(order), m[0])
+	}))
 }

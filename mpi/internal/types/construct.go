@@ -32,14 +32,14 @@ func read(array abi.Ints, count int) []int {
 func contiguous(c *abi.Call, count int, old *core.Datatype, out core.Ref[*core.Datatype]) {
 	r := newRecipe(c, combinerContiguous, old)
 	r.counts(count)
-	out.SetNew(r.cook(typemap.Contiguous(count, old.Type)))
+	out.SetNew(r.derive(func(m members) (*typemap.Type, error) { return typemap.Contiguous(count, m[0]) }))
 }
 
 //mpi:call MPI_Type_vector
 func vector(c *abi.Call, count, length, stride int, old *core.Datatype, out core.Ref[*core.Datatype]) {
 	r := newRecipe(c, combinerVector, old)
 	r.counts(count, length, stride)
-	out.SetNew(r.cook(typemap.Vector(count, length, stride, old.Type)))
+	out.SetNew(r.derive(func(m members) (*typemap.Type, error) { return typemap.Vector(count, length, stride, m[0]) }))
 }
 
 //mpi:call MPI_Type_create_hvector MPI_Type_hvector
@@ -47,7 +47,7 @@ func hvector(c *abi.Call, count, length, stride int, old *core.Datatype, out cor
 	r := newRecipe(c, combinerHVector, old)
 	r.counts(count, length)
 	r.addresses(stride)
-	out.SetNew(r.cook(typemap.HVector(count, length, stride, old.Type)))
+	out.SetNew(r.derive(func(m members) (*typemap.Type, error) { return typemap.HVector(count, length, stride, m[0]) }))
 }
 
 //mpi:call MPI_Type_indexed
@@ -57,7 +57,7 @@ func indexed(c *abi.Call, count int, lengthArray, displacementArray abi.Ints, ol
 	r.counts(count)
 	r.counts(lengths...)
 	r.counts(displacements...)
-	out.SetNew(r.cook(typemap.Indexed(lengths, displacements, old.Type)))
+	out.SetNew(r.derive(func(m members) (*typemap.Type, error) { return typemap.Indexed(lengths, displacements, m[0]) }))
 }
 
 //mpi:call MPI_Type_create_hindexed MPI_Type_hindexed
@@ -67,7 +67,7 @@ func hindexed(c *abi.Call, count int, lengthArray, displacementArray abi.Ints, o
 	r.counts(count)
 	r.counts(lengths...)
 	r.addresses(displacements...)
-	out.SetNew(r.cook(typemap.HIndexed(lengths, displacements, old.Type)))
+	out.SetNew(r.derive(func(m members) (*typemap.Type, error) { return typemap.HIndexed(lengths, displacements, m[0]) }))
 }
 
 //mpi:call MPI_Type_create_indexed_block
@@ -76,7 +76,7 @@ func indexedBlock(c *abi.Call, count, length int, displacementArray abi.Ints, ol
 	r := newRecipe(c, combinerIndexedBlock, old)
 	r.counts(count, length)
 	r.counts(displacements...)
-	out.SetNew(r.cook(typemap.IndexedBlock(length, displacements, old.Type)))
+	out.SetNew(r.derive(func(m members) (*typemap.Type, error) { return typemap.IndexedBlock(length, displacements, m[0]) }))
 }
 
 //mpi:call MPI_Type_create_hindexed_block
@@ -85,34 +85,35 @@ func hindexedBlock(c *abi.Call, count, length int, displacementArray abi.Ints, o
 	r := newRecipe(c, combinerHIndexedBlock, old)
 	r.counts(count, length)
 	r.addresses(displacements...)
-	out.SetNew(r.cook(typemap.HIndexedBlock(length, displacements, old.Type)))
+	out.SetNew(r.derive(func(m members) (*typemap.Type, error) { return typemap.HIndexedBlock(length, displacements, m[0]) }))
 }
 
 //mpi:call MPI_Type_create_struct MPI_Type_struct
 func structure(c *abi.Call, count int, lengthArray, displacementArray abi.Ints, handles, out core.Ref[*core.Datatype]) {
 	lengths, displacements := read(lengthArray, count), read(displacementArray, count)
-	members, maps := make([]*core.Datatype, count), make([]*typemap.Type, count)
-	for i := range members {
-		members[i] = handles.At(i).Get()
-		maps[i] = members[i].Type
+	types := make([]*core.Datatype, count)
+	for i := range types {
+		types[i] = handles.At(i).Get()
 	}
-	r := newRecipe(c, combinerStruct, members...)
+	r := newRecipe(c, combinerStruct, types...)
 	r.counts(count)
 	r.counts(lengths...)
 	r.addresses(displacements...)
-	out.SetNew(r.cook(structOf(lengths, displacements, maps)))
+	out.SetNew(r.derive(func(m members) (*typemap.Type, error) { return structOf(lengths, displacements, m) }))
 }
 
 //mpi:call MPI_Type_create_resized
 func resized(c *abi.Call, old *core.Datatype, lb, extent int, out core.Ref[*core.Datatype]) {
 	r := newRecipe(c, combinerResized, old)
 	r.addresses(lb, extent)
-	out.SetNew(r.cook(typemap.Resized(old.Type, lb, extent)))
+	out.SetNew(r.derive(func(m members) (*typemap.Type, error) { return typemap.Resized(m[0], lb, extent) }))
 }
 
 //mpi:call MPI_Type_dup
 func dup(c *abi.Call, old *core.Datatype, out core.Ref[*core.Datatype]) error {
-	t := core.Datatypes.Add(&core.Datatype{Type: typemap.Dup(old.Type), Recipe: newRecipe(c, combinerDup, old).Recipe, Committed: old.Committed})
+	r := newRecipe(c, combinerDup, old)
+	r.Build = func(m members) (*typemap.Type, error) { return m[0], nil }
+	t := core.Datatypes.Add(&core.Datatype{Type: typemap.Dup(old.Type), Recipe: r.Recipe, Committed: old.Committed})
 	if err := t.CopyAttributes(old.Base()); err != nil {
 		t.Release()
 		out.SetNull()

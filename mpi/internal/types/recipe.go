@@ -42,6 +42,18 @@ func (r recipe) addresses(values ...int) {
 	}
 }
 
+type members = []*typemap.Type
+
+// derive is cook for a constructor that takes the recipe's types, and keeps it in the recipe.
+func (r recipe) derive(build func(members) (*typemap.Type, error)) *core.Datatype {
+	r.Build = build
+	m := make(members, len(r.Types))
+	for i, t := range r.Types {
+		m[i] = t.Type
+	}
+	return r.cook(build(m))
+}
+
 // cook returns the datatype for what a constructor of package typemap returned, or refuses the call.
 func (r recipe) cook(t *typemap.Type, err error) *core.Datatype {
 	if err == nil {
@@ -112,14 +124,7 @@ func getLargeContents(t *core.Datatype, maxIntegers, maxAddresses, maxLargeCount
 	addresses.Store(r.Addresses)
 	largeCounts.Store(r.LargeCounts)
 	for i, member := range r.Types {
-		if permanent(member) {
-			datatypes.At(i).Set(member)
-			continue
-		}
-		// The program may have freed the member, and will free this, so it gets a handle of its own.
-		twin := &core.Datatype{Type: member.Type, Recipe: member.Recipe, Committed: member.Committed}
-		twin.SetName(member.Name)
-		datatypes.At(i).SetNew(twin)
+		datatypes.At(i).Set(member.Twin())
 	}
 }
 
