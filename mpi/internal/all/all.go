@@ -6,6 +6,7 @@ import (
 	_ "github.com/rankwire/rankwire/mpi/internal/coll"
 	_ "github.com/rankwire/rankwire/mpi/internal/comms"
 	_ "github.com/rankwire/rankwire/mpi/internal/env"
+	_ "github.com/rankwire/rankwire/mpi/internal/files"
 	_ "github.com/rankwire/rankwire/mpi/internal/point"
 	_ "github.com/rankwire/rankwire/mpi/internal/types"
 )
