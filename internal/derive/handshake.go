@@ -10,6 +10,7 @@ import (
 	"github.com/rankwire/rankwire/internal/engine"
 	"github.com/rankwire/rankwire/internal/engine/fault"
 	"github.com/rankwire/rankwire/internal/engine/mismatch"
+	"github.com/rankwire/rankwire/internal/layout"
 )
 
 // A handshake makes a communicator among ranks that have no collective in common. The leader names
@@ -166,7 +167,7 @@ func (h *handshake) up() {
 
 func (h *handshake) tell(ranks []int, n note) {
 	for _, rank := range ranks {
-		h.finish(h.Comm.SendPrivate(h.encode(n), rank, h.Tag))
+		h.finish(h.Comm.SendPrivate(layout.Plain(h.encode(n)), rank, h.Tag))
 	}
 }
 
@@ -180,7 +181,7 @@ func (h *handshake) hear(rank int) note {
 }
 
 func (h *handshake) trade(b Bridge, ours note) note {
-	sending := b.Comm.SendPrivate(h.encode(ours), b.Peer, b.Tag)
+	sending := b.Comm.SendPrivate(layout.Plain(h.encode(ours)), b.Peer, b.Tag)
 	defer h.finish(sending)
 	return h.receive(b.Comm, b.Peer, b.Tag)
 }

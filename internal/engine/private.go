@@ -15,33 +15,37 @@ import (
 func privateTag(tag int) int { return match.PrivateTag | tag&math.MaxInt32 }
 
 // SendPrivate starts to send one to another member.
-func (c *Comm) SendPrivate(data []byte, to, tag int) Request {
+func (c *Comm) SendPrivate(data layout.Region, to, tag int) Request {
 	e := c.engine
 	began := e.enter()
 	var o *op
 	err := c.check(Route{Type: datatype.Bytes, Peer: to}, sendOp)
 	if err == nil {
-		o = e.sender.sendRegion(c, e.peers.get(c.members[to]), to, privateTag(tag), uint64(datatype.Bytes), layout.Plain(data), false)
+		o = e.sender.sendRegion(c, e.peers.get(c.members[to]), to, privateTag(tag), uint64(datatype.Bytes), data, false)
 	}
-	return c.handOut(o, err, "Isend", began, to, len(data))
+	return c.handOut(o, err, "Isend", began, to, data.Len)
+}
+
+// IrecvPrivate starts to receive one. Alloc, if not nil, makes its buffer.
+func (c *Comm) IrecvPrivate(dst layout.Region, from, tag int, alloc func(bytes int) []byte) Request {
+	e, t := c.engine, Route{datatype.Bytes, from, privateTag(tag)}
+	began := e.enter()
+	var o *op
+	err := c.checkPeer(t, recvOp)
+	if err == nil {
+		o = e.ops.start(recvOp, c, t.Peer, t.Tag)
+		o.signature, o.hasRare, o.alloc = uint64(t.Type), true, alloc
+		o.setRegion(dst)
+		e.receiver.post(o)
+	}
+	return c.handOut(o, err, "Irecv", began, from, dst.Len)
 }
 
 // RecvPrivate returns the next from another member.
 func (c *Comm) RecvPrivate(ctx context.Context, from, tag int) (data []byte, err error) {
-	e, t := c.engine, Route{datatype.Bytes, from, privateTag(tag)}
-	began := e.enter()
-	defer func() { e.conclude("Recv", began, from, len(data)) }()
-	if err := c.checkPeer(t, recvOp); err != nil {
-		return nil, err
-	}
-	o := e.ops.start(recvOp, c, t.Peer, t.Tag)
-	o.buf, o.signature, o.hasRare = nil, uint64(t.Type), true
-	o.alloc = func(bytes int) []byte {
+	_, err = c.IrecvPrivate(layout.Region{}, from, tag, func(bytes int) []byte {
 		data = make([]byte, bytes)
 		return data
-	}
-	e.receiver.post(o)
-	e.complete(ctx, o)
-	_, err = o.reap()
+	}).Wait(ctx)
 	return data, err
 }

@@ -19,7 +19,7 @@ const module = "github.com/rankwire/rankwire"
 var rows = [][]string{
 	{"cmd", "examples", "integration", "ranktest", "metrics"},
 	{"mpi/libcore", "mpi/internal/build"},
-	{"mpi/internal/all"},
+	{"mpi/internal/fortran", "mpi/internal/all"},
 	{"mpi/internal/env", "mpi/internal/point", "mpi/internal/comms", "mpi/internal/coll", "mpi/internal/types", "mpi/internal/rma", "mpi/internal/files"},
 	{"devicewire/kv", "mpi/internal/core"},
 	{".", "launcher", "internal/bench", "internal/arenatrace"},

@@ -18,6 +18,7 @@ import (
 	"github.com/rankwire/rankwire/mpi/internal/abi"
 	_ "github.com/rankwire/rankwire/mpi/internal/all"
 	"github.com/rankwire/rankwire/mpi/internal/core"
+	"github.com/rankwire/rankwire/mpi/internal/fortran"
 	"github.com/rankwire/rankwire/mpi/internal/table"
 )
 
@@ -32,7 +33,11 @@ func rankwire_mpi_prepare(number C.int, symbolic unsafe.Pointer) {
 
 //export rankwire_mpi_dispatch
 func rankwire_mpi_dispatch(call C.uintptr_t) C.uintptr_t {
-	return C.uintptr_t(core.Dispatch((*abi.Call)(abi.Address(call).Pointer())))
+	c := (*abi.Call)(abi.Address(call).Pointer())
+	if c.Language == abi.Fortran {
+		return C.uintptr_t(fortran.Dispatch(c))
+	}
+	return C.uintptr_t(core.Dispatch(c))
 }
 
 func callBack(function abi.Address, args [abi.MaxCallbackArgs]uintptr) abi.Word {

@@ -2,6 +2,8 @@ package core
 
 import (
 	"fmt"
+	"path"
+	"runtime"
 	"runtime/debug"
 	"slices"
 
@@ -16,6 +18,8 @@ type Binding struct {
 	Names   []string
 	Anytime bool // they work before MPI_Init and after MPI_Finalize
 	Run     func(c *abi.Call) (abi.Word, error)
+
+	servedBy string
 }
 
 var (
@@ -31,7 +35,9 @@ var (
 
 // Bind makes functions work. Packages call it as they are initialized.
 func Bind(list ...Binding) {
+	_, file, _, _ := runtime.Caller(1)
 	for _, b := range list {
+		b.servedBy = path.Base(path.Dir(file))
 		for _, name := range b.Names {
 			id, found := ids[name]
 			if !found || bindings[id].Run != nil {
@@ -42,8 +48,8 @@ func Bind(list ...Binding) {
 	}
 }
 
-// Bound reports whether a function works.
-func Bound(name string) bool { return bindings[ids[name]].Run != nil }
+// ServedBy returns the name of the package that has bound a function, or "" if it is absent.
+func ServedBy(name string) string { return bindings[ids[name]].servedBy }
 
 // Prepare sets the ABI, and makes the predefined objects. See [abi.Choose].
 func Prepare(a table.ABI, symbolic []abi.Word) {

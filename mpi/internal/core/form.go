@@ -56,7 +56,7 @@ func (f Form) Run(owner *Object, start func() (Work, error), held ...*Object) er
 		r.held = append(r.held, o)
 	}
 	if f.Mode == abi.Persistent {
-		r.restart = start
+		r.Persist(start)
 	} else {
 		r.Begin(w)
 	}

@@ -20,7 +20,7 @@ type Request struct {
 
 // Special is what a generalized or a partitioned request adds.
 type Special interface {
-	// Report fills in the status of a request that has ended. It may be called more than once.
+	// Report amends the status of a request that has ended. It may be called more than once.
 	Report(abi.Status) error
 	Cancel() error
 	Free() error
@@ -64,6 +64,9 @@ func RequestAt(handle abi.Word) *Request {
 func (r *Request) Begin(w Work) {
 	r.Work, r.receipt, r.err, r.ended, r.active = w, abi.Empty, nil, false, true
 }
+
+// Persist makes a new request a persistent one, whose work start begins.
+func (r *Request) Persist(start func() (Work, error)) { r.restart = start }
 
 // Start starts a persistent request.
 func (r *Request) Start() error {

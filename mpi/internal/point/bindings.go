@@ -92,6 +92,30 @@ var bindings = []core.Binding{
 		grequestSetFortran(core.Handle[*core.Request]{Table: core.Requests, Word: c.Args[0]})
 		return 0, nil
 	}},
+	{Names: []string{"MPI_Psend_init"}, Run: func(c *abi.Call) (abi.Word, error) {
+		psendInit(c.Address(0), c.Int32(1), int(c.Args[2]), core.Datatypes.Get(c.Args[3]), c.Rank(4), c.Tag(5), core.Comms.Get(c.Args[6]), core.FormOf(c, 7))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Precv_init"}, Run: func(c *abi.Call) (abi.Word, error) {
+		precvInit(c.Address(0), c.Int32(1), int(c.Args[2]), core.Datatypes.Get(c.Args[3]), c.Rank(4), c.Tag(5), core.Comms.Get(c.Args[6]), core.FormOf(c, 7))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Pready"}, Run: func(c *abi.Call) (abi.Word, error) {
+		pready(c.Int32(0), core.Handle[*core.Request]{Table: core.Requests, Word: c.Args[1]})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Pready_range"}, Run: func(c *abi.Call) (abi.Word, error) {
+		preadyRange(c.Int32(0), c.Int32(1), core.Handle[*core.Request]{Table: core.Requests, Word: c.Args[2]})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Pready_list"}, Run: func(c *abi.Call) (abi.Word, error) {
+		preadyList(c.Int32(0), c.Ints(1), core.Handle[*core.Request]{Table: core.Requests, Word: c.Args[2]})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Parrived"}, Run: func(c *abi.Call) (abi.Word, error) {
+		parrived(core.Handle[*core.Request]{Table: core.Requests, Word: c.Args[0]}, c.Int32(1), c.Out(2))
+		return 0, nil
+	}},
 	{Names: []string{"MPI_Probe"}, Run: func(c *abi.Call) (abi.Word, error) {
 		return 0, probe(c.Rank(0), c.Tag(1), core.Comms.Get(c.Args[2]), c.Status(3))
 	}},

@@ -12,18 +12,34 @@ import (
 	"github.com/rankwire/rankwire/mpi/internal/table"
 )
 
-//go:embed c/runtime.c
-var runtimeSource string
+// The hand-written parts.
+var (
+	//go:embed c/runtime.c
+	runtimeSource string
+	//go:embed c/callers.c
+	callersSource string
+	//go:embed c/mpich.c
+	mpichSource string
+	//go:embed c/openmpi.c
+	openMPISource string
+)
 
 // Source returns the C file of an ABI's library. It is compiled with -fvisibility=hidden.
 func Source(a table.ABI) string {
 	var c strings.Builder
-	c.WriteString(runtimeSource)
+	c.WriteString(runtimeSource + callersSource)
 	writeSymbols(&c, a)
 	for id, f := range table.Functions() {
 		if !InC(f) && a.Has(f) {
-			writeFunction(&c, id, f)
+			fmt.Fprintf(&c, "PUBLIC %s\nALIAS(%s, P%[2]s)\n", trampoline("P"+f.Name, f, id, len(f.Params)), f.Name)
 		}
+	}
+	switch a {
+	case table.MPICH:
+		c.WriteString(mpichSource)
+	case table.OpenMPI:
+		c.WriteString(openMPISource)
+		writeFortran(&c)
 	}
 	return c.String()
 }
@@ -31,9 +47,10 @@ func Source(a table.ABI) string {
 // InC reports whether the C layer serves a function itself: the clock, whose result is no word.
 func InC(f table.Function) bool { return f.Result == "double" }
 
-func writeFunction(c *strings.Builder, id int, f table.Function) {
+// trampoline defines a C function that passes a first word and some arguments to the core.
+func trampoline(name string, f table.Function, first, arguments int) string {
 	params, words, dispatch := []string{}, "", "dispatch"
-	for i := range f.Params {
+	for i := range arguments {
 		params, words = append(params, fmt.Sprintf("word a%d", i)), words+fmt.Sprintf(", a%d", i)
 	}
 	switch f.Name {
@@ -44,8 +61,7 @@ func writeFunction(c *strings.Builder, id int, f table.Function) {
 	case "MPI_Finalize":
 		dispatch = "dispatch_finalize"
 	}
-	fmt.Fprintf(c, "PUBLIC word P%s(%s) { return %s((word[]){%d, CALLER%s}); }\n", f.Name, strings.Join(params, ", "), dispatch, id, words)
-	fmt.Fprintf(c, "ALIAS(%s, P%[1]s)\n", f.Name)
+	return fmt.Sprintf("word %s(%s) { return %s(from_program((word[]){%d, CALLER%s})); }", name, strings.Join(params, ", "), dispatch, first, words)
 }
 
 // objectBytes has the sizes of Open MPI's predefined objects. A program reserves as much for its
@@ -53,6 +69,7 @@ func writeFunction(c *strings.Builder, id int, f table.Function) {
 var objectBytes = map[string]int{
 	"Comm": 512, "Datatype": 512, "Op": 2048, "Group": 256, "Errhandler": 1024, "Info": 256,
 	"Request": 256, "Message": 256, "Win": 512, "File": 1536, "Session": 512,
+	"common": 24, // a status at most
 }
 
 // writeSymbols defines what the ABI's constants refer to, and the function that tells the core.
@@ -73,9 +90,6 @@ func writeSymbols(c *strings.Builder, a table.ABI) {
 			fmt.Fprintf(c, "static int %s_target;\nPUBLIC int *%[1]s = &%[1]s_target;\n", symbol)
 		}
 		values = append(values, "(word)"+symbol)
-	}
-	if a != table.Standard {
-		c.WriteString("PUBLIC void *MPI_F_STATUS_IGNORE, *MPI_F_STATUSES_IGNORE, *MPI_F08_STATUS_IGNORE, *MPI_F08_STATUSES_IGNORE;\n")
 	}
 	fmt.Fprintf(c, "static void prepare(void (*prepare_core)(int, word *)) { prepare_core(%d, (word[]){%s}); }\n", a, strings.Join(append(values, "0"), ", "))
 }

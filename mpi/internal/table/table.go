@@ -24,8 +24,9 @@ var ABIs = []ABI{Standard, MPICH, OpenMPI}
 func (a ABI) String() string { return [...]string{"standard", "mpich", "openmpi"}[a] }
 
 // Sonames returns the names by which programs ask for the ABI's library, the usual one first.
+// Open MPI's also takes the place of its Fortran bindings.
 func (a ABI) Sonames() []string {
-	return [...][]string{{"libmpi_abi.so.1", "libmpi_abi.so.0"}, {"libmpi.so.12", "libmpich.so.12"}, {"libmpi.so.40"}}[a]
+	return [...][]string{{"libmpi_abi.so.1", "libmpi_abi.so.0"}, {"libmpi.so.12", "libmpich.so.12"}, {"libmpi.so.40", "libmpi_mpifh.so.40"}}[a]
 }
 
 // CoreFile holds the Go core, which the library of each ABI loads from its own directory.

@@ -71,6 +71,7 @@ static word load_and_dispatch(word *call) {
 static word dispatch_if_loaded(word *call) {
   if (dispatch != load_and_dispatch || !call[2]) return dispatch(call);
   *(int *)call[2] = 0;
+  if (call[0] >> 32 && call[3]) *(int *)call[3] = 0; // Fortran's error code
   return 0;
 }
 
