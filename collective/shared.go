@@ -2,15 +2,12 @@ package collective
 
 import (
 	"context"
-	"fmt"
 	"math"
 
 	"github.com/rankwire/rankwire/internal/call"
 	"github.com/rankwire/rankwire/internal/engine"
 	"github.com/rankwire/rankwire/internal/engine/fault"
 	"github.com/rankwire/rankwire/internal/engine/mismatch"
-	"github.com/rankwire/rankwire/internal/hostmem"
-	"github.com/rankwire/rankwire/transport"
 )
 
 // Alloc returns a zeroed shared buffer of n elements. It is not collective.
@@ -50,13 +47,6 @@ func Release[T any](c *Comm, buf []T) error {
 	return nil
 }
 
-// place is where a rank's part of a Share is.
-type place struct {
-	loan   transport.Loan
-	handle hostmem.Handle
-	size   int
-}
-
 var shareLabel = mismatch.NewLabel("Share")
 
 // Share is collective. It returns each rank's buf as memory that this rank can
@@ -69,39 +59,22 @@ var shareLabel = mismatch.NewLabel("Share")
 // A message or collective between two ranks orders their accesses. A view stays
 // mapped until this rank closes, even if its owner dies or releases the buffer.
 func Share[T any](ctx context.Context, c *Comm, buf []T) ([][]T, error) {
-	var k engine.Collective
-	places := make([]place, c.at.Size)
-	own := []place{{c.core.Expose(bytesOf(buf)), c.endpoint.HostHandle(bytesOf(buf)), len(bytesOf(buf))}}
-	call.Allgather(&k, c.at, typeOf[place](), bufferOf(places), bufferOf(own))
-	call.Rename(&k, shareLabel, typeOf[T]())
-	if err := c.core.Do(ctx, &k); err != nil {
+	shares, err := call.Share(ctx, c.endpoint.Engine, c.core, shareLabel, typeOf[T](), bytesOf(buf))
+	if err == nil && c.hostGroup {
+		err = ShareError(ctx, c, shares.Complete())
+	}
+	if err != nil {
 		return nil, err
 	}
 	views := make([][]T, c.at.Size)
-	for rank, p := range places {
-		views[rank] = elementsOf[T](c.core.View(rank, p.loan, p.size))
+	for rank, view := range shares.Views {
+		views[rank] = elementsOf[T](view)
 	}
 	views[c.at.Rank] = buf
-	if c.hostGroup {
-		return result(views, ShareError(ctx, c, completeViews(c, views, places)))
-	}
-	return views, nil
-}
-
-// completeViews makes the views that no transport has given.
-func completeViews[T any](c *Comm, views [][]T, places []place) error {
-	for rank, p := range places {
-		switch {
-		case views[rank] != nil:
-		case p.size == 0:
+	for rank, view := range views {
+		if view == nil && c.hostGroup {
 			views[rank] = []T{}
-		default:
-			view, err := c.endpoint.HostView(p.handle, p.size)
-			if err != nil {
-				return &OpError{Op: "Share", Peer: c.WorldRank(rank), Host: c.Host(rank), Err: fmt.Errorf("no view of the buffer: %w", err)}
-			}
-			views[rank] = elementsOf[T](view)
 		}
 	}
-	return nil
+	return views, nil
 }

@@ -22,7 +22,11 @@ type Exposure struct {
 	Data []byte
 	// Allocated says that Data is a shared buffer which the window takes over.
 	Allocated bool
-	Err       error // why this rank has nothing to bring
+	// Dynamic says that only what is attached later is open of Data.
+	Dynamic bool
+	Unit    int      // of engine.WindowCard
+	Views   [][]byte // of engine.Window.Connect
+	Err     error    // why this rank has nothing to bring
 }
 
 var (
@@ -37,6 +41,10 @@ func placeIn(c *engine.Comm) Place { return Place{c.Rank(), len(c.Members())} }
 // fails, all do.
 func OpenWindow(ctx context.Context, c *engine.Comm, x Exposure) (*engine.Window, error) {
 	w, own, err := c.OpenWindow(x.Data, x.Allocated)
+	own.Unit = x.Unit
+	if err == nil && x.Dynamic {
+		w.MakeDynamic()
+	}
 	cards := make([]engine.WindowCard, len(c.Members()))
 	var k engine.Collective
 	Allgather(&k, placeIn(c), cardType, Buffer{unsafe.Pointer(&cards[0]), len(cards)}, Buffer{unsafe.Pointer(&own), 1})
@@ -49,7 +57,7 @@ func OpenWindow(ctx context.Context, c *engine.Comm, x Exposure) (*engine.Window
 		}
 		return nil, err
 	}
-	w.Connect(cards)
+	w.Connect(cards, x.Views)
 	return w, nil
 }
 

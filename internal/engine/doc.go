@@ -79,6 +79,7 @@
 // the part takes them: the origin itself, or else the owner, to which they travel in order.
 // Both run the same code on the same control memory, so their updates are atomic together. A
 // step that finds a guard held is deferred with all those after it, and never blocks the engine.
+// A step on strided data covers many runs at once, and takes the list of them along if it travels.
 //
 // # Why lending is safe
 //

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/rankwire/rankwire/internal/engine/fault"
 	"github.com/rankwire/rankwire/internal/engine/window"
@@ -19,12 +20,27 @@ func (w *Window) Flush(ctx context.Context, rank int) error {
 
 // Lock waits for the lock of a member's part.
 func (w *Window) Lock(ctx context.Context, rank int) error {
-	return w.onTarget(ctx, window.Lock, rank, func(w *Window, ctx context.Context, rank int) error { return w.lock(ctx, rank, window.Lock) })
+	return w.onTarget(ctx, window.Lock, rank, func(w *Window, ctx context.Context, rank int) error { return w.lock(ctx, rank, window.Lock, 0) })
 }
 
 // LockShared is Lock for a hold that others may share.
 func (w *Window) LockShared(ctx context.Context, rank int) error {
-	return w.onTarget(ctx, window.LockShared, rank, func(w *Window, ctx context.Context, rank int) error { return w.lock(ctx, rank, window.LockShared) })
+	return w.onTarget(ctx, window.LockShared, rank, func(w *Window, ctx context.Context, rank int) error { return w.lock(ctx, rank, window.LockShared, 0) })
+}
+
+// queuePatience is how long LockSharedSoon keeps its place in the queue.
+const queuePatience = 50 * time.Millisecond
+
+// LockSharedSoon is LockShared, but after a while it passes those who wait for an exclusive hold. Ranks
+// that take shared locks in different orders would otherwise wait for each other through those.
+func (w *Window) LockSharedSoon(ctx context.Context, rank int) error {
+	return w.onTarget(ctx, window.LockShared, rank, func(w *Window, ctx context.Context, rank int) error {
+		err := w.lock(ctx, rank, window.LockShared, queuePatience)
+		if err != nil && w.comm.err == nil {
+			return w.lock(ctx, rank, window.LockAhead, 0)
+		}
+		return err
+	})
 }
 
 // Unlock flushes a member, and releases the lock of its part.
@@ -75,18 +91,21 @@ func (w *Window) finishFlush(ctx context.Context, f flush) error {
 }
 
 // FlushAll is Flush for every member, at the same time.
-func (w *Window) FlushAll(ctx context.Context) (err error) {
+func (w *Window) FlushAll(ctx context.Context) error { return w.flushEach(ctx, (*use).dirty) }
+
+// flushEach flushes the members that need it.
+func (w *Window) flushEach(ctx context.Context, needs func(*use) bool) (err error) {
 	began := w.enter(NoRank)
 	if w.comm.err != nil {
 		err = w.comm.opError("FlushAll", -1, w.comm.err)
 	} else {
-		err = w.flushAll(ctx)
+		err = w.flushAll(ctx, needs)
 	}
 	w.comm.engine.conclude("FlushAll", began, -1, 0)
 	return err
 }
 
-func (w *Window) flushAll(ctx context.Context) (err error) {
+func (w *Window) flushAll(ctx context.Context, needs func(*use) bool) (err error) {
 	flushes := w.flushes[:0]
 	w.flushes = nil // another goroutine may call while this one waits
 	w.touched = slices.DeleteFunc(w.touched, func(rank int) bool {
@@ -94,7 +113,9 @@ func (w *Window) flushAll(ctx context.Context) (err error) {
 		return !w.parts[rank].listed
 	})
 	for _, rank := range w.touched {
-		flushes = append(flushes, w.startFlush(rank))
+		if needs(&w.parts[rank].use) {
+			flushes = append(flushes, w.startFlush(rank))
+		}
 	}
 	for _, f := range flushes {
 		err = cmp.Or(err, w.finishFlush(ctx, f))
@@ -103,7 +124,8 @@ func (w *Window) flushAll(ctx context.Context) (err error) {
 	return err
 }
 
-func (w *Window) lock(ctx context.Context, rank int, action window.Action) error {
+// lock gives up after some patience, unless that is zero.
+func (w *Window) lock(ctx context.Context, rank int, action window.Action, patience time.Duration) error {
 	p, og := &w.parts[rank], &w.comm.engine.origins
 	switch {
 	case ctx.Err() != nil:
@@ -113,7 +135,13 @@ func (w *Window) lock(ctx context.Context, rank int, action window.Action) error
 	}
 	p.lock = locking
 	p.lockedAt.Capture()
-	err := w.await(ctx, og.control(w, rank, action))
+	o := og.control(w, rank, action)
+	if patience > 0 && o.state != finished {
+		var stop context.CancelFunc
+		ctx, stop = context.WithTimeout(ctx, patience)
+		defer stop()
+	}
+	err := w.await(ctx, o)
 	if err == nil {
 		p.lock = locked
 		return nil
@@ -138,6 +166,9 @@ func (w *Window) unlock(ctx context.Context, rank int) error {
 	}
 	p.lock = unlocked
 	w.comm.engine.origins.control(w, rank, window.Unlock)
+	if w.comm.engine.cfg.Crowded && rank == w.comm.rank { // the program may have looked at its own part
+		w.noteRead(watched{rank: NoRank})
+	}
 	return nil
 }
 
@@ -145,7 +176,7 @@ func (w *Window) unlock(ctx context.Context, rank int) error {
 // for the holders, where this rank can see them.
 func (w *Window) awaited(o *op) (ranks []int) {
 	p := &w.parts[o.entry.Source]
-	if (o.label == accessLabels[window.Lock] || o.label == accessLabels[window.LockShared]) && p.HasControl() {
+	if slices.Contains(accessLabels[window.LockShared:window.Unlock], o.label) && p.HasControl() {
 		for _, holder := range p.Holders() {
 			ranks = append(ranks, w.comm.members[holder])
 		}

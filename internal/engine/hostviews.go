@@ -9,7 +9,7 @@ func (e *Engine) HostHandle(buf []byte) hostmem.Handle {
 	return e.shared.host.Handle(buf)
 }
 
-// HostView maps n bytes of the buffer of a HostHandle, until this rank closes.
+// HostView maps n bytes of the buffer of a HostHandle, until EndHostView or this rank closes.
 func (e *Engine) HostView(h hostmem.Handle, n int) ([]byte, error) {
 	e.lock.Lock()
 	defer e.lock.Unlock()
@@ -17,4 +17,11 @@ func (e *Engine) HostView(h hostmem.Handle, n int) ([]byte, error) {
 		return nil, errLeft
 	}
 	return e.shared.host.Map(h, n)
+}
+
+// EndHostView unmaps a result of HostView.
+func (e *Engine) EndHostView(view []byte) {
+	e.lock.Lock()
+	defer e.lock.Unlock()
+	e.shared.host.Unmap(view)
 }

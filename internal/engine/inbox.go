@@ -128,7 +128,9 @@ func (in *inbox) dispatch(p *peer, h *transport.Header, payload []byte) {
 	case frame.KindCopied:
 		e.fetcher.copied(frame.CopiedOf(h))
 	case frame.KindAccess:
-		e.targets.arrived(frame.AccessOf(h, payload))
+		if c, err := e.targets.arrived(frame.AccessOf(h, payload)); err != nil {
+			e.failures.revoke(c, err)
+		}
 	case frame.KindCredit:
 		p.AddCredit(frame.CreditOf(h))
 	case frame.KindRevoke:

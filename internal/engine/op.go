@@ -100,6 +100,8 @@ type rare struct {
 	part   *Part         // that a step of a ragged collective sizes to its message
 	// synchronous says that a send may end only once its receive has matched.
 	synchronous bool
+	// detached says that nobody will reap the op of an access.
+	detached bool
 	// drain is told when the op ends, and knows it by drainIndex.
 	drain      *Drain
 	drainIndex int
@@ -183,5 +185,7 @@ func (o *op) finish(err error) {
 		o.waiter.Wake()
 	case o.kind == prefetchOp && o.claimed:
 		t.ready.Push(o.id)
+	case o.hasRare && o.detached:
+		o.release()
 	}
 }

@@ -34,10 +34,15 @@ type use struct {
 	// that of all steps before them.
 	unflushed, flushed int
 	listed             bool // in Window.touched
+	// borrowing is the total cost up to the last step that still used a buffer of an Issue.
+	borrowing int
 
 	lock     lockUse
 	lockedAt callsite.Stack
 }
+
+func (u *use) dirty() bool   { return u.unflushed > 0 }
+func (u *use) borrows() bool { return u.borrowing > u.flushed }
 
 // markFlushed records that the steps up to some total cost have been taken. Other goroutines
 // may have added steps since, or flushed more.
@@ -173,10 +178,10 @@ func (og *origins) submit(w *Window, rank int, step *frame.Access, o *op) {
 		if !p.listed {
 			p.listed, w.touched = true, append(w.touched, rank)
 		}
-		p.unflushed += stepOverhead + len(step.Operand)
+		p.unflushed += stepOverhead + len(step.Runs) + len(step.Operand)
 	}
 	if p.mapped || isLock && p.HasControl() {
-		og.targets.submit(w, p, step)
+		og.targets.submitOwn(w, p, step)
 	} else if rest := og.peers.get(w.comm.members[rank]).Post(step.Frame()); rest != nil && !step.Action.Answered() && o != nil {
 		rest.Owner, sent = o, false
 	}

@@ -19,6 +19,8 @@ type sharedBuffers struct {
 	closed  bool
 	windows map[*Window]bool // those not yet freed
 	host    hostmem.Table    // backs the buffers if no transport does
+	// embedded says that the rank is a C program, whose buffers outlast the engine.
+	embedded bool
 }
 
 func newSharedBuffers(transports []transport.Transport) (s sharedBuffers) {
@@ -58,6 +60,9 @@ func (s *sharedBuffers) release(pages []byte, registered []transport.Direct) err
 
 func (s *sharedBuffers) close() error {
 	s.closed = true
+	if s.embedded {
+		return nil
+	}
 	return errors.Join(s.host.Close(), s.mapper.Close())
 }
 
@@ -96,7 +101,7 @@ func (e *Engine) Release(buf []byte) error {
 		}
 	}
 	for w := range e.shared.windows {
-		if memory.Overlap(w.parts[w.comm.rank].Data, pages) {
+		if w.parts[w.comm.rank].uses(pages) {
 			return fault.Argumentf("a window is using the buffer; Free that first")
 		}
 	}

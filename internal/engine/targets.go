@@ -9,6 +9,7 @@ import (
 	"github.com/rankwire/rankwire/internal/engine/queue"
 	"github.com/rankwire/rankwire/internal/engine/wait"
 	"github.com/rankwire/rankwire/internal/engine/window"
+	"github.com/rankwire/rankwire/internal/layout"
 	"github.com/rankwire/rankwire/transport"
 )
 
@@ -36,13 +37,17 @@ type targets struct {
 
 	grants []window.Grant
 	old    []byte
+	room   *staging
 }
 
 // part is one member's part of a window, as this rank sees it.
 type part struct {
 	window.Part
 	size   int
+	unit   int  // of WindowCard
 	mapped bool // Data is there
+	// attached is nil, except in this rank's own part of a dynamic window.
+	attached *window.Attached
 	// deferred has a step whose guard was not released, and all that came after it.
 	deferred queue.Fifo[frame.Access]
 
@@ -62,17 +67,40 @@ func (t *targets) ownPart(a *frame.Access) (*Window, *part) {
 // landing returns where the data of an arriving Put belongs, or nil for any other access.
 func (t *targets) landing(h *transport.Header) (*Window, []byte) {
 	a := frame.AccessOf(h, nil)
-	if w, p := t.ownPart(&a); w != nil && a.Action == window.Put && p.deferred.Len() == 0 {
+	if w, p := t.ownPart(&a); w != nil && a.Action == window.Put && !frame.IsSpread(h) && p.deferred.Len() == 0 && p.admits(a.Offset, a.Bytes, nil) {
 		return w, p.Data[a.Offset:][:a.Bytes]
 	}
 	return nil, nil
 }
 
-// arrived handles a peer's access.
-func (t *targets) arrived(a frame.Access) {
-	if w, p := t.ownPart(&a); w != nil {
-		t.submit(w, p, &a)
+// arrived handles a peer's access. If that is not allowed, it returns why its communicator must fail.
+func (t *targets) arrived(a frame.Access) (*Comm, error) {
+	w, p := t.ownPart(&a)
+	if w == nil {
+		return nil, nil
 	}
+	if err := p.decodeRuns(&a); err != nil {
+		return w.comm, err
+	}
+	if a.Action < window.Flush && !p.admits(a.Offset, a.Bytes, a.Layout) {
+		return w.comm, p.strayError(a.Origin, a.Action, a.Offset, a.Bytes)
+	}
+	t.submit(w, p, &a)
+	return nil, nil
+}
+
+// submitOwn is submit for a step of this rank.
+func (t *targets) submitOwn(w *Window, p *part, a *frame.Access) {
+	_ = p.decodeRuns(a) // this rank has just encoded them
+	t.submit(w, p, a)
+}
+
+func (p *part) decodeRuns(a *frame.Access) (err error) {
+	if len(a.Runs) > 0 {
+		a.Layout, err = layout.DecodeRuns(a.Runs, a.Bytes, p.size-a.Offset)
+		a.Runs = nil
+	}
+	return err
 }
 
 // submit takes a step now, or else keeps a copy of it for retry.
@@ -109,17 +137,24 @@ func (t *targets) retry() {
 
 // take takes a step and answers it. It reports false, with no effect, if a guard is held.
 func (t *targets) take(w *Window, p *part, a *frame.Access) (ok bool) {
+	if a.Layout != nil {
+		return t.takeSpread(w, p, a)
+	}
 	switch a.Action {
 	case window.Put:
 		place(p.Data[a.Offset:], a.Operand)
 	case window.Get:
-		t.answerInPlace(w, a, p.Data[a.Offset:][:a.Bytes])
+		t.answerInPlace(w, a, layout.Plain(p.Data[a.Offset:][:a.Bytes]))
 	case window.Flush: // the answer must not pass the data of earlier Gets
-		t.answerInPlace(w, a, acknowledgement[:])
+		t.answerInPlace(w, a, layout.Plain(acknowledgement[:]))
 	case window.Accumulate:
 		return a.Bytes == 0 || p.Update(a.Step, a.Bytes, nil, a.Operand)
 	case window.Lock, window.LockShared:
 		t.grants, ok = p.Lock(a.Origin, a.Action == window.Lock, uint64(a.Answer.Recv), t.grants[:0])
+		t.announceGrants(w)
+		return ok
+	case window.LockAhead:
+		t.grants, ok = p.LockAhead(a.Origin, uint64(a.Answer.Recv), t.grants[:0])
 		t.announceGrants(w)
 		return ok
 	case window.Unlock:
@@ -136,11 +171,11 @@ func (t *targets) take(w *Window, p *part, a *frame.Access) (ok bool) {
 var acknowledgement [1]byte
 
 // answerInPlace answers with data that the link may read later.
-func (t *targets) answerInPlace(w *Window, a *frame.Access, data []byte) {
+func (t *targets) answerInPlace(w *Window, a *frame.Access, data layout.Region) {
 	if a.Origin == w.comm.rank {
 		t.answerSelf(a.Answer, data)
 	} else if origin := t.peers.get(w.comm.members[a.Origin]); origin.dead == nil {
-		origin.SendData(a.Answer, data, (*reading)(w))
+		origin.SendRegion(a.Answer, data, (*reading)(w))
 	}
 }
 
@@ -155,22 +190,33 @@ func (t *targets) fetch(w *Window, p *part, a *frame.Access) bool {
 		t.old = make([]byte, a.Bytes)
 	}
 	old := t.old[:a.Bytes]
-	switch {
-	case !p.Update(a.Step, a.Bytes, old, a.Operand):
+	if !p.Update(a.Step, a.Bytes, old, a.Operand) {
 		return false
-	case a.Origin == w.comm.rank:
-		t.answerSelf(a.Answer, old)
-	default:
-		t.peers.get(w.comm.members[a.Origin]).Send(a.Answer.FrameWithCopy(old))
 	}
+	t.answerWithCopy(w, a, old)
 	return true
 }
 
-func (t *targets) answerSelf(to frame.Data, data []byte) {
-	if o := t.ops.unfinished(to.Recv); o != nil {
-		copy(o.buf[min(to.Offset, len(o.buf)):], data)
-		o.count(len(data))
+// answerWithCopy answers with data that may change once it returns.
+func (t *targets) answerWithCopy(w *Window, a *frame.Access, data []byte) {
+	if a.Origin == w.comm.rank {
+		t.answerSelf(a.Answer, layout.Plain(data))
+	} else {
+		t.peers.get(w.comm.members[a.Origin]).Send(a.Answer.FrameWithCopy(data))
 	}
+}
+
+func (t *targets) answerSelf(to frame.Data, data layout.Region) {
+	o := t.ops.unfinished(to.Recv)
+	if o == nil {
+		return
+	}
+	if o.strided() {
+		layout.Copy(o.region, data)
+	} else {
+		layout.Copy(layout.Plain(o.buf[to.Offset:]), data)
+	}
+	o.count(data.Len)
 }
 
 // announceGrants tells ranks that they hold a lock. Whoever changed the lock's queue does
@@ -178,7 +224,7 @@ func (t *targets) answerSelf(to frame.Data, data []byte) {
 func (t *targets) announceGrants(w *Window) {
 	for _, g := range t.grants {
 		if g.Rank == w.comm.rank {
-			t.answerSelf(frame.Data{Recv: frame.OpID(g.Token)}, acknowledgement[:])
+			t.answerSelf(frame.Data{Recv: frame.OpID(g.Token)}, layout.Plain(acknowledgement[:]))
 		} else {
 			t.peers.get(w.comm.members[g.Rank]).Send(frame.Copied{Op: frame.OpID(g.Token), Bytes: len(acknowledgement)}.Frame())
 		}

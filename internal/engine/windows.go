@@ -24,7 +24,8 @@ type Window struct {
 	allocated bool   // the part's data is the window's to release
 
 	// touched has the ranks whose parts may have unflushed steps.
-	touched []int
+	touched  []int
+	watching watching
 
 	// Memory that calls reuse.
 	flushes      []flush
@@ -35,6 +36,7 @@ type Window struct {
 // WindowCard is what the other members need to know of a rank's part.
 type WindowCard struct {
 	Bytes         int
+	Unit          int // of displacements in it, for a front end that has such
 	Data, Control transport.Loan
 }
 
@@ -50,7 +52,7 @@ func (c *Comm) OpenWindow(data []byte, allocated bool) (*Window, WindowCard, err
 		}
 		return nil, WindowCard{}, err
 	}
-	card := WindowCard{len(data), c.Expose(data), c.Expose(control)}
+	card := WindowCard{Bytes: len(data), Data: c.Expose(data), Control: c.Expose(control)}
 	w := &Window{comm: c, parts: make([]part, ranks), control: control, allocated: allocated}
 	w.parts[c.rank] = part{Part: window.NewPart(data, control, ranks), size: len(data), mapped: true}
 	e.lock.Lock()
@@ -60,12 +62,14 @@ func (c *Comm) OpenWindow(data []byte, allocated bool) (*Window, WindowCard, err
 	return w, card, nil
 }
 
-// Connect takes every member's card, and maps the parts that this rank can reach.
-func (w *Window) Connect(cards []WindowCard) {
+// Connect takes every member's card, and maps the parts that this rank can reach. Views is nil,
+// or has every member's data, which all members have mapped by other means.
+func (w *Window) Connect(cards []WindowCard, views [][]byte) {
 	c, e := w.comm, w.comm.engine
 	own := cards[c.rank]
-	served := len(cards) > 1 && own.Bytes > 0 && own.Data == (transport.Loan{})
+	served := len(cards) > 1 && own.Bytes > 0 && own.Data == (transport.Loan{}) && views == nil
 	for rank, card := range cards {
+		w.parts[rank].unit = card.Unit
 		if rank == c.rank {
 			continue
 		}
@@ -78,7 +82,9 @@ func (w *Window) Connect(cards []WindowCard) {
 			continue
 		}
 		var data []byte
-		if card.Bytes > 0 {
+		if views != nil {
+			data = views[rank]
+		} else if card.Bytes > 0 {
 			data = c.View(rank, card.Data, card.Bytes)
 		}
 		p.Part, p.mapped = window.NewPart(data, control, len(cards)), len(data) == card.Bytes
@@ -97,6 +103,9 @@ func (w *Window) Comm() *Comm { return w.comm }
 
 // Bytes returns the size of a member's part.
 func (w *Window) Bytes(rank int) int { return w.parts[rank].size }
+
+// Unit returns that of a member's card.
+func (w *Window) Unit(rank int) int { return w.parts[rank].unit }
 
 // Mapped returns a member's part if this process maps it, and otherwise nil.
 func (w *Window) Mapped(rank int) []byte { return w.parts[rank].Data }
@@ -136,6 +145,15 @@ func (w *Window) Free() (err error) {
 	return errors.Join(err, e.Release(w.control))
 }
 
+func (w *Window) dropLocks() {
+	for rank := range w.parts {
+		if p := &w.parts[rank]; p.lock == locked {
+			p.lock = unlocked
+			w.comm.engine.origins.control(w, rank, window.Unlock)
+		}
+	}
+}
+
 // retryDeferred runs when the targets' timer fires.
 func (e *Engine) retryDeferred() {
 	e.lock.Lock()
@@ -144,10 +162,15 @@ func (e *Engine) retryDeferred() {
 }
 
 // forgottenLock revokes the windows on which a closing rank holds a lock, for which others
-// would wait for ever. It returns the error of one.
+// would wait for ever. It returns the error of one. A C program is only warned, and its locks are released.
 func (e *Engine) forgottenLock() (err error) {
 	for w := range e.shared.windows {
-		if held := w.heldLock(); held != nil && w.comm.err == nil {
+		switch held := w.heldLock(); {
+		case held == nil || w.comm.err != nil:
+		case e.shared.embedded:
+			e.unreceived.warn(fault.Argumentf("the program ends while it holds a lock of a window"))
+			w.dropLocks()
+		default:
 			err = fmt.Errorf("%w: %w", fault.ErrClosed, held)
 			e.failures.revoke(w.comm, err)
 		}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -69,7 +70,7 @@ func (t *Table) Handle(part []byte) Handle {
 	return Handle{}
 }
 
-// Map returns n bytes of another rank's buffer, which stay mapped until Close.
+// Map returns n bytes of another rank's buffer, which stay mapped until Unmap or Close.
 func (t *Table) Map(h Handle, n int) ([]byte, error) {
 	if h == (Handle{}) {
 		return nil, errors.New("it is not from Alloc, or the system cannot share it")
@@ -90,6 +91,14 @@ func (t *Table) Map(h Handle, n int) ([]byte, error) {
 	}
 	t.views = append(t.views, view)
 	return view[skip:], nil
+}
+
+// Unmap ends a result of Map.
+func (t *Table) Unmap(view []byte) {
+	if i := slices.IndexFunc(t.views, func(pages []byte) bool { return memory.Overlap(pages, view) }); i >= 0 {
+		_ = unix.Munmap(t.views[i]) // it fails only for what is no mapping
+		t.views = slices.Delete(t.views, i, i+1)
+	}
 }
 
 // Close forgets the buffers and unmaps the views.

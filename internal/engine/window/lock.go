@@ -3,7 +3,7 @@ package window
 import "slices"
 
 // A part has one lock, which one rank holds exclusively or several share. Ranks get it in
-// the order in which they asked, so none starves.
+// the order in which they asked, so none starves, unless one asks to go ahead.
 
 type lockState struct {
 	holders   int32
@@ -29,13 +29,26 @@ type Grant struct {
 // Lock queues a rank that neither holds the lock nor waits for it. It appends to grants if
 // the rank gets it at once.
 func (p *Part) Lock(rank int, exclusive bool, token uint64, grants []Grant) (_ []Grant, ok bool) {
+	return p.enqueue(rank, claim{token: token, exclusive: exclusive, waits: true}, false, grants)
+}
+
+// LockAhead is Lock for a shared hold, at the head of the queue.
+func (p *Part) LockAhead(rank int, token uint64, grants []Grant) (_ []Grant, ok bool) {
+	return p.enqueue(rank, claim{token: token, waits: true}, true, grants)
+}
+
+func (p *Part) enqueue(rank int, wanted claim, ahead bool, grants []Grant) (_ []Grant, ok bool) {
 	c := p.control
 	if !c.lock.take() {
 		return grants, false
 	}
 	defer c.lock.release()
-	p.claims[rank] = claim{token: token, exclusive: exclusive, waits: true}
-	p.queue[c.waiting] = int32(rank)
+	place := c.waiting
+	if ahead {
+		place = 0
+	}
+	copy(p.queue[place+1:], p.queue[place:c.waiting])
+	p.claims[rank], p.queue[place] = wanted, int32(rank)
 	c.waiting++
 	return p.admit(grants), true
 }

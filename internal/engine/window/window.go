@@ -32,13 +32,14 @@ const (
 	CompareAndSwap
 	Flush
 	LockShared
+	LockAhead // a LockShared that passes those who wait
 	Lock
 	Unlock
 	Actions
 )
 
 func (a Action) String() string {
-	return [Actions]string{"Put", "Get", "Accumulate", "GetAccumulate", "FetchAndOp", "CompareAndSwap", "Flush", "LockShared", "Lock", "Unlock"}[a]
+	return [Actions]string{"Put", "Get", "Accumulate", "GetAccumulate", "FetchAndOp", "CompareAndSwap", "Flush", "LockShared", "LockShared", "Lock", "Unlock"}[a]
 }
 
 // Atomic reports whether the action takes a guard of the data.
@@ -58,6 +59,9 @@ type Step struct {
 	Action Action
 	Op     reduce.Op
 	Scalar reduce.Type
+	// InTurn says that the runs of a spread step may overlap, and that each holds whole elements. They
+	// are then updated one after another.
+	InTurn bool
 	Offset int // in bytes
 }
 
@@ -166,8 +170,15 @@ func (p *Part) Update(s Step, n int, old, operand []byte) bool {
 	if !g.take() {
 		return false
 	}
+	s.apply(data, old, operand)
+	g.release()
+	return true
+}
+
+// apply takes an atomic step on packed elements, whose guards are held.
+func (s Step) apply(data, old, operand []byte) {
 	copy(old, data)
-	switch {
+	switch n := len(data); {
 	case s.Action == CompareAndSwap:
 		if bytes.Equal(data, operand[:n]) {
 			copy(data, operand[n:])
@@ -175,8 +186,6 @@ func (p *Part) Update(s Step, n int, old, operand []byte) bool {
 	case s.Op == Replace:
 		copy(data, operand)
 	case s.Op != Keep:
-		reduce.Lookup(s.Scalar, s.Op)(data, data, operand)
+		Kernel(s.Scalar, s.Op)(data, data, operand[:n])
 	}
-	g.release()
-	return true
 }
