@@ -32,7 +32,7 @@ func (e *Engine) Close(ctx context.Context, meet func(context.Context) error) er
 	e.failures.end(errLeft)
 	e.sender.setIdle(false)
 	e.background.Stop()
-	if err = errors.Join(err, e.links.Close(), e.shared.close()); err != nil {
+	if err = errors.Join(err, e.links.Close(), e.shared.close(e.comms.embedded)); err != nil {
 		return &fault.OpError{Op: "Close", Peer: -1, Err: err}
 	}
 	return nil

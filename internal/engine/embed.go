@@ -21,7 +21,6 @@ func (e *Engine) Embed(warn func(error)) {
 	e.observer.mainGoroutine, e.blocked.mainGoroutine = callsite.Goroutine(), callsite.Goroutine()
 	e.waiters.Threads.Tied, e.unreceived.warn = true, warn
 	e.comms.embedded, e.comms.world.tolerant = true, true
-	e.shared.embedded = true
 }
 
 // Acknowledge says that the program knows of some number of dead members. On a tolerant

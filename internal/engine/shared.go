@@ -19,8 +19,6 @@ type sharedBuffers struct {
 	closed  bool
 	windows map[*Window]bool // those not yet freed
 	host    hostmem.Table    // backs the buffers if no transport does
-	// embedded says that the rank is a C program, whose buffers outlast the engine.
-	embedded bool
 }
 
 func newSharedBuffers(transports []transport.Transport) (s sharedBuffers) {
@@ -58,9 +56,10 @@ func (s *sharedBuffers) release(pages []byte, registered []transport.Direct) err
 	return s.mapper.Unmap(pages)
 }
 
-func (s *sharedBuffers) close() error {
+// close leaves the buffers of an embedded rank mapped, because a C program expects them to outlast the job.
+func (s *sharedBuffers) close(embedded bool) error {
 	s.closed = true
-	if s.embedded {
+	if embedded {
 		return nil
 	}
 	return errors.Join(s.host.Close(), s.mapper.Close())

@@ -167,7 +167,7 @@ func (e *Engine) forgottenLock() (err error) {
 	for w := range e.shared.windows {
 		switch held := w.heldLock(); {
 		case held == nil || w.comm.err != nil:
-		case e.shared.embedded:
+		case e.comms.embedded:
 			e.unreceived.warn(fault.Argumentf("the program ends while it holds a lock of a window"))
 			w.dropLocks()
 		default:

@@ -8,5 +8,6 @@ import (
 	_ "github.com/rankwire/rankwire/mpi/internal/env"
 	_ "github.com/rankwire/rankwire/mpi/internal/files"
 	_ "github.com/rankwire/rankwire/mpi/internal/point"
+	_ "github.com/rankwire/rankwire/mpi/internal/rma"
 	_ "github.com/rankwire/rankwire/mpi/internal/types"
 )

@@ -25,6 +25,9 @@ type Op struct {
 	builtin reduce.Op // zero for the program's, MPI_REPLACE and MPI_NO_OP
 }
 
+// Builtin is the engine's operator, or zero for the program's, MPI_REPLACE and MPI_NO_OP.
+func (o *Op) Builtin() reduce.Op { return o.builtin }
+
 // UserFunction sets inout[i] = in[i] op inout[i], for count items that lie as their datatype says.
 type UserFunction func(in, inout abi.Address, count int, t *Datatype)
 

@@ -140,5 +140,12 @@ func (t *Type) Within(memory []byte, offset, count int) layout.Region {
 	return region
 }
 
+// Footprint is where count elements lie from their lowest byte on, and where that is from their base.
+func (t *Type) Footprint(count int) (l *layout.Layout, low int) {
+	c := t.counted(count)
+	low, _ = c.layout.Bounds()
+	return c.moved, low
+}
+
 // isRun reports whether one element is one run.
 func (t *Type) isRun() bool { return t.one.Ascending() && t.size == t.TrueExtent() }
