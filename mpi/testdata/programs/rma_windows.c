@@ -63,7 +63,10 @@ static void shared_memory(int ints, int contiguous) {
   MPI_Aint bytes;
   MPI_Win_allocate_shared(rank * ints * sizeof(int), rank + 1, info, MPI_COMM_WORLD, &mine, &win);
   MPI_Info_free(&info);
-  for (int i = 0; i < rank * ints; i++) CHECK(mine[i] == 0), mine[i] = rank;
+  for (int i = 0; i < rank * ints; i++) {
+    CHECK(mine[i] == 0);
+    mine[i] = rank;
+  }
   MPI_Win_fence(0, win);
   for (int r = size > 1; r < size; r++) {
     MPI_Win_shared_query(win, r, &bytes, &unit, &theirs);
