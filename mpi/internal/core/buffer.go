@@ -1,8 +1,6 @@
 package core
 
 import (
-	"math/bits"
-
 	"github.com/rankwire/rankwire/internal/layout"
 	"github.com/rankwire/rankwire/mpi/internal/abi"
 )
@@ -20,7 +18,7 @@ const firstPage = 4096
 // NewBuffer checks its arguments.
 func NewBuffer(address abi.Address, count int, t *Datatype) Buffer {
 	b := Buffer{address, count, t}
-	if uint(count) >= 1<<31 || t.Size() >= 1<<31 || !t.Committed || int(address) < firstPage {
+	if uint(count|t.Size()|t.Extent()) >= 1<<31 || !t.Committed || int(address) < firstPage {
 		b.checkUnusual()
 	}
 	return b
@@ -31,14 +29,14 @@ func (b Buffer) checkUnusual() {
 	if b.Count < 0 {
 		abi.Refuse(abi.ErrCount, "the count %d is negative", b.Count)
 	}
-	switch high, low := bits.Mul(uint(b.Count), uint(b.Type.Size())); {
-	case high != 0 || int(low) < 0:
-		abi.Refuse(abi.ErrCount, "%d items of %d bytes are more than any memory", b.Count, b.Type.Size())
-	case low == 0:
+	switch {
+	case !b.Type.Fits(b.Count):
+		abi.Refuse(abi.ErrCount, "%d items of %d bytes, %d apart, are more than any memory", b.Count, b.Type.Size(), b.Type.Extent())
+	case b.Bytes() == 0:
 	case b.Address.Is(abi.InPlace):
 		abi.Refuse(abi.ErrBuffer, "MPI_IN_PLACE is not allowed for this buffer")
 	case int(b.Address)+b.Type.TrueLB() < firstPage:
-		abi.Refuse(abi.ErrBuffer, "a buffer of %d bytes is a null pointer", low)
+		abi.Refuse(abi.ErrBuffer, "a buffer of %d bytes is a null pointer", b.Bytes())
 	}
 }
 

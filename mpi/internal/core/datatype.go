@@ -16,7 +16,7 @@ type Datatype struct {
 	Committed bool
 	Recipe    *Recipe // nil for a named one
 
-	reductions [reductionSlots]atomic.Pointer[Reduction]
+	reductions atomic.Pointer[reductions] // nil until it is first reduced
 }
 
 // Recipe has the arguments from which a datatype was made, for MPI_Type_get_contents. The handles of

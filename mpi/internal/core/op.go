@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 	"math"
+	"sync/atomic"
 
 	"github.com/rankwire/rankwire/internal/call"
 	"github.com/rankwire/rankwire/internal/engine/datatype"
@@ -63,10 +64,11 @@ type Reduction struct {
 
 // A datatype keeps its reductions: one for each predefined operator, and a few for the program's.
 const (
-	firstUserSlot  = int(reduce.MaxLoc) + 1
-	userSlots      = 4
-	reductionSlots = firstUserSlot + userSlots
+	firstUserSlot = int(reduce.MaxLoc) + 1
+	userSlots     = 4
 )
+
+type reductions [firstUserSlot + userSlots]atomic.Pointer[Reduction]
 
 // On returns the reduction of a datatype, and refuses one for which the operator is not defined. A caller
 // that uses it after returning to the program retains the operator and the datatype.
@@ -75,10 +77,15 @@ func (o *Op) On(t *Datatype) *Reduction {
 	if slot == 0 {
 		slot = firstUserSlot + int(o.Handle%userSlots)
 	}
-	r := t.reductions[slot].Load()
+	known := t.reductions.Load()
+	if known == nil {
+		known = new(reductions)
+		t.reductions.Store(known)
+	}
+	r := known[slot].Load()
 	if r == nil || r.of != o {
 		r = o.newReduction(t)
-		t.reductions[slot].Store(r)
+		known[slot].Store(r)
 	}
 	return r
 }

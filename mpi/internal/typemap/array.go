@@ -47,7 +47,7 @@ func Subarray(sizes, subsizes, starts []int, order Order, old *Type) (*Type, err
 		if subsizes[d] < 0 || starts[d] < 0 || starts[d] > sizes[d]-subsizes[d] {
 			return nil, fmt.Errorf("%w: %d elements from %d on do not lie within dimension %d, whose size is %d", ErrArgument, subsizes[d], starts[d], d, sizes[d])
 		}
-		return strided(row, starts[d]*row.extent, subsizes[d], row.extent)
+		return consecutive(row, subsizes[d]).at(starts[d] * row.extent)
 	})
 }
 
@@ -126,7 +126,7 @@ func dealt(row *Type, size, length, processes, process int) (*Type, error) {
 		if blocks != process {
 			return Contiguous(0, row)
 		}
-		return strided(row, blocks*length*row.extent, size%length, row.extent)
+		return consecutive(row, size%length).at(blocks * length * row.extent)
 	}
 	rows, err := Vector(whole, length, length*processes, row)
 	if err != nil {

@@ -42,21 +42,27 @@ func newBuilder() *builder {
 	return &builder{t: &Type{align: 1, contents: contents{signature: noElements}}}
 }
 
-// append adds count copies of old, the first at an offset and each further one stride on.
-func (b *builder) append(old *Type, offset, count, stride int) {
-	t := b.t
+// reach returns the highest and the lowest place of two bounds of an element, in a vector at an offset.
+func (b *builder) reach(low, high int, v vector, offset int) (highest, lowest int) {
+	high, low = b.spread(low, high, v.length, v.old.extent)
+	high, low = b.spread(low, high, v.count, v.stride)
+	return b.add(offset, high), b.add(offset, low)
+}
+
+// append adds a vector at an offset.
+func (b *builder) append(v vector, offset int) {
+	t, old, count := b.t, v.old, b.mul(v.count, v.length)
 	t.noteBasic(old, count)
 	if count == 0 {
 		return
 	}
-	ub, lb := b.spread(old.lb.at, old.ub.at, count, stride)
-	t.lb.lower(b.add(offset, lb), old.lb.origin)
-	t.ub.raise(b.add(offset, ub), old.ub.origin)
+	ub, lb := b.reach(old.lb.at, old.ub.at, v, offset)
+	t.lb.lower(lb, old.lb.origin)
+	t.ub.raise(ub, old.ub.origin)
 	if old.size == 0 {
 		return
 	}
-	high, low := b.spread(old.trueLB, old.trueUB, count, stride)
-	high, low = b.add(offset, high), b.add(offset, low)
+	high, low := b.reach(old.trueLB, old.trueUB, v, offset)
 	if t.size == 0 {
 		t.trueLB, t.trueUB = low, high
 	}
@@ -105,7 +111,7 @@ func listed(b *builder, n int, at func(i int) block, padded bool) (*Type, error)
 		if k.count < 0 {
 			return nil, negative("block length", k.count)
 		}
-		b.append(k.old, k.offset, k.count, k.old.extent)
+		b.append(consecutive(k.old, k.count), k.offset)
 	}
 	if padded {
 		b.pad()

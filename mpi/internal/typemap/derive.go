@@ -10,45 +10,10 @@ func negative(what string, n int) error {
 	return fmt.Errorf("%w: the %s is %d", ErrCount, what, n)
 }
 
-// strided is count copies of old, the first at an offset and each further one stride on.
-func strided(old *Type, offset, count, stride int) (*Type, error) {
-	if count < 0 {
-		return nil, negative("count", count)
-	}
-	b := newBuilder()
-	b.append(old, offset, count, stride)
-	return b.finish(func() *layout.Layout { return repeat(old.one, offset, count, stride) })
-}
-
-// Contiguous is count elements of old.
-func Contiguous(count int, old *Type) (*Type, error) { return strided(old, 0, count, old.extent) }
-
 // Dup is a derived type that is just like old.
 func Dup(old *Type) *Type {
-	t, _ := Contiguous(1, old) // what one element needs has been computed before
+	t, _ := rebounded(old, func(*builder) {}) // what one element needs has been computed before
 	return t
-}
-
-// Vector is count blocks of some length, whose starts are stride elements apart.
-func Vector(count, length, stride int, old *Type) (*Type, error) {
-	var c checked
-	bytes := c.mul(stride, old.extent)
-	if c.overflow && count > 1 {
-		return nil, ErrOverflow
-	}
-	return HVector(count, length, bytes, old)
-}
-
-// HVector is a Vector whose stride is in bytes.
-func HVector(count, length, stride int, old *Type) (*Type, error) {
-	if length < 0 {
-		return nil, negative("block length", length)
-	}
-	row, err := Contiguous(length, old)
-	if err != nil {
-		return nil, err
-	}
-	return strided(row, 0, count, stride)
 }
 
 // Indexed is blocks of some lengths at as many displacements, which count in elements.
@@ -112,7 +77,7 @@ func Unmarked(old *Type) (*Type, error) {
 
 func rebounded(old *Type, change func(*builder)) (*Type, error) {
 	b := newBuilder()
-	b.append(old, 0, 1, 0)
+	b.append(consecutive(old, 1), 0)
 	change(b)
 	return b.finish(func() *layout.Layout { return old.one })
 }

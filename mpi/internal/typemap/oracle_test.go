@@ -74,7 +74,7 @@ func (m *model) add(old model, offset, count int) {
 	}
 }
 
-func (m *model) pad() {
+func (m model) padded() model {
 	align := 1
 	for _, e := range m.data() {
 		align = max(align, e.of.scalar.width)
@@ -82,6 +82,7 @@ func (m *model) pad() {
 	for m.marks(ubMarker) == nil && m.extent() > 0 && m.extent()%align != 0 {
 		m.ends = append(m.ends, slices.Max(m.ends)+1)
 	}
+	return m
 }
 
 func (m model) resized(lb, extent int) model {
@@ -200,8 +201,7 @@ func (g generator) structure(depth int) (*Type, model) {
 		lengths, places, types = append(lengths, 1, 1), append(places, g.list(2, -20, 60)...), append(types, lbMarker, ubMarker)
 		m.entries = append(m.entries, entry{lbMarker, places[n]}, entry{ubMarker, places[n+1]})
 	}
-	m.pad()
-	return g.must(Struct(lengths, places, types)), m
+	return g.must(Struct(lengths, places, types)), m.padded()
 }
 
 func (g generator) subarray(old *Type, of model) (*Type, model) {

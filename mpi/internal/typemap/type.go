@@ -97,9 +97,11 @@ func (t *Type) counted(count int) *counted {
 			return c
 		}
 	}
-	c := &counted{count: count, layout: layout.Repeat(t.one, 0, count, t.extent)}
-	low, _ := c.layout.Bounds()
-	c.moved = layout.Repeat(t.one, -low, count, t.extent)
+	c := &counted{count: count, layout: repeat(t.one, 0, count, t.extent)}
+	c.moved = c.layout
+	if low, _ := c.layout.Bounds(); low != 0 {
+		c.moved = repeat(t.one, -low, count, t.extent)
+	}
 	t.recent[int(t.misses.Add(1)-1)%len(t.recent)].Store(c)
 	return c
 }

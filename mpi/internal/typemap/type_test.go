@@ -26,6 +26,9 @@ func TestRandomTypesAgreeWithTheirTypeMaps(t *testing.T) {
 			t.Fatalf("seed %d: lower bound %d and extent %d, want %d and %d", seed, built.LB(), built.Extent(), lb, ub-lb)
 		}
 		checkShape(t, built, m)
+		if padded := g.must(Padded(built)); padded.Extent() != m.padded().extent() {
+			t.Errorf("the padded extent is %d", padded.Extent())
+		}
 		count := g.between(0, 3)
 		var all model
 		all.add(m, 0, count)
@@ -46,7 +49,7 @@ func addresses(entries []entry) (all []int) {
 	return all
 }
 
-func consecutive(addresses []int) bool {
+func isOneRun(addresses []int) bool {
 	for i, at := range addresses {
 		if at != addresses[0]+i {
 			return false
@@ -63,7 +66,7 @@ func checkShape(t *testing.T, built *Type, m model) {
 	if built.Size() != len(want) || built.TrueLB() != low || built.TrueExtent() != high-low {
 		t.Errorf("%d bytes in %d from %d on, want %d in %d from %d on", built.Size(), built.TrueExtent(), built.TrueLB(), len(want), high-low, low)
 	}
-	if dense := want == nil || consecutive(want) && m.extent() == len(want); built.Dense() != dense {
+	if dense := want == nil || isOneRun(want) && m.extent() == len(want); built.Dense() != dense {
 		t.Errorf("Dense is %v", !dense)
 	}
 	if untyped := slices.ContainsFunc(m.entries, func(e entry) bool { return e.of == Named("MPI_BYTE") }); built.Untyped() != untyped {
@@ -98,7 +101,10 @@ func checkData(g generator, built *Type, count int, entries []entry) {
 			t.Fatalf("byte %d was not packed from %d", i, at)
 		}
 	}
-	if region.Len != len(want) || (region.Layout == nil) != consecutive(want) {
+	if within := built.Within(memory, -origin, count); &within.Reach()[0] != &region.Reach()[0] || within.Layout != region.Layout {
+		t.Errorf("Within and Region differ")
+	}
+	if region.Len != len(want) || (region.Layout == nil) != isOneRun(want) {
 		t.Errorf("a region of %d bytes with the layout %v for %v", region.Len, region.Layout, want)
 	}
 

@@ -97,6 +97,10 @@ static void refusals(void) {
   REFUSED(MPI_Pack(particles, 1, particle, packed, PACKED, &position, MPI_COMM_WORLD), MPI_ERR_TRUNCATE);
   REFUSED(MPI_Unpack(packed, PACKED, &position, particles, 1, particle, MPI_COMM_WORLD), MPI_ERR_TRUNCATE);
   REFUSED(MPI_Pack(particles, 1, particle, NULL, 99, &position, MPI_COMM_WORLD), MPI_ERR_BUFFER);
+  MPI_Datatype vast;
+  MPI_Type_create_resized(MPI_INT, 0, (MPI_Aint)1 << 62, &vast);
+  MPI_Type_commit(&vast);
+  REFUSED(MPI_Pack(particles, 5, vast, packed, 99, &position, MPI_COMM_WORLD), MPI_ERR_COUNT);
   REFUSED(MPI_Pack_size(-1, particle, MPI_COMM_WORLD, &position), MPI_ERR_COUNT);
   REFUSED(MPI_Pack_external_size("ebcdic", 1, particle, &bytes), MPI_ERR_UNSUPPORTED_DATAREP);
   CHECK(MPI_Pack(NULL, 0, particle, NULL, 0, &position, MPI_COMM_WORLD) == MPI_SUCCESS && position == 1);
