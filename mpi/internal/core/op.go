@@ -84,13 +84,15 @@ func (o *Op) On(t *Datatype) *Reduction {
 	}
 	r := known[slot].Load()
 	if r == nil || r.of != o {
-		r = o.newReduction(t)
+		r = o.newReduction(t, r)
 		known[slot].Store(r)
 	}
 	return r
 }
 
-func (o *Op) newReduction(t *Datatype) *Reduction {
+// newReduction takes the Element, which is slow to name, from any earlier operator of the program:
+// libraries such as the BLACS make one for each call.
+func (o *Op) newReduction(t *Datatype, earlier *Reduction) *Reduction {
 	r := &Reduction{of: o}
 	switch {
 	case o.Function == nil && o.builtin == 0:
@@ -101,6 +103,8 @@ func (o *Op) newReduction(t *Datatype) *Reduction {
 		r.Kernel, r.Element = typemap.Reducer(o.Name, t.Basic())
 	case t.Size() > math.MaxUint32:
 		abi.Refuse(abi.ErrType, "%s has %d bytes, and an operator of the program takes items below 4 GiB", t.Describe(), t.Size())
+	case earlier != nil:
+		r.Kernel, r.Element = o.Function.kernel(t), earlier.Element
 	default:
 		r.Kernel, r.Element = o.Function.kernel(t), datatype.Compound(t.Size(), reduce.Invalid, fmt.Sprintf("%d-byte datatype", t.Size()))
 	}
