@@ -15,9 +15,10 @@ const batchSlots = 32
 // string in slot s, and bit 32+s gives the sign of its product with that axis.
 type batch struct {
 	labeler
-	first int // the index of its first operation within the stage
-	steps []step
-	rows  []uint64 // the steps' changes
+	first  int // the index of its first operation within the stage
+	steps  []step
+	rows   []uint64       // the steps' changes
+	tested program.String // the bits that the lower half of a label depends on
 
 	// A batch of nothing but noise has this in place of labels and steps.
 	diagonal diagonal
@@ -33,6 +34,10 @@ type step struct {
 	flips  uint32   // and the same for the lower half of its label
 	sense  float64  // 1 or -1
 	sin    float64  // Sin for stored coefficients, which is Sin·sense
+
+	// For a Damp:
+	rest []step // it and the later steps of its batch
+	fate fate
 }
 
 // A script prepares the batches of one stage as they are first needed.
@@ -43,7 +48,7 @@ type script struct {
 	ready   int // batches that belong to this stage; the others await reuse
 	next    int // the first operation that is in none of them
 	scratch []uint64
-	planes []plane
+	planes  []plane
 
 	fewProbes int // a diagonal has more
 }
@@ -103,12 +108,27 @@ func (s *script) prepare(b *batch) {
 		}
 	}
 	b.reset(columns, odd)
+	b.tested = append(b.tested[:0], make([]uint64, 2*s.words)...)
+	for bit, column := range columns {
+		b.tested[bit/64] |= uint64(min(uint32(column), 1)) << (bit % 64)
+	}
 	for i := range b.steps {
 		if st := &b.steps[i]; st.Branches() {
 			st.change = b.rows[st.slot*s.stride:][:s.stride]
+			st.rest = b.steps[i:]
 			s.addChange(columns, odd, st)
 		}
 	}
+}
+
+// ignores reports whether no step acts on a string whose bits are among those of a row.
+func (b *batch) ignores(row []uint64) bool {
+	for w, tested := range b.tested {
+		if row[keyWord+w]&tested != 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // slotOf returns the slot in which the channel just before a rotation tests its axis.

@@ -2,18 +2,33 @@ package cpu
 
 import (
 	"math"
+
+	"github.com/rankwire/rankwire/examples/pauli/program"
 )
 
 // factor returns what a channel multiplies a row with this label by.
 func (st *step) factor(label uint32) float64 { return st.Channel.Factors[label&st.slots>>(st.slot&31)] }
 
-// scale multiplies each hit by the factor that its label selects.
-func (s *shard) scale(st *step) {
+// isSource reports whether the step is a Damp that moves part of a row with this label.
+func (st *step) isSource(label uint32) bool {
+	return st.Kind == program.Damp && label&st.slots == 2<<(st.slot&31)
+}
+
+// channel multiplies each hit by the factor that its label selects, and damps.
+func (s *shard) channel(st *step) {
+	if st.Kind == program.Damp {
+		s.index.prepare(s)
+	}
+	n := len(s.hits)
+	s.dropped, s.own, s.marks = sized(s.dropped, n), sized(s.own, n), sized(s.marks, n)
+	small := s.dropped[:scale(s, st, st.Channel.Factors)]
+	if st.Kind == program.Damp {
+		s.damp(st)
+	}
 	if s.tape != nil {
 		s.tape.addScale(s, st)
 	}
-	s.dropped = sized(s.dropped, len(s.hits))
-	for _, i := range s.dropped[:scale(s, st, st.Channel.Factors)] {
+	for _, i := range small {
 		if math.Float64frombits(s.row(i)[coeffWord]) == 0 {
 			s.drop(i)
 		} else {
@@ -22,56 +37,79 @@ func (s *shard) scale(st *step) {
 	}
 }
 
-// damp adds the part of each term with Z on the damped qubit that decays to the
+// What screen can say of a source. Any of the bits says it.
+const (
+	mayReceive = 0x0000ffff // its receiver may exist
+	mustMake   = 0xffff0000 // if not, the new term may outlast the gate or meet another
+)
+
+// damp adds the part of each hit with Z on the damped qubit that decays to the
 // same term with I there. Those receivers are not hits, so it takes an index of
 // all rows to find them.
 func (s *shard) damp(st *step) {
-	s.parents = sized(s.parents, len(s.hits))
-	sources, labels, n := s.parents, s.labels, 0
-	for _, i := range s.hits {
-		sources[n] = i
-		n += int((uint64(labels[i]&st.slots^2<<(st.slot&31)) - 1) >> 63)
+	s.sources, s.parents = sized(s.sources, len(s.hits)), sized(s.parents, len(s.hits))
+	s.sources = s.sources[:find(s.sources, s.marks, 1)]
+	if len(s.sources) == 0 {
+		return
+	}
+	if !st.fate.ready {
+		st.fate.foresee(st.rest)
+	}
+	limit := st.fate.reach * s.limits.Threshold
+	if s.ghostBelow > 0 {
+		limit = 0
+	}
+	screen(s, st, limit)
+	s.transfer(st, s.parents[:find(s.parents, s.marks, mayReceive)])
+	s.makeDecayed(st, s.parents[:find(s.parents, s.marks, mustMake)])
+}
+
+// transfer looks for the receivers of the sources at the given positions. It
+// clears the marks of those that have one.
+func (s *shard) transfer(st *step, positions []uint32) {
+	if s.tape == nil {
+		positions = positions[:deliver(s, st, positions)]
+	}
+	for _, k := range positions {
+		row := s.row(s.hits[k])
+		if receiver, found := s.index.find(s, row, st.change); found {
+			s.tape.addTransfer(s, st, s.hits[k], receiver, false)
+			s.receive(receiver, product(row, st, s.own[k])*st.sin)
+			s.marks[k] = 0
+		} else if s.marks[k]&mustMake == 0 {
+			s.forgo(st, k)
+		}
+	}
+}
+
+// forgo counts the new term of a source as discarded, in place of making it.
+func (s *shard) forgo(st *step, position uint32) {
+	lost := st.fate.losses[s.labels[s.hits[position]]>>(st.slot+2)&st.fate.mask]
+	size := math.Abs(s.own[position])
+	s.discarded.Abs += size * lost.abs
+	s.discarded.Squared += size * lost.norm * size * lost.norm
+}
+
+// makeDecayed makes the new terms of the sources at the given positions, unless they are zero.
+func (s *shard) makeDecayed(st *step, positions []uint32) {
+	n := 0
+	for _, k := range positions {
+		positions[n] = k
+		if s.own[k]*st.sin != 0 {
+			n++
+		}
 	}
 	if n == 0 {
 		return
 	}
-	s.index.prepare(s)
-	// A new term that is too small need not be made if it is truncated at once.
-	threshold := 0.0
-	if st.cut && s.ghostBelow == 0 {
-		threshold = s.limits.Threshold
-	}
-	s.own, s.suspects = sized(s.own, n), sized(s.suspects, n)
-	parents, change := 0, uint32(st.change[tagWord])
-	for _, source := range sources[:n] {
-		row := s.row(source)
-		amount := product(row, st, math.Float64frombits(row[coeffWord])) * st.sin
-		if hash := uint32(row[tagWord]) ^ change; s.index.mayHave(hash) {
-			if receiver, found := s.index.find(s, hash, row, st.change); found {
-				s.tape.addTransfer(s, st, source, receiver, false)
-				s.receive(receiver, amount)
-				continue
-			}
-		}
-		if math.Abs(amount) <= threshold {
-			s.discarded.Add(math.Abs(amount))
-			continue
-		}
-		// The kernel that makes new terms takes positions among the hits.
-		s.suspects[parents], s.own[parents] = source, math.Float64frombits(row[coeffWord])
-		sources[parents] = uint32(parents)
-		parents++
-	}
-	born := s.takeHoles(parents)
-	s.parents, s.hits, s.suspects = sources[:parents], s.suspects[:parents], s.hits
+	s.parents = positions[:n]
+	born := s.takeHoles(n)
 	spawn(s, st, born)
-	for k := 0; k < parents && s.tape != nil; k++ {
-		s.tape.addTransfer(s, st, s.hits[k], born[k], true)
+	for k := 0; k < n && s.tape != nil; k++ {
+		s.tape.addTransfer(s, st, s.hits[s.parents[k]], born[k], true)
 	}
-	s.hits, s.suspects = s.suspects, s.hits
-	s.index.add(s, born)
+	s.noteProducts(st, born)
 	s.touch(born...)
-	s.active |= st.flips
 }
 
 func (s *shard) receive(i uint32, amount float64) {

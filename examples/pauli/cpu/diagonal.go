@@ -98,44 +98,29 @@ const (
 	blockRows  = 64 * blockWords
 )
 
-// transposed is a block of rows on its way through a diagonal.
+// transposed is a block of rows on its way through a diagonal. The assembly reads its fields.
 type transposed struct {
 	columns []bitColumn // by bit of the words that are read
 	results []bitColumn // by probe: the rows that anticommute with it
 	masks   []uint64    // a bitColumn for each case
+	present []uint64    // scratch: the cases that scale any of 32 rows
 }
 
 // fill takes a block of rows up to the masks of the cases.
 func (t *transposed) fill(d *diagonal, rows []uint64, stride int) {
 	t.columns, t.results = sized(t.columns, 64*len(d.words)), sized(t.results, len(d.ends))
 	t.masks = sized(t.masks, blockWords*(len(d.cases)+1))
+	t.present = sized(t.present, len(d.cases))
 	for place, word := range d.words {
 		m := (*[64]bitColumn)(t.columns[64*place:])
-		for r, at := uint(0), keyWord+word; at < len(rows); r, at = r+1, at+stride {
-			m[r%64][r/64%blockWords] = rows[at]
+		for w, at := 0, uint(keyWord+word); w < blockWords; w++ {
+			for r := 0; r < 64 && at < uint(len(rows)); r, at = r+1, at+uint(stride) {
+				m[r][w] = rows[at]
+			}
 		}
 		transpose(m)
 	}
-	columns, start := t.columns, int32(0)
-	for probe, end := range d.ends {
-		var a, b, c, e uint64
-		for _, bit := range d.bits[start:end] {
-			column := &columns[bit]
-			a, b, c, e = a^column[0], b^column[1], c^column[2], e^column[3]
-		}
-		t.results[probe], start = bitColumn{a, b, c, e}, end
-	}
-	for k, scaled := range d.cases {
-		// The rows that differ from the pattern are gathered; a pattern of 0 stands for them.
-		var a, b, c, e uint64
-		results := t.results[scaled.firstProbe:][:scaled.probes]
-		for j := range results {
-			column, want := &results[j], -uint64(scaled.pattern>>(j&31)&1)
-			a, b, c, e = a|(column[0]^want), b|(column[1]^want), c|(column[2]^want), e|(column[3]^want)
-		}
-		invert := -uint64(min(scaled.pattern, 1))
-		*(*bitColumn)(t.masks[k*blockWords:]) = bitColumn{a ^ invert, b ^ invert, c ^ invert, e ^ invert}
-	}
+	maskCases(t, d)
 }
 
 func (s *shard) applyDiagonal(d *diagonal, growth []int64) {
@@ -149,7 +134,7 @@ func (s *shard) applyDiagonal(d *diagonal, growth []int64) {
 		for r := range n {
 			coeffs[r] = math.Float64frombits(rows[r*s.stride+coeffWord])
 		}
-		scaleMasked(&coeffs, masks, d.factors)
+		scaleMasked(&coeffs, masks, d.factors, s.transposed.present)
 		for r, c := range coeffs[:n] {
 			coeff := &rows[r*s.stride+coeffWord]
 			old := *coeff

@@ -2,14 +2,13 @@ package cpu
 
 import (
 	"math"
-	"math/bits"
 
 	"github.com/rankwire/rankwire/examples/pauli/program"
 )
 
 // This file holds the inner loops in Go. They define what the assembly does.
 
-// labelGo labels rows and returns the OR of the labels.
+// labelGo labels rows, holes too, and returns the OR of the labels.
 func labelGo(labels []uint32, rows []uint64, stride int, m *labeler) (all uint32) {
 	for i := range labels {
 		row := rows[i*stride:][:stride]
@@ -137,6 +136,16 @@ func siftGo(s *shard, threshold float64) (dropped int) {
 	return dropped
 }
 
+// uniteGo sets in the string of union, which is a row, every bit that one of rows has.
+// The words before the string may be spoilt.
+func uniteGo(union, rows []uint64) {
+	for ; len(rows) > 0; rows = rows[len(union):] {
+		for w := keyWord; w < len(union); w++ {
+			union[w] |= rows[w]
+		}
+	}
+}
+
 // packGo closes the holes among rows and returns the number of rows left.
 func packGo(rows []uint64, stride int) int {
 	end := 0
@@ -179,42 +188,4 @@ func heavyGo(s *shard, rows []uint32) (n int) {
 		}
 	}
 	return n
-}
-
-// scaleGo multiplies each hit by the factor that its label selects. It lists as
-// dropped those that end at or below the threshold, and returns their number.
-func scaleGo(s *shard, st *step, factors []float64) (small int) {
-	for _, i := range s.hits {
-		coeff := &s.rows[int(i)*s.stride+coeffWord]
-		c := math.Float64frombits(*coeff) * factors[s.labels[i]&st.slots>>(st.slot&31)]
-		*coeff = math.Float64bits(c)
-		if math.Abs(c) <= s.limits.Threshold {
-			s.dropped[small] = i
-			small++
-		}
-	}
-	return small
-}
-
-// scaleMaskedGo multiplies coeffs[r] by each factor whose mask has bit r, in order.
-// The masks lie blockWords words apart.
-func scaleMaskedGo(coeffs *[64]float64, masks []uint64, factors []float64) {
-	for k, factor := range factors {
-		for m := masks[k*blockWords]; m != 0; m &= m - 1 {
-			coeffs[bits.TrailingZeros64(m)&63] *= factor
-		}
-	}
-}
-
-// transposeGo transposes blockWords bit matrices of 64 by 64, side by side.
-func transposeGo(m *[64]bitColumn) {
-	for shift, mask := 32, uint64(1<<32-1); shift > 0; shift, mask = shift/2, mask^mask<<(shift/2) {
-		for k := 0; k < 64; k = (k + shift + 1) &^ shift {
-			for w := range blockWords {
-				swap := (m[k][w]>>shift ^ m[k+shift][w]) & mask
-				m[k][w] ^= swap << shift
-				m[k+shift][w] ^= swap
-			}
-		}
-	}
 }

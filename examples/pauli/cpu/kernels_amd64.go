@@ -135,11 +135,47 @@ func scale(s *shard, st *step, factors []float64) int {
 	return scaleGo(s, st, factors)
 }
 
-func scaleMasked(coeffs *[64]float64, masks []uint64, factors []float64) {
+func screen(s *shard, st *step, limit float64) {
+	if !useAVX2 {
+		screenGo(s, st, limit)
+		return
+	}
+	abs, squared := screenAVX2(s, st, limit)
+	s.discarded.Abs += abs
+	s.discarded.Squared += squared
+}
+
+// deliver does the usual case of transfer, in which the first candidate is the receiver
+// and stays large. It moves the other positions to the front, and returns their number.
+func deliver(s *shard, st *step, positions []uint32) int {
+	if useAVX2 && len(positions) > 0 {
+		s.receivers = sized(s.receivers, len(positions))
+		return deliverAVX2(s, st, positions, max(s.limits.Threshold, s.limits.Rounding))
+	}
+	return len(positions)
+}
+
+func scaleMasked(coeffs *[64]float64, masks []uint64, factors []float64, scratch []uint64) {
 	if useAVX2 && len(factors) > 0 {
-		scaleMaskedAVX2(coeffs, masks, factors)
+		scaleMaskedAVX2(coeffs, masks, factors, scratch)
 	} else {
 		scaleMaskedGo(coeffs, masks, factors)
+	}
+}
+
+func maskCases(t *transposed, d *diagonal) {
+	if useAVX2 && len(d.cases) > 0 {
+		maskCasesAVX2(t, d)
+	} else {
+		maskCasesGo(t, d)
+	}
+}
+
+func unite(union, rows []uint64) {
+	if useAVX2 && len(rows) > 0 {
+		uniteAVX2(union, rows)
+	} else {
+		uniteGo(union, rows)
 	}
 }
 
@@ -158,10 +194,22 @@ func turnAVX2(s *shard, st *step)
 func heavyAVX2(s *shard, rows []uint32) int
 
 //go:noescape
-func scaleAVX2(s *shard, st *step, factors []float64) int
+func scaleAVX2(s *shard, st *step, factors []float64) (small int)
 
 //go:noescape
-func scaleMaskedAVX2(coeffs *[64]float64, masks []uint64, factors []float64)
+func screenAVX2(s *shard, st *step, limit float64) (abs, squared float64)
+
+//go:noescape
+func deliverAVX2(s *shard, st *step, positions []uint32, small float64) (left int)
+
+//go:noescape
+func scaleMaskedAVX2(coeffs *[64]float64, masks []uint64, factors []float64, scratch []uint64)
+
+//go:noescape
+func maskCasesAVX2(t *transposed, d *diagonal)
+
+//go:noescape
+func uniteAVX2(union, rows []uint64)
 
 //go:noescape
 func transposeAVX2(m *[64]bitColumn)

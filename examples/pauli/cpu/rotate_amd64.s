@@ -179,30 +179,11 @@ suspect:
 candidate:
 	MOVQ    (R8)(DX*8), BX
 	ADDQ    SI, BX
-	VMOVDQU 16(AX), X0
-	VPXOR   16(BX), X0, X0
-	VPXOR   16(R11), X0, X0
-	MOVL    $32, DI
-	CMPQ    DI, R14
-	JCC     compared
-
-words:
-	VMOVDQU (AX)(DI*1), X1
-	VPXOR   (BX)(DI*1), X1, X1
-	VPXOR   (R11)(DI*1), X1, X1
-	VPOR    X1, X0, X0
-	ADDQ    $16, DI
-	CMPQ    DI, R14
-	JCS     words
-
-compared:
-	VPTEST  X0, X0
+	DIFFER(AX, BX, DI)
 	JNE     collision
 	MOVQ    shard_mates(R15), DI
 	MOVL    DX, (DI)(CX*4)
-	VMOVDDUP 8(AX), X2
-	VPSRLQ  X6, X2, X2
-	VPSLLQ  $63, X2, X2
+	SIGN(AX, X2, X2)
 	VPXOR   (AX), X2, X0
 	VMOVSD  X0, (R9)(DX*8)
 	VPXOR   X7, X2, X2

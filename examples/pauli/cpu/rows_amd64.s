@@ -207,6 +207,31 @@ done:
 	VZEROUPPER
 	RET
 
+// func uniteAVX2(union, rows []uint64)
+TEXT ·uniteAVX2(SB), NOSPLIT, $0-48
+	MOVQ union_base+0(FP), DI
+	MOVQ union_len+8(FP), R8
+	SHLQ $3, R8
+	MOVQ rows_base+24(FP), SI
+	MOVQ rows_len+32(FP), CX
+	LEAQ (SI)(CX*8), CX
+	LEAQ -32(R8), DX
+
+piece:
+	VMOVDQU (DI)(DX*1), Y0
+	LEAQ    (SI)(DX*1), AX
+
+row:
+	VPOR    (AX), Y0, Y0
+	ADDQ    R8, AX
+	CMPQ    AX, CX
+	JCS     row
+	VMOVDQU Y0, (DI)(DX*1)
+	SUBQ    $32, DX
+	JGE     piece
+	VZEROUPPER
+	RET
+
 // func packAVX2(rows []uint64, stride int) (bytes int)
 TEXT ·packAVX2(SB), NOSPLIT, $0-40
 	MOVQ rows_base+0(FP), SI

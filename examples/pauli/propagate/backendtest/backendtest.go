@@ -30,6 +30,7 @@ func Run(t *testing.T, open Open) {
 	t.Run("StateVector", open.stateVector)
 	t.Run("DensityMatrix", open.densityMatrix)
 	t.Run("Truncation", open.truncation)
+	t.Run("WeakDamping", open.weakDamping)
 	t.Run("Residue", open.residue)
 	t.Run("Budget", open.budget)
 	t.Run("Resume", open.resume)
@@ -118,39 +119,6 @@ func (open Open) densityMatrix(t *testing.T) {
 		}
 		got, _ := open.run(t, 1+seed%3, p.compile(opts), propagate.Options{})
 		near(t, fmt.Sprint("the value with seed ", seed), got.Value, rho.Expect(p.observable), 1e-11)
-	}
-}
-
-func (open Open) truncation(t *testing.T) {
-	const qubits, threshold = 6, 2.1e-3
-	for seed := range 8 {
-		p := newProblem(t, uint64(40+seed), qubits, qubits).addGates(30, 3)
-		p.observable = append(p.observable, operator.Term{Coeff: .9 * threshold, Factors: p.axis()})
-		opts, noisy := program.Options{NoPrune: true, MaxWeight: []int{0, 4}[seed%2]}, seed%4 >= 2
-		if noisy {
-			opts.Noise = model
-		}
-		want := oracle.NewPauliVector(qubits, p.observable)
-		var final, peak int64
-		var discarded, dropped float64
-		for _, g := range slices.Backward(p.gates) {
-			for _, c := range slices.Backward(g.channels(noisy)) {
-				want.Conjugate(c.kraus, c.qubits...)
-			}
-			final, dropped = want.Truncate(threshold, opts.MaxWeight)
-			peak, discarded = max(peak, final), discarded+dropped
-		}
-		got, sum := open.run(t, 1+seed%3, p.compile(opts), propagate.Options{MinAbsCoeff: threshold})
-		if got.FinalTerms != final || got.PeakTerms != peak {
-			t.Fatalf("seed %d: %d terms at the end and %d at the peak, want %d and %d", seed, got.FinalTerms, got.PeakTerms, final, peak)
-		}
-		near(t, "the discarded weight", got.Discarded.Abs, discarded, 1e-9)
-		for _, term := range sum {
-			near(t, fmt.Sprint("term ", term), term.Coeff, real(want[oracle.Index(term.Factors)]), 1e-12)
-		}
-		opts.NoPrune = false
-		pruned, _ := open.run(t, 2, p.compile(opts), propagate.Options{MinAbsCoeff: threshold})
-		near(t, "the value with pruning", pruned.Value, got.Value, 1e-13)
 	}
 }
 

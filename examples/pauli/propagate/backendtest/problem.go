@@ -131,20 +131,25 @@ type denseChannel struct {
 	qubits []int
 }
 
+func root(p float64) complex128 { return complex(math.Sqrt(p), 0) }
+
+// onEach returns a channel of one qubit for each of the gate's.
+func (g denseGate) onEach(kraus ...oracle.Matrix) (list []denseChannel) {
+	for _, q := range g.qubits {
+		list = append(list, denseChannel{kraus, []int{q}})
+	}
+	return list
+}
+
+func (g denseGate) damping(gamma float64) []denseChannel {
+	return g.onEach(oracle.Matrix{1, 0, 0, root(1 - gamma)}, oracle.Matrix{0, root(gamma), 0, 0})
+}
+
 // channels returns a gate and, if noisy, the channels that model puts after it.
 func (g denseGate) channels(noisy bool) []denseChannel {
 	list := []denseChannel{{[]oracle.Matrix{g.matrix}, g.qubits}}
 	if !noisy {
 		return list
-	}
-	root := func(p float64) complex128 { return complex(math.Sqrt(p), 0) }
-	each := func(kraus ...oracle.Matrix) {
-		for _, q := range g.qubits {
-			list = append(list, denseChannel{kraus, []int{q}})
-		}
-	}
-	damp := func(gamma float64) {
-		each(oracle.Matrix{1, 0, 0, root(1 - gamma)}, oracle.Matrix{0, root(gamma), 0, 0})
 	}
 	i, x, z, y := oracle.Paulis[0], oracle.Paulis[1], oracle.Paulis[2], oracle.Paulis[3]
 
@@ -161,16 +166,16 @@ func (g denseGate) channels(noisy bool) []denseChannel {
 		depolarizing = append(depolarizing, m.Scale(root(p/float64(len(strings)))))
 	}
 	list = append(list, denseChannel{depolarizing, g.qubits})
-	damp(.04)
+	list = append(list, g.damping(.04)...)
 	if len(g.qubits) == 2 {
 		kraus := []oracle.Matrix{oracle.Kron(i, i).Scale(root(.95)), oracle.Kron(x, z).Scale(root(.02)), oracle.Kron(i, y).Scale(root(.03))}
 		list = append(list, denseChannel{kraus, g.qubits})
 	}
 	switch g.name {
 	case "unitary":
-		each(i.Scale(root(.9)), z.Scale(root(.1)))
+		list = append(list, g.onEach(i.Scale(root(.9)), z.Scale(root(.1)))...)
 	case "ry", "cz":
-		damp(1)
+		list = append(list, g.damping(1)...)
 	}
 	return list
 }

@@ -1,0 +1,85 @@
+package cpu
+
+// linked is set in an entry of chain that has a previous position.
+const linked = 1 << 31
+
+// rotate mixes each hit with its partner, which is also a hit if it exists.
+func (s *shard) rotate(st *step) {
+	threshold := 0.0
+	if st.cut {
+		threshold = s.limits.Threshold
+	} else {
+		s.touch(s.hits...)
+	}
+	s.prepareTable()
+	link(s, st)
+	s.suspects = s.suspects[:find(s.suspects, s.chain, linked)]
+	if s.ghostBelow > 0 {
+		for _, k := range s.suspects {
+			s.mates[k] = k
+		}
+	}
+	pair(s, st)
+	if s.tape != nil {
+		s.tape.addPairs(s, st)
+	}
+	flat := s.ghostBelow > 0 && st.isFlat()
+	var parents, dropped int
+	if flat {
+		parents, dropped = s.mixFlat(st)
+	} else {
+		parents, dropped = mix(s, st, threshold)
+	}
+	if s.ghostBelow > 0 && !flat && dropped > 0 {
+		dropped = s.reviveCancelled(st, dropped)
+	}
+	s.parents = s.parents[:parents]
+	born := s.takeHoles(parents)
+	spawn(s, st, born)
+	if flat {
+		s.setFlatChildren(st, born)
+	}
+	if s.tape != nil {
+		s.tape.addRotation(s, st, born)
+	}
+	s.noteProducts(st, born)
+	s.suspects = s.suspects[:0]
+	switch {
+	case !st.cut:
+		s.touch(born...)
+	case s.limits.MaxWeight > 0 && (st.Axis.Weight() > 1 || s.allDirty || len(s.touched) > 0):
+		s.suspects = append(s.suspects, born...) // a rotation of one qubit changes no weight
+	}
+	s.vacate(s.dropped[:dropped])
+	if len(s.suspects) > 0 {
+		s.dropHeavy(s.suspects)
+	}
+}
+
+// quarterTurn is rotate for a Clifford gate that a weight limit has kept from
+// being folded. Each hit turns into its product where it lies, and none merge.
+func (s *shard) quarterTurn(st *step) {
+	turn(s, st)
+	s.noteProducts(st, s.hits)
+	if st.cut && s.limits.MaxWeight > 0 {
+		s.dropHeavy(s.hits)
+	} else {
+		s.touch(s.hits...)
+	}
+}
+
+// maxEpoch keeps the distance between any two entries of the table below linked.
+const maxEpoch = 1 << 30
+
+// prepareTable sizes the lists for the hits, and empties the table by moving on the epoch.
+func (s *shard) prepareTable() {
+	n := len(s.hits)
+	s.epoch += uint32(len(s.chain)) + 1
+	if size := 1 << tableBits(n); size > len(s.table) || s.epoch > maxEpoch {
+		s.table, s.epoch = make([]uint32, max(size, len(s.table))), 1
+	}
+	s.mask = 1<<tableBits(n) - 1
+	s.offsets, s.own, s.incoming = sized(s.offsets, n), sized(s.own, n), sized(s.incoming, n)
+	s.chain, s.suspects = sized(s.chain, n), sized(s.suspects, n)
+	s.parents, s.dropped, s.mates = sized(s.parents, n), sized(s.dropped, n), sized(s.mates, n)
+}
