@@ -62,7 +62,7 @@ func (p *sharedPointer) join() (err error) {
 	if p.window, cards[p.team.Rank()], err = p.team.OpenWindow(nil, false); err != nil {
 		return err
 	}
-	p.window.Connect(cards)
+	p.window.Connect(cards, nil)
 	return nil
 }
 
