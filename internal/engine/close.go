@@ -32,10 +32,13 @@ func (e *Engine) Close(ctx context.Context, meet func(context.Context) error) er
 	e.failures.end(errLeft)
 	e.sender.setIdle(false)
 	e.background.Stop()
-	if err = errors.Join(err, e.links.Close(), e.shared.close(e.comms.embedded)); err != nil {
-		return &fault.OpError{Op: "Close", Peer: -1, Err: err}
+	if err = errors.Join(err, e.links.Close(), e.shared.close(e.comms.embedded)); err == nil {
+		return nil
 	}
-	return nil
+	if e.comms.embedded {
+		return &fault.OpError{Op: "MPI_Finalize", Peer: -1, Err: err}
+	}
+	return &fault.OpError{Op: "Close", Peer: -1, Err: err}
 }
 
 func (e *Engine) depart(ctx context.Context, meet func(context.Context) error) error {

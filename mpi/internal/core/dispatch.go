@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/rankwire/rankwire/internal/engine/callsite"
+	"github.com/rankwire/rankwire/internal/engine/fault"
 	"github.com/rankwire/rankwire/mpi/internal/abi"
 	"github.com/rankwire/rankwire/mpi/internal/symbolize"
 	"github.com/rankwire/rankwire/mpi/internal/table"
@@ -107,7 +108,11 @@ func recovered(c *abi.Call, value any) abi.Word {
 
 // Describe names the call that an error ended, and the program's line.
 func Describe(c *abi.Call, err error) error {
-	return fmt.Errorf("%s%s: %w", c.Function().Name, callsite.At(callsite.Foreign(c.Caller)), err)
+	name := c.Function().Name + callsite.At(callsite.Foreign(c.Caller))
+	if e, is := err.(*fault.OpError); is { //nolint:errorlint // only the outermost name is the engine's for this same call
+		return &fault.OpError{Op: name, Peer: e.Peer, Host: e.Host, Err: e.Err}
+	}
+	return fmt.Errorf("%s: %w", name, err)
 }
 
 // subject returns the communicator, window or file that a call is about, or nil.

@@ -65,7 +65,7 @@ func getAttribute(language abi.Language, o *core.Object, id int, value abi.Addre
 	getAttributeInStyle(o, id, value, flag, styleOf(language))
 }
 
-//mpi:call MPII_Comm_get_attr MPII_Type_get_attr MPII_Win_get_attr
+//mpi:call MPII_Comm_get_attr MPII_Comm_get_attr_fort MPII_Type_get_attr MPII_Win_get_attr
 func getAttributeInStyle(o *core.Object, id int, value abi.Address, flag abi.Out, style int) {
 	if b, found := builtin(o, id); found {
 		flag.SetFlag(true)

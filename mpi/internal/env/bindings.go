@@ -22,7 +22,7 @@ var bindings = []core.Binding{
 		getAttribute(c.Language, core.Tables["Win"].Need(c.Args[0]), c.Int32(1), c.Address(2), c.Out(3))
 		return 0, nil
 	}},
-	{Names: []string{"MPII_Comm_get_attr"}, Run: func(c *abi.Call) (abi.Word, error) {
+	{Names: []string{"MPII_Comm_get_attr", "MPII_Comm_get_attr_fort"}, Run: func(c *abi.Call) (abi.Word, error) {
 		getAttributeInStyle(core.Tables["Comm"].Need(c.Args[0]), c.Int32(1), c.Address(2), c.Out(3), c.Int32(4))
 		return 0, nil
 	}},

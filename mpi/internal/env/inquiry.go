@@ -64,12 +64,18 @@ func queryGPUType(_ int, supported abi.Out) { supported.SetFlag(false) }
 //mpi:anytime MPI_Pcontrol
 func profileControl(int) {}
 
-// environment returns what MPI_INFO_ENV says.
-func environment() core.Hints {
+// invocation returns what is known before MPI_Init.
+func invocation() core.Hints {
 	hints := core.Hints{{Key: "command", Value: os.Args[0]}, {Key: "mpi_memory_alloc_kinds", Value: "mpi,system"}}
 	if len(os.Args) > 1 {
 		hints = hints.With(core.Hint{Key: "argv", Value: strings.Join(os.Args[1:], " ")})
 	}
+	return hints
+}
+
+// environment returns what MPI_INFO_ENV says.
+func environment() core.Hints {
+	hints := invocation()
 	if core.CurrentPhase() == core.Running {
 		hints = hints.With(core.Hint{Key: "maxprocs", Value: strconv.Itoa(core.World.Size)}, core.Hint{Key: "host", Value: core.Rank.Host})
 	}
@@ -78,5 +84,5 @@ func environment() core.Hints {
 
 //mpi:anytime MPI_Info_create_env
 func infoCreateEnv(_ int, _ abi.Address, info core.Ref[*core.Info]) {
-	info.SetNew(&core.Info{Hints: environment()})
+	info.SetNew(&core.Info{Hints: invocation()})
 }

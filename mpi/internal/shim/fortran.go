@@ -32,6 +32,9 @@ func writeFortran(c *strings.Builder) {
 		if slices.Contains(withPointer, name) {
 			fmt.Fprintf(c, "FORTRAN(%s_cptr, %s_CPTR, %s)\n", name, strings.ToUpper(name), entry)
 		}
+		if strings.HasPrefix(name, "mpix_") {
+			fmt.Fprintf(c, "ALIAS(o%s_f, %s)\n", name, entry)
+		}
 		if _, bare, _ := strings.Cut(name, "_"); !inner[bare] {
 			inner[bare] = true
 			fmt.Fprintf(c, "ALIAS(ompi_%s_f, %s)\n", bare, entry)

@@ -127,7 +127,7 @@ func TestPrototypesEqualThePackagedOnes(t *testing.T) {
 		known, code := h.identifiers(t), ""
 		for _, f := range table.Functions() {
 			if known["P"+f.Name] && !f.Opaque {
-				code += shim.Prototype(f, "P") + ";\n"
+				code += "#undef P" + f.Name + "\n" + shim.Prototype(f, "P") + ";\n"
 			}
 		}
 		h.compile(t, code, "-fsyntax-only")

@@ -1,6 +1,6 @@
 // ranks: 2
 // flags: --strict
-// fails: MPI_Recv at report_types.c:10: .*the message has 2 x int32, and the buffer is of float64
+// fails: MPI_Recv at report_types.c:10 with rank 0 .*the message has 2 x int32, and the buffer is of float64
 #include "check.h"
 
 int main(void) {
