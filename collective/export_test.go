@@ -37,9 +37,24 @@ func EachAlgorithm[T any](ctx context.Context, c *Comm, kind string, dst, src []
 	case "Scatter":
 		call.Scatter(&k, c.at, t, to, from, root)
 	}
+	return eachChoice(ctx, c, &k, reset, check)
+}
+
+// EachViewReduction is EachAlgorithm for a ReduceView, or without a root an AllreduceView.
+func EachViewReduction[T any](ctx context.Context, c *Comm, dst, src View[T], op Op, root int, reset func(), check func(name string) error) error {
+	var k engine.Collective
+	if root == NoRank {
+		allreduceView(&k, c, dst, src, op)
+	} else {
+		reduceView(&k, c, dst, src, op, root)
+	}
+	return eachChoice(ctx, c, &k, reset, check)
+}
+
+func eachChoice(ctx context.Context, c *Comm, k *engine.Collective, reset func(), check func(name string) error) error {
 	for _, k.Choice = range schedule.Choices(c.core.Topology(), &k.Problem) {
 		reset()
-		if err := c.core.Do(ctx, &k); err != nil {
+		if err := c.core.Do(ctx, k); err != nil {
 			return err
 		}
 		if err := check(k.Choice.Algorithm.Name); err != nil {

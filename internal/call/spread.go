@@ -11,6 +11,10 @@ import (
 // a layout have one unit. The call's counts cut the packed forms, which is how displacements and a
 // datatype for each rank are expressed. No byte may be in dst twice.
 func Spread(k *engine.Collective, dst, src layout.Region) {
+	if k.Kernel != nil && layout.Same(dst, src) {
+		SpreadAs(k, &dst, &layout.Region{}, schedule.InPlace)
+		return
+	}
 	SpreadAs(k, &dst, &src, schedule.Apart)
 	switch {
 	case !layout.Overlap(dst, src):
@@ -26,4 +30,5 @@ func Spread(k *engine.Collective, dst, src layout.Region) {
 func SpreadAs(k *engine.Collective, dst, src *layout.Region, alias schedule.Alias) {
 	k.Dst, k.Src, k.DstLayout, k.SrcLayout, k.Unit = dst.Memory, src.Memory, dst.Layout, src.Layout, max(dst.Unit, src.Unit)
 	k.DstStart, k.SrcStart, k.Alias = dst.Start(), src.Start(), alias
+	k.Strided = dst.Layout != nil && k.Kernel != nil && dst.Len > engine.StagedBytes
 }

@@ -8,11 +8,15 @@ import (
 )
 
 // A collective is irregular if a buffer is strided, or if its messages have lengths that
-// their receivers do not know. Schedules know of neither.
+// their receivers do not know.
 //
 // The spans of a schedule are ranges of a strided buffer's packed form, and each transfer
-// packs or unpacks its own range. A reduction goes over its data several times, so it works
-// on packed copies instead. So does a call whose source overlaps its destination.
+// packs or unpacks its own range. A large reduction combines such ranges a piece at a time, and its
+// schedule keeps partial results out of a strided destination. A small one works on packed copies
+// instead. So does a call whose source overlaps its destination in any way but being the same.
+
+// StagedBytes is the largest strided buffer that a reduction packs whole.
+const StagedBytes = peekBytes
 
 // Part is a slice of elements without pointers, laid out as Go lays out a slice.
 type Part struct {
@@ -50,6 +54,7 @@ type spread struct {
 	parts     Ragged
 	blocks    [2][]layout.Region // of the source and the destination
 	staged    [2][]byte          // packed copies of the source and the destination
+	pieces    []byte             // room for a piece of each operand of a reduction
 	result    layout.Region      // where a staged destination goes in the end
 }
 
@@ -77,14 +82,20 @@ func (cs *collectives) loadIrregular(r *run, call *Collective) {
 	noteRegion(cs.heat, src)
 	noteRegion(cs.heat, dst)
 	reduces := call.Kernel != nil
-	if reduces && src.Layout != nil || call.PackSrc {
+	if reduces && src.Layout != nil && src.Len <= StagedBytes || call.PackSrc {
 		src = cs.stage(r, schedule.Src, src, true)
 	}
-	if reduces && dst.Layout != nil {
+	switch inPlace := call.Alias == schedule.InPlace; {
+	case call.Strided && inPlace:
+		src = dst
+	case reduces && dst.Layout != nil && !call.Strided:
 		r.result = dst
-		dst = cs.stage(r, schedule.Dst, dst, call.Alias == schedule.InPlace || call.Kind == schedule.Exscan) // which leaves rank 0's alone
+		dst = cs.stage(r, schedule.Dst, dst, inPlace || call.Kind == schedule.Exscan) // which leaves rank 0's alone
 	}
-	r.piecewise = !reduces
+	r.piecewise = !reduces || src.Layout != nil || call.Strided
+	if reduces && r.piecewise {
+		r.pieces = cs.buffers.Get(2 * max(combineBytes/r.elemSize, 1) * r.elemSize)
+	}
 	r.regions = [3]layout.Region{schedule.Src: src, schedule.Dst: dst, schedule.Scratch: layout.Plain(r.buffers[schedule.Scratch])}
 }
 
@@ -136,6 +147,7 @@ func (cs *collectives) unloadIrregular(r *run) {
 	for _, packed := range r.staged {
 		cs.buffers.Put(packed)
 	}
+	cs.buffers.Put(r.pieces)
 	r.irregular, r.spread = false, spread{}
 }
 
@@ -150,7 +162,7 @@ func (r *run) region(s *schedule.Span) layout.Region {
 	return r.regions[s.Buf].Slice(s.Off*r.elemSize, s.Len*r.elemSize)
 }
 
-// irregularStep takes a step that sends, receives or copies, and reports whether it did.
+// irregularStep takes any step but a wait, and reports whether it did.
 func (cs *collectives) irregularStep(r *run, s *schedule.Step, mode atReceive) bool {
 	switch {
 	case s.Op == schedule.Send:
@@ -161,8 +173,10 @@ func (cs *collectives) irregularStep(r *run, s *schedule.Step, mode atReceive) b
 		}
 	case s.Op == schedule.Copy:
 		layout.Copy(r.region(&s.To), r.region(&s.A))
+	case s.Op == schedule.Combine:
+		r.combineRegions(r.region(&s.To), r.region(&s.A), r.region(&s.B))
 	case mode != postReceive:
-		return mode == peekAtReceive && r.ragged == nil && cs.peekRegion(r, s)
+		return mode == peekAtReceive && s.Op == schedule.Recv && r.ragged == nil && cs.peekRegion(r, s)
 	default:
 		o := cs.ops.start(recvOp, r.comm, s.Peer, r.tag)
 		o.parent, o.signature = r, r.hash
@@ -171,6 +185,10 @@ func (cs *collectives) irregularStep(r *run, s *schedule.Step, mode atReceive) b
 			o.buf = o.part.Bytes(o.part.Cap, r.elemSize)
 		} else {
 			o.setRegion(r.region(&s.To))
+		}
+		if s.Op != schedule.Recv {
+			o.hasRare, o.operands = true, r.region(&s.A)
+			o.operand, o.messageLeft = o.operands.Memory, s.Op == schedule.RecvLeft
 		}
 		r.recvs++
 		cs.receiver.post(o)

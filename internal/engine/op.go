@@ -97,7 +97,9 @@ type rare struct {
 	withdrawn bool
 
 	region layout.Region // strided data; buf is then all the memory around it
-	part   *Part         // that a step of a ragged collective sizes to its message
+	// operands is the operand of a reducing receive whose run is piecewise.
+	operands layout.Region
+	part     *Part // that a step of a ragged collective sizes to its message
 	// synchronous says that a send may end only once its receive has matched.
 	synchronous bool
 	// detached says that nobody will reap the op of an access.

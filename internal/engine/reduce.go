@@ -3,7 +3,12 @@ package engine
 import (
 	"fmt"
 	"runtime/debug"
+
+	"github.com/rankwire/rankwire/internal/layout"
 )
+
+// combineBytes is how much of a strided operand is packed at a time, to stay in the nearest cache.
+const combineBytes = 8 << 10
 
 // partialElement is the start of an element that the end of a piece has cut.
 type partialElement struct {
@@ -35,11 +40,51 @@ func (o *op) reducePiece(at int, piece []byte) {
 }
 
 func (o *op) reduceElements(at int, piece []byte) {
+	if o.parent.piecewise {
+		o.reduceRegions(at, piece)
+		return
+	}
 	a, b := o.operand[at:][:len(piece)], piece
 	if o.messageLeft {
 		a, b = b, a
 	}
 	o.parent.combine(o.buf[at:][:len(piece)], a, b)
+}
+
+func (o *op) reduceRegions(at int, piece []byte) {
+	to := layout.Plain(o.buf)
+	if o.strided() {
+		to = o.region
+	}
+	a, b := o.operands.Slice(at, len(piece)), layout.Plain(piece)
+	if o.messageLeft {
+		a, b = b, a
+	}
+	o.parent.combineRegions(to.Slice(at, len(piece)), a, b)
+}
+
+// combineRegions is combine for data that may be strided.
+func (r *run) combineRegions(dst, a, b layout.Region) {
+	half := len(r.pieces) / 2
+	for at := 0; at < dst.Len && r.fault == nil; at += half {
+		n := min(half, dst.Len-at)
+		first, second := r.pieces[:n], r.pieces[half:][:n]
+		if dst.Layout == nil {
+			r.combine(dst.Memory[at:][:n], packed(&a, at, first), packed(&b, at, second))
+		} else {
+			r.combine(second, packed(&a, at, first), packed(&b, at, second))
+			dst.Unpack(at, second)
+		}
+	}
+}
+
+// packed returns as many bytes of a region as some room has, and uses that only if they are strided.
+func packed(data *layout.Region, at int, room []byte) []byte {
+	if data.Layout == nil {
+		return data.Memory[at:][:len(room)]
+	}
+	data.Pack(room, at)
+	return room
 }
 
 func (r *run) combine(dst, a, b []byte) {

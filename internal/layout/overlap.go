@@ -75,6 +75,11 @@ type comparison struct {
 	overlap bool
 }
 
+// Same reports whether two regions are known to be the same bytes in the same order.
+func Same(a, b Region) bool {
+	return a.Layout == b.Layout && a.Unit == b.Unit && a.at == b.at && a.Len == b.Len && memory.Address(a.Memory) == memory.Address(b.Memory)
+}
+
 // Overlap reports whether two regions may share a byte. It is exact for two whole layouts
 // over one array, such as a halo and a face, and a's layout remembers that answer.
 func Overlap(a, b Region) bool {

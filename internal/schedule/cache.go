@@ -57,7 +57,7 @@ func (c *Cache) rebuild(slot **Plan, p *Problem) {
 func (p *Plan) solves(q *Problem) bool {
 	k := &p.problem
 	// Field by field: a wide load of narrow stores just made would stall.
-	if k.Count != q.Count || k.Kind != q.Kind || k.Root != q.Root || k.Alias != q.Alias || k.ElemSize != q.ElemSize || k.Ordered != q.Ordered {
+	if k.Count != q.Count || k.Kind != q.Kind || k.Root != q.Root || k.Alias != q.Alias || k.ElemSize != q.ElemSize || k.Ordered != q.Ordered || k.Strided != q.Strided {
 		return false
 	}
 	return !q.Kind.Varies() || slices.Equal(k.DstCounts, q.DstCounts) && slices.Equal(k.SrcCounts, q.SrcCounts) &&

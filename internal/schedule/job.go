@@ -30,7 +30,7 @@ func (j *job) place(p *Problem) {
 		own = p.SrcCounts[j.me]
 	}
 	j.dst, j.src = Span{Dst, 0, own}, Span{Src, 0, own}
-	inPlace := p.Alias == InPlace
+	inPlace := j.Alias == InPlace
 	switch p.Kind {
 	case Alltoall, Alltoallv:
 		j.dst.Len, j.src.Len = j.cut.total, j.srcCut.total
@@ -52,7 +52,7 @@ func (j *job) place(p *Problem) {
 			j.src = j.dst
 		}
 	}
-	if p.Alias != Apart && !inPlace {
+	if j.Alias != Apart && !inPlace {
 		kept := j.s.scratch(j.src.Len)
 		j.s.copy(kept, j.src)
 		j.src = kept

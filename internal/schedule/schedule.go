@@ -95,6 +95,9 @@ type Shape struct {
 	Kind     Kind
 	Alias    Alias
 	Ordered  bool // the operator is not commutative
+	// Strided says that this rank's destination is costly to go over. It never changes the
+	// messages. Only a call whose result is as long as its source can be both that and in place.
+	Strided bool
 }
 
 // Problem is a call as one rank sees it.
@@ -132,6 +135,9 @@ func (s *Schedule) Build(t *Topology, p *Problem) { s.BuildWith(t, p, Choose(t, 
 func (s *Schedule) BuildWith(t *Topology, p *Problem, c Choice) {
 	s.Steps, s.Scratch = s.Steps[:0], 0
 	j := job{s: s, top: t, team: t.all, Shape: p.Shape, radix: c.Radix}
+	if p.Strided && p.Alias == InPlace {
+		j.Alias = Apart
+	}
 	switch p.Kind {
 	case Bridged:
 		bridged(j, p.Bridge, p.SrcCounts)
@@ -143,6 +149,9 @@ func (s *Schedule) BuildWith(t *Topology, p *Problem, c Choice) {
 		c.Algorithm.build(j)
 	}
 	s.wait()
+	if p.Strided {
+		s.spareDestination(p.Alias == InPlace)
+	}
 }
 
 func (s *Schedule) add(op Op, peer int, to, a Span) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -264,8 +265,14 @@ func (sc *scenario) check(c Choice, random *rand.Rand) (failure error) {
 		for i := range a.buffers[Src] {
 			a.buffers[Src][i] = symbol{index: i, ranks: 1 << me, shape: uint64(me) + 2}
 		}
+		elementwise := slices.Contains([]Kind{Reduce, Allreduce, Scan, Exscan}, sc.Kind)
+		scatters := sc.Kind == ReduceScatter || sc.Kind == ReduceScatterv
+		p.Strided = (elementwise || scatters && p.Alias != InPlace) && random.IntN(2) == 0
 		var s Schedule
 		s.BuildWith(NewTopology(me, sc.nodes, memoryLink, networkLink), &p, c)
+		if p.Strided {
+			wantOnePass(s.Steps, len(want))
+		}
 		a.steps, a.buffers[Scratch] = s.Steps, make([]symbol, s.Scratch)
 		actors[me], wants[me] = a, want
 	}
@@ -285,6 +292,22 @@ func (sc *scenario) check(c Choice, random *rand.Rand) (failure error) {
 		}
 	}
 	return nil
+}
+
+// wantOnePass panics if steps read a destination, or write an element of it twice.
+func wantOnePass(steps []Step, length int) {
+	written := make([]bool, length)
+	for _, s := range steps {
+		if s.A.Buf == Dst && s.A.Len > 0 || s.B.Buf == Dst && s.B.Len > 0 {
+			panic(fmt.Sprintf("%+v reads a strided destination", s))
+		}
+		for i := s.To.Off; s.To.Buf == Dst && i < s.To.Off+s.To.Len; i++ {
+			if written[i] {
+				panic(fmt.Sprintf("%+v writes element %d again", s, i))
+			}
+			written[i] = true
+		}
+	}
 }
 
 func TestEveryAlgorithmSymbolically(t *testing.T) {

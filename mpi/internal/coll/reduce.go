@@ -96,11 +96,18 @@ func exscan(send, recv abi.Address, count int, t core.Handle[*core.Datatype], op
 	wantIntra(c)
 	var r reduction
 	r.use(op, t, count)
-	if c.Rank == 0 && !send.Is(abi.InPlace) {
-		recv = send // it gets no result, and may have no buffer for one
-	}
 	var k engine.Collective
-	r.elementwise(&k, schedule.Exscan, send, recv, count, c)
+	if c.Rank > 0 {
+		r.elementwise(&k, schedule.Exscan, send, recv, count, c)
+		return r.run(&k, exscanNames, count, c, form)
+	}
+	// The first rank gets no result, and may have no buffer for one.
+	if send.Is(abi.InPlace) {
+		send = recv
+	}
+	src := r.region(send, count)
+	call.Elementwise(&k, schedule.Exscan, r.element, r.length(count), r.length(count), r.apply)
+	spread(&k, &layout.Region{}, &src, false)
 	return r.run(&k, exscanNames, count, c, form)
 }
 
