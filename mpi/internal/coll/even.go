@@ -140,16 +140,29 @@ func allgather(send, recv core.RawBuffer, c *core.Comm, form core.Form) error {
 		return alltoallBlocks(allgatherNames, sameBlock(send), evenBlocks(recv), c, form)
 	}
 	block := recv.Check()
-	dst, src := times(block, c.Size), layout.Region{}
-	if !send.InPlace() {
-		src = send.Check().Region()
-		wantEqual(src.Len, block.Bytes())
-	}
+	dst := times(block, c.Size)
 	var k engine.Collective
 	call.Allgather(&k, c.Place, datatype.Bytes, length(dst.Len), length(block.Bytes()))
-	spread(&k, &dst, &src, send.InPlace())
+	spreadGathered(&k, &dst, send, c.Rank*block.Bytes(), form)
 	k.Signature.Given = given(block.Count, block.Type)
 	return run(&k, allgatherNames, c, form)
+}
+
+// spreadGathered gives an allgather its memory. The rank's own block starts at some byte of dst. As in other
+// libraries the source may be shorter than that, like a name in a table of names.
+func spreadGathered(k *engine.Collective, dst *layout.Region, send core.RawBuffer, at int, form core.Form) {
+	if send.InPlace() {
+		spread(k, dst, &layout.Region{}, true)
+		return
+	}
+	src := send.Check().Region()
+	if src.Len < k.Count && form.Mode != abi.Persistent && lenient() {
+		layout.Copy(dst.Slice(at, src.Len), src)
+		spread(k, dst, &layout.Region{}, true)
+		return
+	}
+	wantEqual(src.Len, k.Count)
+	spread(k, dst, &src, false)
 }
 
 //mpi:call MPI_Alltoall MPI_Ialltoall MPI_Alltoall_init MPIX_Alltoall_init

@@ -44,17 +44,24 @@ func (r *reduction) region(address abi.Address, count int) layout.Region {
 func (r *reduction) run(k *engine.Collective, name *names, count int, c *core.Comm, form core.Form) error {
 	s := &k.Signature
 	s.Count, s.Type, s.Given = count*r.t.Size(), datatype.Bytes, given(count, r.t)
-	if s.Count > 0 && r.op.Function == nil {
-		s.Type = arithmeticOf(r.element)
+	if r.op.Function == nil {
+		if s.Count > 0 {
+			s.Type = r.arithmetic()
+		}
+		return run(k, name, c, form)
+	}
+	if !form.Blocking() {
+		core.ExpectBackgroundCalls()
 	}
 	return run(k, name, c, form, &r.op.Object, &r.t.Object)
 }
 
-// arithmeticOf is what the ranks of a predefined reduction must agree on. Programs mix signed and
+// arithmetic is what the ranks of a predefined reduction must agree on. Programs mix signed and
 // unsigned integers, and complex numbers with pairs of real ones, and get what they mean.
-func arithmeticOf(element datatype.Type) datatype.Type {
-	if !element.Plain() {
-		return element
+func (r *reduction) arithmetic() datatype.Type {
+	element := r.element
+	if !element.Plain() { // such as MPI_2INT, which is also MPI_2INTEGER
+		return datatype.Type(r.t.Basic().Signature(1))
 	}
 	switch element.Scalar() {
 	case reduce.Complex64:

@@ -35,10 +35,17 @@ func run(k *engine.Collective, name *names, c *core.Comm, form core.Form, held .
 	case abi.Blocking:
 		return c.Engine.Do(core.Forever, k)
 	case abi.Immediate:
-		w := core.Work{First: c.Engine.Start(k)}
-		return form.Run(&c.Object, func() (core.Work, error) { return w, nil }, held...)
+		return hand(core.Work{First: c.Engine.Start(k)}, c, form, held)
 	}
 	return persist(keep(k), c, form, held)
+}
+
+func hand(w core.Work, c *core.Comm, form core.Form, held []*core.Object) error {
+	if len(held) == 0 {
+		return form.Hand(&c.Object, w)
+	}
+	started := w // only this path allocates
+	return form.Run(&c.Object, func() (core.Work, error) { return started, nil }, held...)
 }
 
 // persist makes a persistent request. Ranks may start theirs in different orders, so each has a

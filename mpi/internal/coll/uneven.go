@@ -64,14 +64,13 @@ func allgatherv(send core.RawBuffer, recv abi.Address, counts, displacements abi
 	if !in.asRow(all, c.Size) {
 		in.asOneRegion(all, c.Size)
 	}
-	var src layout.Region
-	if !send.InPlace() {
-		src = send.Check().Region()
-		wantEqual(src.Len, in.counts[c.Rank])
+	before := 0
+	for _, size := range in.counts[:c.Rank] {
+		before += size
 	}
 	var k engine.Collective
 	call.Allgatherv(&k, c.Place, datatype.Bytes, length(in.total), in.counts, length(in.counts[c.Rank]))
-	spread(&k, &in.whole, &src, send.InPlace())
+	spreadGathered(&k, &in.whole, send, before, form)
 	k.Signature.Given = all.given()
 	return run(&k, allgathervNames, c, form)
 }

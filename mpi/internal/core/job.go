@@ -93,7 +93,7 @@ func Fail(err error) { exit(err, 1) }
 // Abort is Fail for the whole job, with an exit code.
 func Abort(code int, cause error) {
 	abi.C.Flush()
-	if phase == Running {
+	if canReachEngine() {
 		cause = Rank.Abort(code, cause)
 	}
 	exit(cause, code)
@@ -101,13 +101,16 @@ func Abort(code int, cause error) {
 
 func exit(err error, code int) {
 	abi.C.Flush()
-	if phase == Running {
+	if canReachEngine() {
 		outcome <- err
 		select {} // until Main exits
 	}
 	fmt.Fprintln(os.Stderr, "rankwire:", err)
 	os.Exit(code)
 }
+
+// canReachEngine reports whether a failing rank can tell the others itself. If not, the launcher does.
+func canReachEngine() bool { return phase == Running && inOperator.Load() == 0 }
 
 // crashCode is the exit code of a Go program that panics.
 const crashCode = 2

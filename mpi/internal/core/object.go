@@ -64,6 +64,14 @@ func (o *Object) destroy() {
 // threaded says that the program's threads may make calls at the same time.
 var threaded bool
 
+// ExpectBackgroundCalls says that a function of the program may from now on run beside its threads, and
+// make calls there.
+func ExpectBackgroundCalls() {
+	if !threaded {
+		threaded = true
+	}
+}
+
 // Mutex guards what only the program's threads touch. It costs nothing below MPI_THREAD_MULTIPLE.
 type Mutex struct{ mu sync.Mutex }
 

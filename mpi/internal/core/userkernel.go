@@ -3,6 +3,7 @@ package core
 import (
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rankwire/rankwire/internal/memory"
 	"github.com/rankwire/rankwire/internal/reduce"
@@ -21,6 +22,10 @@ const (
 
 // stagings has room for operands.
 var stagings = sync.Pool{New: func() any { return new([]byte) }}
+
+// inOperator counts the calls of the program's operators that have not returned. The engine makes them
+// with its lock held.
+var inOperator atomic.Int32
 
 // userKernel applies the program's function to the packed form of a datatype.
 type userKernel struct {
@@ -61,7 +66,9 @@ func (k *userKernel) apply(dst, a, b []byte) {
 
 // call passes items whose memory starts at some offset from their base.
 func (k *userKernel) call(in, inout []byte, offset, count int) {
+	inOperator.Add(1)
 	k.function(abi.AddressOf(&in[0])-abi.Address(offset), abi.AddressOf(&inout[0])-abi.Address(offset), count, k.t)
+	inOperator.Add(-1)
 	runtime.KeepAlive(in)
 	runtime.KeepAlive(inout)
 }

@@ -10,6 +10,9 @@ static void types_that_ranks_mix(void) {
   double z[2] = {1, 2};
   MPI_Allreduce(MPI_IN_PLACE, z, rank ? 2 : 1, rank ? MPI_DOUBLE : MPI_C_DOUBLE_COMPLEX, MPI_SUM, MPI_COMM_WORLD);
   CHECK(z[0] == size && z[1] == 2 * size);
+  int least[2] = {-rank, rank};
+  MPI_Allreduce(MPI_IN_PLACE, least, 1, rank ? MPI_2INT : MPI_2INTEGER, MPI_MINLOC, MPI_COMM_WORLD);
+  CHECK(least[1] == size - 1);
   MPI_Allreduce(NULL, NULL, 0, rank ? MPI_INT : MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
   MPI_Bcast(NULL, 0, rank ? MPI_INT : MPI_DATATYPE_NULL, 0, MPI_COMM_WORLD);
 }
@@ -19,6 +22,9 @@ static void counts_that_are_room(void) {
   for (int i = 0; i < size; i++) all[i] = 10 + i, counts[i] = 1, displacements[i] = i;
   MPI_Scatterv(all, counts, displacements, MPI_INT, room, 3, MPI_INT, 0, MPI_COMM_WORLD);
   CHECK(room[0] == 10 + rank && room[1] == GAP);
+  char names[MOST][8] = {""};
+  MPI_Allgather(&"abcd"[rank], 5 - rank, MPI_CHAR, names, 8, MPI_CHAR, MPI_COMM_WORLD);
+  for (int i = 0; i < size; i++) CHECK(strcmp(names[i], &"abcd"[i]) == 0);
 }
 
 static void absolute_addresses(void) {
