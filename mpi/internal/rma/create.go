@@ -22,8 +22,8 @@ var (
 	allocateLabel = mismatch.NewLabel("MPI_Win_allocate")
 )
 
-// memory is what a window knows of its memory, beyond what the engine does.
-type memory struct {
+// storage is what a window knows of its memory, beyond what the engine does.
+type storage struct {
 	base abi.Address
 	size int
 	// owned is the block that the window has taken from the pool, or zero.
@@ -32,18 +32,18 @@ type memory struct {
 	attachments
 }
 
-func (m *memory) release() {
-	if m.shares != nil {
-		m.shares.Close()
+func (s *storage) release() {
+	if s.shares != nil {
+		s.shares.Close()
 	}
-	if m.owned != 0 {
-		buffers.give(m.owned)
+	if s.owned != 0 {
+		buffers.give(s.owned)
 	}
 	buffers.retry()
 }
 
 // take allocates the window's own block, and zeroes it.
-func (m *memory) take(size int, info *core.Info) ([]byte, error) {
+func (s *storage) take(size int, info *core.Info) ([]byte, error) {
 	if size == 0 {
 		return nil, nil
 	}
@@ -54,11 +54,11 @@ func (m *memory) take(size int, info *core.Info) ([]byte, error) {
 	if size <= largestSlot { // a larger one has new pages
 		clear(block)
 	}
-	m.owned = addressOf(block)
+	s.owned = addressOf(block)
 	return block, nil
 }
 
-func (m *memory) use(part []byte) { m.base, m.size = addressOf(part), len(part) }
+func (s *storage) use(part []byte) { s.base, s.size = addressOf(part), len(part) }
 
 func checkSize(size int) {
 	if size < 0 {
@@ -83,7 +83,7 @@ func begin(size, unit int, c *core.Comm, name *mismatch.Label) (*engine.Comm, er
 func (w *Win) open(own *engine.Comm, x call.Exposure, info *core.Info, handle core.Ref[*Win]) (err error) {
 	x.Type = datatype.Bytes
 	if w.engine, err = call.OpenWindow(core.Forever, own, x); err != nil {
-		w.memory.release()
+		w.storage.release()
 		return cmp.Or(x.Err, err)
 	}
 	w.targets, w.hints = make([]target, len(own.Members())), promises
@@ -104,7 +104,7 @@ func create(base abi.Address, size, unit int, info *core.Info, c *core.Comm, han
 	if err != nil {
 		return err
 	}
-	w := &Win{flavor: createFlavor, memory: memory{base: base, size: size}}
+	w := &Win{flavor: createFlavor, storage: storage{base: base, size: size}}
 	return w.open(own, call.Exposure{Name: createLabel, Data: base.Bytes(size), Unit: unit}, info, handle)
 }
 

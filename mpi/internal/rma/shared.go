@@ -66,31 +66,31 @@ func checkOneHost(members []int) {
 
 // share is collective, and maps every rank's part. Contiguous parts lie in one block of rank 0. Any
 // others are in blocks of their own ranks, and so near their cores.
-func (m *memory) share(own *engine.Comm, at call.Place, size int, info *core.Info) error {
+func (s *storage) share(own *engine.Comm, at call.Place, size int, info *core.Info) error {
 	hint, _ := info.Pairs().Get(noncontigKey)
 	wishes, err := gatherWishes(own, at, wish{size, hint == "true"})
 	if err != nil {
 		return err
 	}
-	m.noncontiguous = !slices.ContainsFunc(wishes, func(w wish) bool { return !w.noncontiguous })
-	if !m.noncontiguous {
+	s.noncontiguous = !slices.ContainsFunc(wishes, func(w wish) bool { return !w.noncontiguous })
+	if !s.noncontiguous {
 		size = 0
 		if at.Rank == 0 {
 			size = total(wishes)
 		}
 	}
-	block, shortage := m.take(size, info)
-	if m.shares, err = call.Share(core.Forever, core.Endpoint.Engine, own, sharedLabel, datatype.Bytes, block); err != nil || shortage != nil {
+	block, shortage := s.take(size, info)
+	if s.shares, err = call.Share(core.Forever, core.Endpoint.Engine, own, sharedLabel, datatype.Bytes, block); err != nil || shortage != nil {
 		return cmp.Or(shortage, err)
 	}
-	if err := m.shares.Complete(); err != nil {
+	if err := s.shares.Complete(); err != nil {
 		return abi.Errorf(errShared, "%w", err)
 	}
-	if m.noncontiguous {
-		m.parts = m.shares.Views
+	if s.noncontiguous {
+		s.parts = s.shares.Views
 		return nil
 	}
-	return m.divide(m.shares.Views[0], wishes)
+	return s.divide(s.shares.Views[0], wishes)
 }
 
 func gatherWishes(own *engine.Comm, at call.Place, mine wish) ([]wish, error) {
@@ -109,12 +109,12 @@ func total(wishes []wish) (size int) {
 	return size
 }
 
-func (m *memory) divide(block []byte, wishes []wish) error {
+func (s *storage) divide(block []byte, wishes []wish) error {
 	if len(block) < total(wishes) {
 		return abi.Errorf(errNoMem, "rank 0 could not allocate the %d bytes of all ranks", total(wishes))
 	}
 	for _, w := range wishes {
-		m.parts, block = append(m.parts, block[:w.size]), block[w.size:]
+		s.parts, block = append(s.parts, block[:w.size]), block[w.size:]
 	}
 	return nil
 }

@@ -21,7 +21,7 @@ type Win struct {
 	core.Object
 	engine *engine.Window
 	epochs
-	memory
+	storage
 
 	flavor *abi.Constant
 	hints  core.Hints
@@ -80,7 +80,7 @@ func free(handle core.Ref[*Win]) error {
 		return err
 	}
 	err := w.Own(classified(call.FreeWindow(core.Forever, w.engine)))
-	w.memory.release()
+	w.storage.release()
 	w.freed = true
 	handle.SetNull()
 	w.Release()

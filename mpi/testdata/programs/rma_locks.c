@@ -11,7 +11,7 @@ static void absent_target(window *w) {
   volatile int *part = w->base;
   int one = 1;
   if (rank == 0) {
-    while (part[0] < size - 1) usleep(100);
+    while (part[0] < size - 1) continue;
   } else {
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, w->win);
     MPI_Accumulate(&one, 1, MPI_INT, 0, at(w, 0, 0), 1, MPI_INT, MPI_SUM, w->win);
