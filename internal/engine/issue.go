@@ -29,9 +29,13 @@ type Transfer struct {
 // bytes is how much of the target's part the transfer covers.
 func (t *Transfer) bytes() int { return max(t.Dst.Len, t.Src.Len) }
 
-// plain reports whether Do could make the access.
+// plain reports whether the transfer can start as Do's would. A huge GetAccumulate does not, because
+// the copies of all its steps would then be made at once.
 func (t *Transfer) plain() bool {
-	return t.Layout == nil && t.Dst.Layout == nil && t.Src.Layout == nil && (t.Src.Len == 0 || t.Src.Len >= t.Dst.Len)
+	if t.Action == window.GetAccumulate && (t.Dst.Len > unflushedLimit || t.Src.Len > 0 && t.Src.Len < t.Dst.Len) {
+		return false
+	}
+	return t.Layout == nil && t.Dst.Layout == nil && t.Src.Layout == nil
 }
 
 // Issue starts a transfer, whose buffers are in use until a flush of its target.
@@ -53,12 +57,18 @@ func (w *Window) IssueRequest(ctx context.Context, t *Transfer) Request {
 	return w.comm.handOut(o, err, accessLabels[t.Action].Text, began, t.Rank, t.bytes())
 }
 
+// issuesPerPoll keeps the links moving through a long series of transfers.
+const issuesPerPoll = 128
+
 // concludeIssue leaves what a transport holds back for the flush, which sends it all at once.
 func (w *Window) concludeIssue(t *Transfer, began time.Duration) {
 	e := w.comm.engine
 	if w.parts[t.Rank].mapped {
 		w.conclude(&t.Access, began, t.bytes())
 		return
+	}
+	if e.observer.stats.Calls%issuesPerPoll == 0 {
+		e.waiters.CatchUp(64)
 	}
 	if began != 0 {
 		e.observer.callEnded(accessLabels[t.Action].Text, began, t.Rank, t.bytes())

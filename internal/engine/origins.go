@@ -178,11 +178,14 @@ func (og *origins) submit(w *Window, rank int, step *frame.Access, o *op) {
 		if !p.listed {
 			p.listed, w.touched = true, append(w.touched, rank)
 		}
-		p.unflushed += stepOverhead + len(step.Runs) + len(step.Operand)
+		p.unflushed += stepOverhead + len(step.Runs)
+		if step.Action != window.Get { // which is answered in place
+			p.unflushed += step.Bytes
+		}
 	}
 	if p.mapped || isLock && p.HasControl() {
 		og.targets.submitOwn(w, p, step)
-	} else if rest := og.peers.get(w.comm.members[rank]).Post(step.Frame()); rest != nil && !step.Action.Answered() && o != nil {
+	} else if rest := og.peers.get(w.comm.members[rank]).Post(step.Frame()); rest != nil && step.Borrows() {
 		rest.Owner, sent = o, false
 	}
 	if sent && o != nil && !step.Action.Answered() {

@@ -47,8 +47,7 @@ const (
 // bytesShift.
 const MaxElement = 64 << 10
 
-// Frame encodes an access. The frame of an answered or a spread step has a copy of the
-// operand, and any other refers to it.
+// Frame encodes an access. The frame has a copy of the operand, unless Borrows says otherwise.
 func (a *Access) Frame() (f Frame) {
 	tag := int(a.Action) | int(a.Op)<<8 | int(a.Scalar)<<16
 	m := Message{Comm: a.Comm, Envelope: match.Envelope{Source: a.Origin, Tag: tag}, Signature: uint64(a.Offset)}
@@ -57,7 +56,11 @@ func (a *Access) Frame() (f Frame) {
 	}
 	if !a.Action.Answered() {
 		m.Fill(&f.Header, KindAccess, len(a.Operand))
-		f.Payload = a.Operand
+		if a.Borrows() {
+			f.Payload = a.Operand
+		} else {
+			copy(f.Words[:], a.Operand)
+		}
 		return f
 	}
 	n := answerBytes + len(a.Operand)
@@ -74,6 +77,11 @@ func (a *Access) Frame() (f Frame) {
 		f.Payload = append(append(make([]byte, 0, n), f.Words[:answerBytes]...), a.Operand...)
 	}
 	return f
+}
+
+// Borrows reports whether the access's frame refers to its operand.
+func (a *Access) Borrows() bool {
+	return !a.Action.Answered() && len(a.Runs) == 0 && len(a.Operand) > len(Frame{}.Words)
 }
 
 func (a *Access) spreadFrame(m Message) (f Frame) {

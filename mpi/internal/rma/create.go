@@ -2,6 +2,7 @@ package rma
 
 import (
 	"cmp"
+	"runtime"
 
 	"github.com/rankwire/rankwire/internal/call"
 	"github.com/rankwire/rankwire/internal/engine"
@@ -108,7 +109,8 @@ func create(base abi.Address, size, unit int, info *core.Info, c *core.Comm, han
 	return w.open(own, call.Exposure{Name: createLabel, Data: base.Bytes(size), Unit: unit}, info, handle)
 }
 
-// checkMemory refuses what cannot be some bytes of the program.
+// checkMemory refuses what cannot be some bytes of the program. It reads the first, so that a GPU's
+// memory is reported at this call, and not met later by the access of another rank.
 func checkMemory(base abi.Address, size int) {
 	switch {
 	case int(base) < firstAddress:
@@ -116,6 +118,7 @@ func checkMemory(base abi.Address, size int) {
 	case size > lastAddress-int(base):
 		abi.Refuse(errSize, "%d bytes at the address %#x are more than any memory", size, base)
 	}
+	runtime.KeepAlive(base.Bytes(1)[0])
 }
 
 func checkResult(pointer abi.Address) {
