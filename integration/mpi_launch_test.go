@@ -119,9 +119,9 @@ func TestMPINeverRunsAsWorldsOfOne(t *testing.T) {
 func TestMPIIsBuiltOnceWhileOthersWait(t *testing.T) {
 	t.Parallel()
 	hello, tools := compile(t, "hello", "mpicc.mpich @"), t.TempDir()
-	writeFile(t, tools+"/go", fmt.Sprintf("#!/bin/sh\necho built >> %s/log; sleep 3; ln -s %s/* \"$3\"\n", tools, mpiDir()))
+	writeFile(t, tools+"/go", fmt.Sprintf("#!/bin/sh\necho built >> %s/log; sleep 8; ln -s %s/* \"$3\"\n", tools, mpiDir()))
 	// Rank 0 has a library of its own, and joins at once.
-	job := fmt.Sprintf("XDG_CACHE_HOME=%s PATH=%[1]s:/usr/bin:/bin run --join-timeout 2 --stall-warning 2 -n 1 env -u LD_AUDIT LD_LIBRARY_PATH=%s %s : -n 2 %[3]s", tools, mpiDir(), hello)
+	job := fmt.Sprintf("XDG_CACHE_HOME=%s PATH=%[1]s:/usr/bin:/bin run --join-timeout 6 --stall-warning 6 -n 1 env -u LD_AUDIT LD_LIBRARY_PATH=%s %s : -n 2 %[3]s", tools, mpiDir(), hello)
 	for _, p := range []*process{startJob(t, job), startJob(t, job)} {
 		p.exits(0, "^(rankwire: building the MPI library.*\n)?$").prints("0 of 3", "1 of 3", "2 of 3")
 	}
