@@ -25,10 +25,10 @@ func fileFor(name string) string {
 // try several to learn which MPI there is.
 func replacement(name, cwd string) string {
 	base := filepath.Base(name)
-	switch {
-	case base == coreFile:
+	switch base {
+	case coreFile:
 		return coreFile
-	case base == name:
+	case name:
 		return fileFor(name)
 	}
 	path := within(cwd, name)
