@@ -28,7 +28,11 @@ func Spread(k *engine.Collective, dst, src layout.Region) {
 // SpreadAs is Spread for a caller that knows how the regions share memory. In place, the one that is a
 // block of the other, or else the source, is unused.
 func SpreadAs(k *engine.Collective, dst, src *layout.Region, alias schedule.Alias) {
-	k.Dst, k.Src, k.DstLayout, k.SrcLayout, k.Unit = dst.Memory, src.Memory, dst.Layout, src.Layout, max(dst.Unit, src.Unit)
-	k.DstStart, k.SrcStart, k.Alias = dst.Start(), src.Start(), alias
+	k.Dst, k.Src, k.Alias = dst.Memory, src.Memory, alias
+	if dst.Layout == nil && src.Layout == nil {
+		return
+	}
+	k.DstLayout, k.SrcLayout, k.Unit = dst.Layout, src.Layout, max(dst.Unit, src.Unit)
+	k.DstStart, k.SrcStart = dst.Start(), src.Start()
 	k.Strided = dst.Layout != nil && k.Kernel != nil && dst.Len > engine.StagedBytes
 }

@@ -1,7 +1,6 @@
 package coll
 
 import (
-	"math/bits"
 	"slices"
 
 	"github.com/rankwire/rankwire/internal/layout"
@@ -56,11 +55,11 @@ func (b *blocks) displacement(i int) int {
 	return b.displacements.At(i)
 }
 
-// region checks a block, and returns its memory. Nothing else about an empty block is looked at.
-func (b *blocks) region(i int) layout.Region {
+// locate checks a block, and sets an empty region to its memory. Nothing else about an empty block is looked at.
+func (b *blocks) locate(region *layout.Region, i int) {
 	count := b.count(i)
 	if count == 0 {
-		return layout.Region{}
+		return
 	}
 	var t *core.Datatype
 	offset := b.displacement(i)
@@ -73,34 +72,7 @@ func (b *blocks) region(i int) layout.Region {
 	if b.InPlace() { // a displacement would hide it from the check
 		offset = 0
 	}
-	return core.NewBuffer(b.Address+abi.Address(offset), count, t).Region()
-}
-
-// row returns the memory of n blocks, and appends their sizes, if their datatype is dense and each
-// starts where the one before ends. It refuses nothing that region would not.
-func (b *blocks) row(sizes []int, n int) (_ []int, whole layout.Region, ok bool) {
-	if n == 0 {
-		return sizes, whole, true
-	}
-	t := core.Datatypes.Lookup(b.Type)
-	if b.arrangement == typed || t == nil || !t.Dense() || b.InPlace() {
-		return sizes, whole, false
-	}
-	first, total := 0, 0
-	for i := range n {
-		count := b.count(i)
-		if count > 0 && total == 0 {
-			first = b.displacement(i)
-		}
-		if count < 0 || count > 0 && b.displacement(i) != first+total || bits.Len(uint(total)) > 62 {
-			return sizes, whole, false
-		}
-		sizes, total = append(sizes, count*t.Size()), total+count
-	}
-	if total > 0 {
-		whole = core.NewBuffer(b.Address+abi.Address(first*t.Size()), total, t).Region()
-	}
-	return sizes, whole, true
+	core.NewBuffer(b.Address+abi.Address(offset), count, t).Locate(region)
 }
 
 // cut is a buffer's blocks for the engine: as the sizes of a row, or else as a region each. Its lists
@@ -112,11 +84,34 @@ type cut struct {
 	regions []layout.Region
 }
 
-// asRow takes n blocks that are in a row, and reports whether they are.
-func (c *cut) asRow(b *blocks, n int) (ok bool) {
-	c.counts, c.whole, ok = b.row(c.counts[:0], n)
+// asRow takes n blocks if their datatype is dense and each starts where the one before ends, and
+// reports whether it did.
+func (c *cut) asRow(b *blocks, n int) bool {
+	c.counts, c.total, c.whole = c.counts[:0], 0, layout.Region{}
+	if n == 0 {
+		return true
+	}
+	t := core.Datatypes.Lookup(b.Type)
+	if b.arrangement == typed || t == nil || !t.Dense() || b.InPlace() {
+		return false
+	}
+	first, items := 0, 0
+	for i := range n {
+		count := b.count(i)
+		if count > 0 && items == 0 {
+			first = b.displacement(i)
+		}
+		if count < 0 || items+count < 0 || count > 0 && b.displacement(i) != first+items {
+			return false
+		}
+		c.counts = append(c.counts, count*t.Size())
+		items += count
+	}
+	if items > 0 {
+		core.NewBuffer(b.Address+abi.Address(first*t.Size()), items, t).Locate(&c.whole)
+	}
 	c.total = c.whole.Len
-	return ok
+	return true
 }
 
 // asRegions takes n blocks. Where there are peers, it leaves out the blocks of absent ones.
@@ -125,7 +120,7 @@ func (c *cut) asRegions(b *blocks, n int, peers []int) {
 	for i := range n {
 		c.counts[i], c.regions[i] = 1, layout.Region{}
 		if peers == nil || peers[i] != int(abi.ProcNull) {
-			c.regions[i] = b.region(i)
+			b.locate(&c.regions[i], i)
 		}
 	}
 }

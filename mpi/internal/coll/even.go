@@ -38,9 +38,9 @@ func spread(k *engine.Collective, dst, src *layout.Region, inPlace bool) {
 	call.SpreadAs(k, dst, src, alias)
 }
 
-// times returns the memory of n blocks in a row.
-func times(block core.Buffer, n int) layout.Region {
-	return core.NewBuffer(block.Address, block.Count*n, block.Type).Region()
+// times returns the buffer of n blocks in a row.
+func times(block core.Buffer, n int) core.Buffer {
+	return core.NewBuffer(block.Address, block.Count*n, block.Type)
 }
 
 // wantEqual refuses a rank that disagrees with itself about the size of a block.
@@ -69,7 +69,8 @@ func bcast(raw core.RawBuffer, root abi.Rank, c *core.Comm, form core.Form) erro
 		return standBy(bcastNames, c, form)
 	}
 	buf := raw.Check()
-	data := buf.Region()
+	var data layout.Region
+	buf.Locate(&data)
 	var k engine.Collective
 	call.Bcast(&k, placeInEngine(c), datatype.Bytes, length(data.Len), r.root)
 	call.SpreadAs(&k, &data, &layout.Region{}, schedule.Apart)
@@ -91,11 +92,11 @@ func gather(send, recv core.RawBuffer, root abi.Rank, c *core.Comm, form core.Fo
 	inPlace := r.isRoot && send.InPlace()
 	if !inPlace {
 		block = send.Check()
-		src = block.Region()
+		block.Locate(&src)
 	}
 	if r.isRoot {
 		block = recv.Check()
-		dst = times(block, c.Size)
+		times(block, c.Size).Locate(&dst)
 	}
 	if !inPlace {
 		wantEqual(src.Len, block.Bytes())
@@ -118,11 +119,11 @@ func scatter(send, recv core.RawBuffer, root abi.Rank, c *core.Comm, form core.F
 	inPlace := r.isRoot && recv.InPlace()
 	if !inPlace {
 		block = recv.Check()
-		dst = block.Region()
+		block.Locate(&dst)
 	}
 	if r.isRoot {
 		block = send.Check()
-		src = times(block, c.Size)
+		times(block, c.Size).Locate(&src)
 	}
 	if !inPlace {
 		wantEqual(block.Bytes(), dst.Len)
@@ -140,7 +141,8 @@ func allgather(send, recv core.RawBuffer, c *core.Comm, form core.Form) error {
 		return alltoallBlocks(allgatherNames, sameBlock(send), evenBlocks(recv), c, form)
 	}
 	block := recv.Check()
-	dst := times(block, c.Size)
+	var dst layout.Region
+	times(block, c.Size).Locate(&dst)
 	var k engine.Collective
 	call.Allgather(&k, c.Place, datatype.Bytes, length(dst.Len), length(block.Bytes()))
 	spreadGathered(&k, &dst, send, c.Rank*block.Bytes(), form)
@@ -155,7 +157,8 @@ func spreadGathered(k *engine.Collective, dst *layout.Region, send core.RawBuffe
 		spread(k, dst, &layout.Region{}, true)
 		return
 	}
-	src := send.Check().Region()
+	var src layout.Region
+	send.Check().Locate(&src)
 	if src.Len < k.Count && form.Mode != abi.Persistent && lenient() {
 		layout.Copy(dst.Slice(at, src.Len), src)
 		spread(k, dst, &layout.Region{}, true)
@@ -171,13 +174,14 @@ func alltoall(send, recv core.RawBuffer, c *core.Comm, form core.Form) error {
 		return alltoallBlocks(alltoallNames, evenBlocks(send), evenBlocks(recv), c, form)
 	}
 	block := recv.Check()
-	dst := times(block, c.Size)
-	src := dst
+	sent := block
 	if !send.InPlace() {
-		sent := send.Check()
+		sent = send.Check()
 		wantEqual(sent.Bytes(), block.Bytes())
-		src = times(sent, c.Size)
 	}
+	var dst, src layout.Region
+	times(block, c.Size).Locate(&dst)
+	times(sent, c.Size).Locate(&src)
 	var k engine.Collective
 	call.Alltoall(&k, c.Place, datatype.Bytes, length(dst.Len), length(src.Len))
 	spread(&k, &dst, &src, send.InPlace())

@@ -27,10 +27,11 @@ func inPlace(send, recv abi.Address, c *core.Comm) bool {
 
 // elementwise describes a call whose result is as long as its source.
 func (r *reduction) elementwise(k *engine.Collective, kind schedule.Kind, send, recv abi.Address, count int, c *core.Comm) {
-	dst, src := r.region(recv, count), layout.Region{}
+	var dst, src layout.Region
+	r.locate(&dst, recv, count)
 	same := inPlace(send, recv, c)
 	if !same {
-		src = r.region(send, count)
+		r.locate(&src, send, count)
 	}
 	call.Elementwise(k, kind, r.element, r.length(count), r.length(count), r.apply)
 	spread(k, &dst, &src, same)
@@ -61,10 +62,10 @@ func reduceToRoot(send, recv abi.Address, count int, t core.Handle[*core.Datatyp
 	var dst, src layout.Region
 	same := at.isRoot && inPlace(send, recv, c)
 	if at.isRoot {
-		dst = r.region(recv, count)
+		r.locate(&dst, recv, count)
 	}
 	if at.isMember && !same {
-		src = r.region(send, count)
+		r.locate(&src, send, count)
 	}
 	var k engine.Collective
 	call.Reduce(&k, placeInEngine(c), r.element, r.length(count), r.length(count), r.apply, at.root)
@@ -105,7 +106,8 @@ func exscan(send, recv abi.Address, count int, t core.Handle[*core.Datatype], op
 	if send.Is(abi.InPlace) {
 		send = recv
 	}
-	src := r.region(send, count)
+	var src layout.Region
+	r.locate(&src, send, count)
 	call.Elementwise(&k, schedule.Exscan, r.element, r.length(count), r.length(count), r.apply)
 	spread(&k, &layout.Region{}, &src, false)
 	return r.run(&k, exscanNames, count, c, form)
@@ -114,13 +116,14 @@ func exscan(send, recv abi.Address, count int, t core.Handle[*core.Datatype], op
 // spreadScattered gives its memory to a call that reduces total items and keeps own of them. In place, the
 // result goes to the start of the source and not to the rank's block, so the source is copied first.
 func (r *reduction) spreadScattered(k *engine.Collective, send, recv abi.Address, total, own int, c *core.Comm) {
-	dst := r.region(recv, own)
+	var dst, src layout.Region
+	r.locate(&dst, recv, own)
 	if inPlace(send, recv, c) {
-		src := r.region(recv, total)
+		r.locate(&src, recv, total)
 		call.SpreadAs(k, &dst, &src, schedule.Overlap)
 		return
 	}
-	src := r.region(send, total)
+	r.locate(&src, send, total)
 	spread(k, &dst, &src, false)
 }
 

@@ -36,8 +36,8 @@ func (r *reduction) use(op *core.Op, t core.Handle[*core.Datatype], count int) {
 // length is a buffer of some items that gets its memory later.
 func (r *reduction) length(count int) call.Buffer { return length(count * r.perItem) }
 
-func (r *reduction) region(address abi.Address, count int) layout.Region {
-	return core.NewBuffer(address, count, r.t).Region()
+func (r *reduction) locate(region *layout.Region, address abi.Address, count int) {
+	core.NewBuffer(address, count, r.t).Locate(region)
 }
 
 // run ends a call that reduces count items, or blocks of that many.

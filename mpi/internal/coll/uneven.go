@@ -80,8 +80,9 @@ func allgatherv(send core.RawBuffer, recv abi.Address, counts, displacements abi
 func (c *cut) asOneRegion(b *blocks, n int) {
 	c.counts, c.total, c.whole = c.counts[:0], 0, layout.Region{}
 	for i := range n {
-		size := b.region(i).Len
-		c.counts, c.total = append(c.counts, size), c.total+size
+		var block layout.Region
+		b.locate(&block, i)
+		c.counts, c.total = append(c.counts, block.Len), c.total+block.Len
 	}
 	if c.total == 0 {
 		return

@@ -51,6 +51,18 @@ func (b Buffer) Region() layout.Region {
 	return b.Type.Region(b.Address.Pointer(), b.Count)
 }
 
+// Locate sets an empty region to the buffer's memory. A small call is quicker so than by copying the
+// result of Region, whose wide loads wait for the narrow stores before them.
+func (b Buffer) Locate(r *layout.Region) {
+	switch n := b.Bytes(); {
+	case n == 0:
+	case b.Type.Dense():
+		r.Memory, r.Len = b.Type.Run(b.Address.Pointer(), b.Count), n
+	default:
+		*r = b.Region()
+	}
+}
+
 // RawBuffer is a buffer's arguments as they came.
 type RawBuffer struct {
 	Address abi.Address
