@@ -21,6 +21,9 @@ import (
 const (
 	// longRun is the average length, in bytes, from which runs need no gathering.
 	longRun = 128 << 10
+	// Ranks that share a page cache do better alone if their runs are so long that they share few
+	// cache lines, and the holes that they pass over are at most some times their data.
+	unsharedRun, cheapHoles = 256, 3
 	// stripeBytes is large enough for a file system, and small enough to stay in cache.
 	stripeBytes = 1 << 20
 	// directBytes bounds one system call, and so the time to notice a cancellation.
@@ -71,24 +74,39 @@ func (t *Transfer) Run(ctx context.Context) (failure, err error) {
 
 // choose has the ranks decide whether to gather, and finds the lowest place of any.
 func (t *Transfer) choose(ctx context.Context) (start int, gather bool, err error) {
-	start, runs, average, willing := math.MaxInt, 0, math.MaxInt, 1
-	t.Where.Strips(0, t.Where.Size(), func(s layout.Strip) bool {
-		runs += s.Count
-		return true
-	})
-	if runs > 0 {
+	start = math.MaxInt
+	if t.Where.Size() > 0 {
 		start, _ = t.Where.Bounds()
 	}
-	// A rank with a single run gains nothing from gathering, however short that is.
-	if runs > 1 {
-		average = t.Data.Len / runs
-	}
+	content, willing := 1, 1
 	if t.Independent || t.Place.Size == 1 {
 		willing = 0
+	} else if t.gains() {
+		content = 0
 	}
-	least := []int{start, average, willing}
+	least := []int{start, content, willing}
 	err = t.Least(ctx, least)
-	return least[0], least[1] < longRun && least[2] == 1, err
+	return least[0], least[1] == 0 && least[2] == 1, err
+}
+
+// gains reports whether gathering would make this rank's access cheaper.
+func (t *Transfer) gains() bool {
+	runs, holes, near := 0, 0, nearby/t.Unit
+	end, _ := t.Where.Bounds()
+	t.Where.Strips(0, t.Where.Size(), func(s layout.Strip) bool {
+		runs += s.Count
+		holes += min(max(s.Offset-end, end-s.Offset), near) + (s.Count-1)*min(max(s.Stride-s.Length, s.Length-s.Stride), near)
+		end = s.Offset + (s.Count-1)*s.Stride + s.Length
+		return true
+	})
+	if runs <= 1 { // however short that one is
+		return false
+	}
+	average := t.Data.Len / runs
+	if t.File.Method == Map && average >= unsharedRun && holes <= cheapHoles*t.Where.Size() {
+		return false
+	}
+	return average < longRun
 }
 
 // stopAtEnd cuts a read before its first byte that the file lacks.
