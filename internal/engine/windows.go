@@ -7,6 +7,7 @@ import (
 	"github.com/rankwire/rankwire/internal/engine/callsite"
 	"github.com/rankwire/rankwire/internal/engine/fault"
 	"github.com/rankwire/rankwire/internal/engine/window"
+	"github.com/rankwire/rankwire/internal/memory"
 	"github.com/rankwire/rankwire/transport"
 )
 
@@ -158,7 +159,7 @@ func (w *Window) dropLocks() {
 func (e *Engine) retryDeferred() {
 	e.lock.Lock()
 	defer e.leave()
-	e.targets.retry()
+	memory.Guarded(e.targets.retry)
 }
 
 // forgottenLock revokes the windows on which a closing rank holds a lock, for which others

@@ -3,11 +3,11 @@ package fileio
 import (
 	"context"
 	"os"
-	"runtime/debug"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/rankwire/rankwire/internal/layout"
+	"github.com/rankwire/rankwire/internal/memory"
 )
 
 const (
@@ -120,14 +120,7 @@ func (f *File) sieve(a Access) (int, error) {
 
 // writeMapped reports whether it has stored a cluster. A full disk is only a fault here, so the
 // caller then writes in a way that gives the reason.
-func (f *File) writeMapped(a Access) (stored bool) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		value := recover()
-		if _, fault := value.(interface{ Addr() uintptr }); value != nil && !fault {
-			panic(value)
-		}
-	}()
+func (f *File) writeMapped(a Access) bool {
 	// Writing the last byte extends the file. Truncation could cut off what another writer has just added.
 	_, end := a.reach()
 	var last [1]byte
@@ -142,6 +135,6 @@ func (f *File) writeMapped(a Access) (stored bool) {
 	}
 	defer func() { _ = unix.Munmap(pages) }() // it fails only for what is no mapping
 	picked, _ := a.Where.Over(pages[skip:], a.Unit)
-	layout.Copy(picked, a.Data)
-	return true
+	_, faulted := memory.Try(func() { layout.Copy(picked, a.Data) })
+	return !faulted
 }

@@ -8,6 +8,7 @@ package main
 #include <pthread.h>
 #include <stdio.h>
 
+#include "driver.h"
 #include "guest.h"
 */
 import "C"
@@ -27,6 +28,8 @@ func rankwire_mpi_prepare(number C.int, symbolic unsafe.Pointer) {
 	abi.C.Call = callBack
 	abi.C.Flush = func() { C.fflush(nil) }
 	abi.C.Thread = func() uintptr { return uintptr(C.pthread_self()) }
+	abi.C.Newcomer = (*uintptr)(unsafe.Pointer(C.rankwire_newcomer()))
+	abi.C.OnDevice = onDevice
 	a := table.ABI(number)
 	core.Prepare(a, unsafe.Slice((*abi.Word)(symbolic), len(a.Symbolic())))
 }
@@ -43,6 +46,11 @@ func rankwire_mpi_dispatch(call C.uintptr_t) C.uintptr_t {
 func callBack(function abi.Address, args [abi.MaxCallbackArgs]uintptr) abi.Word {
 	word := func(i int) C.uintptr_t { return C.uintptr_t(args[i]) }
 	return abi.Word(C.rankwire_call_back(C.uintptr_t(function), word(0), word(1), word(2), word(3), word(4), word(5), word(6), word(7)))
+}
+
+func onDevice(address abi.Address) (device, driverLoaded bool) {
+	place := C.rankwire_place_of(C.uintptr_t(address))
+	return place == C.RANKWIRE_DEVICE, place != C.RANKWIRE_NO_DRIVER
 }
 
 func main() {}

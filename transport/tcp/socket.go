@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rankwire/rankwire/internal/memory"
 	"github.com/rankwire/rankwire/internal/runclock"
 )
 
@@ -68,6 +69,8 @@ func (s *socket) read(p, q []byte) (int, bool, error) {
 		return n, n == len(p)+len(q), nil
 	case later(err):
 		return 0, false, nil
+	case errors.Is(err, unix.EFAULT):
+		memory.Provoke(p, true)
 	}
 	return 0, false, err
 }
@@ -82,6 +85,8 @@ func (s *socket) write(p, q []byte) (int, bool, error) {
 		return n, n == len(p)+len(q), nil
 	case later(err):
 		return 0, false, nil
+	case errors.Is(err, unix.EFAULT):
+		memory.Provoke(q, false)
 	}
 	return 0, false, err
 }

@@ -3,6 +3,8 @@ package wait
 import (
 	"slices"
 	"time"
+
+	"github.com/rankwire/rankwire/internal/memory"
 )
 
 // Background is the goroutine that runs a rank's timers, and polls between calls: from a
@@ -36,7 +38,8 @@ const (
 func (b *Background) Start(waiters *Waiters, timers func() (watching bool)) {
 	*b = Background{waiters: waiters, timers: timers, bell: make(chan struct{}, 1), stopped: make(chan struct{}), nap: watchNap / 8}
 	b.handovers.budget = fullBudget
-	go b.run(b.nap)
+	first := b.nap
+	go memory.Guarded(func() { b.run(first) })
 }
 
 func (b *Background) run(nap time.Duration) {

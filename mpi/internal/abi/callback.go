@@ -1,13 +1,17 @@
 package abi
 
 // C has the few things that need cgo. The core's main package fills it in.
-var C struct {
+var C = struct {
 	Call func(function Address, args [MaxCallbackArgs]uintptr) Word
 	// Flush writes out what C's stdio has buffered.
 	Flush func()
 	// Thread identifies the calling thread.
 	Thread func() uintptr
-}
+	// Newcomer points to a word that is zero for as long as the process cannot have the CUDA driver.
+	Newcomer *uintptr
+	// OnDevice asks that driver, if it is loaded, whether only a GPU can reach an address.
+	OnDevice func(Address) (device, driverLoaded bool)
+}{Newcomer: new(uintptr)}
 
 // MaxCallbackArgs is the most arguments that a function of the program takes.
 const MaxCallbackArgs = 8

@@ -18,7 +18,7 @@ const firstPage = 4096
 // NewBuffer checks its arguments.
 func NewBuffer(address abi.Address, count int, t *Datatype) Buffer {
 	b := Buffer{address, count, t}
-	if uint(count|t.Size()|t.Extent()) >= 1<<31 || !t.Committed || int(address) < firstPage {
+	if uint(count|t.Size()|t.Extent()) >= 1<<31 || !t.Committed || int(address) < firstPage || mayHaveDriver() {
 		b.checkUnusual()
 	}
 	return b
@@ -37,6 +37,8 @@ func (b Buffer) checkUnusual() {
 		abi.Refuse(abi.ErrBuffer, "MPI_IN_PLACE is not allowed for this buffer")
 	case int(b.Address)+b.Type.TrueLB() < firstPage:
 		abi.Refuse(abi.ErrBuffer, "a buffer of %d bytes is a null pointer", b.Bytes())
+	default:
+		b.wantHostMemory()
 	}
 }
 

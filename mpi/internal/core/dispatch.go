@@ -9,6 +9,7 @@ import (
 
 	"github.com/rankwire/rankwire/internal/engine/callsite"
 	"github.com/rankwire/rankwire/internal/engine/fault"
+	"github.com/rankwire/rankwire/internal/memory"
 	"github.com/rankwire/rankwire/mpi/internal/abi"
 	"github.com/rankwire/rankwire/mpi/internal/symbolize"
 	"github.com/rankwire/rankwire/mpi/internal/table"
@@ -59,6 +60,7 @@ func Prepare(a table.ABI, symbolic []abi.Word) {
 		t.prepare()
 	}
 	callsite.UseForeignCallers(symbolize.Caller)
+	memory.OnFault = crashInBackground
 }
 
 // Dispatch serves a call, and returns its C result.
@@ -95,20 +97,19 @@ func refuseCall(b *Binding) {
 
 // recovered turns a refusal into an error. Any other panic may have left a lock held, and ends the rank.
 func recovered(c *abi.Call, value any) abi.Word {
-	switch v := value.(type) {
-	case *abi.Error:
-		return raise(c, v)
-	case interface{ Addr() uintptr }:
-		crash(Describe(c, fmt.Errorf("an argument leads to the address %#x, which is not the program's memory on the host", v.Addr())))
-	default:
-		crash(Describe(c, fmt.Errorf("panic: %v\n\n%s", v, debug.Stack())))
+	if refusal, ok := value.(*abi.Error); ok {
+		return raise(c, refusal)
 	}
+	if address, found := memory.FaultAddress(value); found {
+		crashAt(address, OriginOf(c).String())
+	}
+	crash(Describe(c, fmt.Errorf("panic: %v\n\n%s", value, debug.Stack())))
 	return 0
 }
 
 // Describe names the call that an error ended, and the program's line.
 func Describe(c *abi.Call, err error) error {
-	name := c.Function().Name + callsite.At(callsite.Foreign(c.Caller))
+	name := OriginOf(c).String()
 	if e, is := err.(*fault.OpError); is { //nolint:errorlint // only the outermost name is the engine's for this same call
 		return &fault.OpError{Op: name, Peer: e.Peer, Host: e.Host, Err: e.Err}
 	}

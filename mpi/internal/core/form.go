@@ -4,10 +4,10 @@ import "github.com/rankwire/rankwire/mpi/internal/abi"
 
 // Form is the arguments by which the blocking, immediate and persistent forms of a call differ.
 type Form struct {
-	Mode     abi.Mode
-	Status   abi.Status // of a blocking call that has one
-	request  abi.Address
-	language abi.Language
+	Mode    abi.Mode
+	Status  abi.Status // of a blocking call that has one
+	request abi.Address
+	call    *abi.Call // of one that returns a request
 }
 
 // FormOf decodes a call's arguments from the i-th on.
@@ -15,7 +15,7 @@ func FormOf(c *abi.Call, i int) Form {
 	f := c.Function()
 	switch last := len(f.Params) - 1; {
 	case f.Mode != abi.Blocking:
-		return Form{Mode: f.Mode, request: c.NotNull(last), language: c.Language}
+		return Form{Mode: f.Mode, request: c.NotNull(last), call: c}
 	case i == last:
 		return Form{Status: c.Status(i)}
 	}
@@ -66,6 +66,7 @@ func (f Form) Run(owner *Object, start func() (Work, error), held ...*Object) er
 // NewRequest gives the program an inactive request. The form is not blocking.
 func (f Form) NewRequest(owner *Object) *Request {
 	r := newRequest(owner)
-	Ref[*Request]{Requests, f.request, f.language}.store(r.Handle)
+	r.origin = OriginOf(f.call)
+	Ref[*Request]{Requests, f.request, f.call.Language}.store(r.Handle)
 	return r
 }

@@ -12,6 +12,7 @@ type Request struct {
 	Special Special
 
 	owner   *Object // nil while it is spare
+	origin  Origin
 	held    []*Object
 	restart func() (Work, error) // of a persistent one
 	active  bool

@@ -6,6 +6,7 @@ import (
 	"github.com/rankwire/rankwire/internal/engine"
 	"github.com/rankwire/rankwire/internal/engine/callsite"
 	"github.com/rankwire/rankwire/internal/engine/mismatch"
+	"github.com/rankwire/rankwire/internal/memory"
 	"github.com/rankwire/rankwire/mpi/internal/abi"
 )
 
@@ -28,7 +29,9 @@ func Go(name *mismatch.Label, steps func() error) Work {
 	caller := callsite.Caller()
 	go func() {
 		callsite.EnterFrom(caller)
-		end(steps())
+		if address, faulted := memory.Try(func() { end(steps()) }); faulted {
+			crashAt(address, callAt(name.Text, caller))
+		}
 	}()
 	return Work{First: request}
 }

@@ -52,7 +52,7 @@ func (s *site) sent(origin core.Buffer) layout.Region {
 	if origin.Bytes() > s.bytes() {
 		abi.Refuse(abi.ErrTruncate, "the origin has %d bytes, and the target takes only %d", origin.Bytes(), s.bytes())
 	}
-	return origin.Region()
+	return origin.ProbedRegion()
 }
 
 // received returns the part of a buffer that the site's data fills.
@@ -65,7 +65,7 @@ func (s *site) received(result core.Buffer) layout.Region {
 	case n < result.Bytes():
 		return result.Region().Slice(0, n)
 	}
-	return result.Region()
+	return result.ProbedRegion()
 }
 
 // locate gives a transfer with its buffers a place in the target's part. It reports false if there is

@@ -64,10 +64,10 @@ var bindings = []core.Binding{
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Win_create"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, create(c.Address(0), int(c.Args[1]), c.Int32(2), core.Infos.GetOrNil(c.Args[3]), core.Comms.Get(c.Args[4]), core.Ref[*Win]{Table: Wins, Address: c.NotNull(5), Language: c.Language})
+		return 0, create(c, c.Address(0), int(c.Args[1]), c.Int32(2), core.Infos.GetOrNil(c.Args[3]), core.Comms.Get(c.Args[4]), core.Ref[*Win]{Table: Wins, Address: c.NotNull(5), Language: c.Language})
 	}},
 	{Names: []string{"MPI_Win_create_c"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, create(c.Address(0), int(c.Args[1]), int(c.Args[2]), core.Infos.GetOrNil(c.Args[3]), core.Comms.Get(c.Args[4]), core.Ref[*Win]{Table: Wins, Address: c.NotNull(5), Language: c.Language})
+		return 0, create(c, c.Address(0), int(c.Args[1]), int(c.Args[2]), core.Infos.GetOrNil(c.Args[3]), core.Comms.Get(c.Args[4]), core.Ref[*Win]{Table: Wins, Address: c.NotNull(5), Language: c.Language})
 	}},
 	{Names: []string{"MPI_Win_allocate"}, Run: func(c *abi.Call) (abi.Word, error) {
 		return 0, allocate(int(c.Args[0]), c.Int32(1), core.Infos.GetOrNil(c.Args[2]), core.Comms.Get(c.Args[3]), c.Address(4), core.Ref[*Win]{Table: Wins, Address: c.NotNull(5), Language: c.Language})
@@ -79,7 +79,7 @@ var bindings = []core.Binding{
 		return 0, createDynamic(core.Infos.GetOrNil(c.Args[0]), core.Comms.Get(c.Args[1]), core.Ref[*Win]{Table: Wins, Address: c.NotNull(2), Language: c.Language})
 	}},
 	{Names: []string{"MPI_Win_attach"}, Run: func(c *abi.Call) (abi.Word, error) {
-		attach(Wins.Get(c.Args[0]), c.Address(1), int(c.Args[2]))
+		attach(c, Wins.Get(c.Args[0]), c.Address(1), int(c.Args[2]))
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Win_detach"}, Run: func(c *abi.Call) (abi.Word, error) {

@@ -29,6 +29,7 @@ type storage struct {
 	size int
 	// owned is the block that the window has taken from the pool, or zero.
 	owned abi.Address
+	given givenMemory
 	sharing
 	attachments
 }
@@ -97,7 +98,7 @@ func (w *Win) open(own *engine.Comm, x call.Exposure, info *core.Info, handle co
 }
 
 //mpi:call MPI_Win_create
-func create(base abi.Address, size, unit int, info *core.Info, c *core.Comm, handle core.Ref[*Win]) error {
+func create(from *abi.Call, base abi.Address, size, unit int, info *core.Info, c *core.Comm, handle core.Ref[*Win]) error {
 	if size > 0 {
 		checkMemory(base, size)
 	}
@@ -106,6 +107,7 @@ func create(base abi.Address, size, unit int, info *core.Info, c *core.Comm, han
 		return err
 	}
 	w := &Win{flavor: createFlavor, storage: storage{base: base, size: size}}
+	w.given.note(from, base, size)
 	return w.open(own, call.Exposure{Name: createLabel, Data: base.Bytes(size), Unit: unit}, info, handle)
 }
 
@@ -118,6 +120,7 @@ func checkMemory(base abi.Address, size int) {
 	case size > lastAddress-int(base):
 		abi.Refuse(errSize, "%d bytes at the address %#x are more than any memory", size, base)
 	}
+	core.WantHostMemory(base)
 	runtime.KeepAlive(base.Bytes(1)[0])
 }
 

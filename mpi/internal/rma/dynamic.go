@@ -40,7 +40,7 @@ func (w *Win) checkDynamic() {
 }
 
 //mpi:call MPI_Win_attach
-func attach(w *Win, base abi.Address, size int) {
+func attach(from *abi.Call, w *Win, base abi.Address, size int) {
 	w.checkDynamic()
 	checkSize(size)
 	if size == 0 {
@@ -53,6 +53,7 @@ func attach(w *Win, base abi.Address, size int) {
 	if !w.engine.Attach(int(base)-firstAddress, size) {
 		abi.Refuse(errAttach, "%d bytes at the address %#x overlap memory that is attached already", size, base)
 	}
+	w.given.note(from, base, size)
 }
 
 //mpi:call MPI_Win_detach
@@ -61,6 +62,7 @@ func detach(w *Win, base abi.Address) {
 	if !w.detachEmpty(base) && !w.engine.Detach(int(base)-firstAddress) {
 		abi.Refuse(errAttach, "no attached memory starts at the address %#x", base)
 	}
+	w.given.forget(base)
 }
 
 func (a *attachments) detachEmpty(base abi.Address) (found bool) {

@@ -22,6 +22,7 @@ func advance(packed abi.Address, size int, position abi.Out, n int) []byte {
 	case packed == 0:
 		abi.Refuse(abi.ErrBuffer, "the packed buffer is a null pointer")
 	}
+	core.WantHostMemory(packed + abi.Address(at))
 	position.Set(at + n)
 	return (packed + abi.Address(at)).Bytes(n)
 }
