@@ -10,7 +10,7 @@ import (
 
 // suits is MPI's rule, written out.
 func suits(receive, message Envelope) bool {
-	if message.Tag >= CollectiveTag {
+	if message.Tag >= PrivateTag {
 		return receive == message
 	}
 	return (receive.Source == AnySource || receive.Source == message.Source) && (receive.Tag == AnyTag || receive.Tag == message.Tag)
@@ -19,7 +19,7 @@ func suits(receive, message Envelope) bool {
 func randomEnvelope(random *rand.Rand, wildcards int) Envelope {
 	k := Envelope{random.IntN(3), random.IntN(40) / 10 * random.IntN(30)}
 	if random.IntN(4) == 0 {
-		k.Tag += CollectiveTag
+		k.Tag += []int{CollectiveTag, PrivateTag}[random.IntN(2)]
 		return k
 	}
 	if random.IntN(10) < wildcards {
@@ -92,8 +92,9 @@ func TestAReceiveFindsTheOldestMessageThatSuits(t *testing.T) {
 				list = slices.Delete(list, i, i+1)
 			}
 		}
-		plain := slices.DeleteFunc(slices.Clone(list), func(m *Message[int]) bool { return m.Envelope().Collective() })
-		if !slices.Equal(slices.Collect(q.WithTag(AnyTag)), plain) || len(q.OfCollectives()) != len(list)-len(plain) || q.Len() != len(list) {
+		plain := slices.DeleteFunc(slices.Clone(list), func(m *Message[int]) bool { return m.Envelope().Private() })
+		collective := slices.DeleteFunc(slices.Clone(list), func(m *Message[int]) bool { return !m.Envelope().Collective() })
+		if !slices.Equal(slices.Collect(q.WithTag(AnyTag)), plain) || len(q.OfCollectives()) != len(collective) || len(q.All()) != len(list) || q.Len() != len(list) {
 			t.Fatalf("seed %d: the listings are wrong", seed)
 		}
 	}
