@@ -3,7 +3,8 @@ package grid
 import "slices"
 
 // Fill replaces the zeros among dims so that the product is size, or returns nil. The new
-// dimensions descend, and the first ones are as small as can be.
+// dimensions descend, and differ as little as can be. Among equals the one with the largest
+// last dimension wins, and then the one with the smallest first ones.
 func Fill(size int, dims []int) []int {
 	free := 0
 	for _, n := range dims {
@@ -16,8 +17,10 @@ func Fill(size int, dims []int) []int {
 			size /= n
 		}
 	}
-	factors, ok := factorize(size, free, divisorsOf(size))
-	if !ok {
+	s := search{factors: make([]int, free)}
+	s.extend(0, size, divisorsOf(size))
+	factors := s.best
+	if factors == nil {
 		return nil
 	}
 	filled := append([]int{}, dims...)
@@ -40,25 +43,43 @@ func divisorsOf(n int) (divisors []int) {
 	return slices.Compact(divisors)
 }
 
-// factorize writes n as count descending factors from an ascending list.
-func factorize(n, count int, choices []int) ([]int, bool) {
-	if n == 1 {
-		return slices.Repeat([]int{1}, count), true
+// search goes through the descending factors of a number, smallest first, and keeps the best.
+type search struct{ factors, best []int }
+
+// extend tries the ways to make n from the factors at some index and after, which come from an
+// ascending list.
+func (s *search) extend(at, n int, choices []int) {
+	left := len(s.factors) - at
+	if left == 0 {
+		if n == 1 {
+			s.best = append([]int{}, s.factors...)
+		}
+		return
 	}
 	for i, f := range choices {
-		if n%f != 0 || !powerReaches(f, count, n) {
+		if n%f != 0 || powerUpTo(f, left, n) < n {
 			continue
 		}
-		if rest, ok := factorize(n/f, count-1, choices[:i+1]); ok {
-			return append([]int{f}, rest...), true
+		s.factors[at] = f
+		if least := s.least(); f >= least && powerUpTo(least, left-1, n) <= n/f {
+			s.extend(at+1, n/f, choices[:i+1])
 		}
 	}
-	return nil, false
 }
 
-func powerReaches(base, exponent, n int) bool {
-	for ; exponent > 0 && base > 1 && n > 1; exponent-- {
-		n = (n + base - 1) / base
+// least is the smallest factor with which a list that begins like the present one beats the best.
+func (s *search) least() int {
+	if s.best == nil {
+		return 1
 	}
-	return n == 1
+	return s.best[len(s.best)-1] + max(s.factors[0]-s.best[0], 1)
+}
+
+// powerUpTo returns a power, or some number above a limit if the power is.
+func powerUpTo(base, exponent, limit int) int {
+	power := 1
+	for ; exponent > 0 && base > 1 && power <= limit; exponent-- {
+		power *= base
+	}
+	return power
 }

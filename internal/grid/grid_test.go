@@ -1,6 +1,7 @@
 package grid
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"testing"
@@ -8,26 +9,34 @@ import (
 	"github.com/rankwire/rankwire/internal/engine"
 )
 
-// leastFactors tries every list of descending factors in order, and returns the first.
-func leastFactors(n, count, limit int) []int {
+// factorings lists every way to write n as count descending factors, in lexical order.
+func factorings(n, count, limit int) (all [][]int) {
 	if count == 0 && n == 1 {
-		return []int{}
+		return [][]int{{}}
 	}
-	for f := 1; f <= limit && count > 0; f++ {
+	for f := 1; f <= min(n, limit) && count > 0; f++ {
 		if n%f != 0 {
 			continue
 		}
-		if rest := leastFactors(n/f, count-1, f); rest != nil {
-			return append([]int{f}, rest...)
+		for _, rest := range factorings(n/f, count-1, f) {
+			all = append(all, append([]int{f}, rest...))
 		}
 	}
-	return nil
+	return all
+}
+
+func mostEqual(n, count int) []int {
+	all, last := factorings(n, count, n), count-1
+	if len(all) == 0 {
+		return nil
+	}
+	return slices.MinFunc(all, func(a, b []int) int { return cmp.Or((a[0]-a[last])-(b[0]-b[last]), b[last]-a[last]) })
 }
 
 func TestFillAgreesWithAFullSearch(t *testing.T) {
-	for size := 1; size <= 400; size++ {
+	for size := 1; size <= 800; size++ {
 		for count := range 6 {
-			got, want := Fill(size, make([]int, count)), leastFactors(size, count, size)
+			got, want := Fill(size, make([]int, count)), mostEqual(size, count)
 			if !slices.Equal(got, want) || (got == nil) != (want == nil) {
 				t.Fatalf("%d in %d dimensions: got %v, want %v", size, count, got, want)
 			}
@@ -41,6 +50,7 @@ func TestFill(t *testing.T) {
 		dims, want []int
 	}{
 		{24, []int{0, 2, 0}, []int{4, 2, 3}},
+		{360, []int{0, 0, 0}, []int{10, 6, 6}},
 		{math.MaxInt32, []int{0, 0}, []int{math.MaxInt32, 1}},
 		{1 << 30, make([]int, 31), append(slices.Repeat([]int{2}, 30), 1)},
 		{7, []int{2, 0}, nil},

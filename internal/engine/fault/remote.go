@@ -21,6 +21,9 @@ type failedRank struct {
 
 // Export returns the form of err that travels.
 func Export(err error) *Remote {
+	if passedOn, is := err.(*Remote); is { //nolint:errorlint // a wrapped one has more text
+		return passedOn
+	}
 	r := &Remote{Cause: portable.Encode(err)}
 	r.Mismatch, _ = errors.AsType[*MismatchError](err)
 	if failed, ok := errors.AsType[*RankFailedError](err); ok {

@@ -181,7 +181,7 @@ var bindings = []core.Binding{
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Comm_get_name"}, Run: func(c *abi.Call) (abi.Word, error) {
-		getName(core.Comms.Get(c.Args[0]), c.Address(1), c.Out(2))
+		getName(core.Handle[*core.Comm]{Table: core.Comms, Word: c.Args[0]}, c.Address(1), c.Out(2))
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Intercomm_create"}, Run: func(c *abi.Call) (abi.Word, error) {

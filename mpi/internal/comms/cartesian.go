@@ -5,6 +5,7 @@ import (
 	"github.com/rankwire/rankwire/internal/grid"
 	"github.com/rankwire/rankwire/mpi/internal/abi"
 	"github.com/rankwire/rankwire/mpi/internal/core"
+	"github.com/rankwire/rankwire/mpi/internal/table"
 )
 
 var (
@@ -73,6 +74,9 @@ func cartMap(c *core.Comm, n int, dims, periods abi.Ints, rank abi.Out) {
 //mpi:call MPI_Cart_sub
 func cartSub(c *core.Comm, remain abi.Ints, result core.Ref[*core.Comm]) error {
 	sub, first := topologyOf(c, cartesian).Grid.Sub(c.Rank, func(d int) bool { return remain.At(d) != 0 })
+	if len(sub.Dims) == 0 && c.Rank > 0 && abi.Current == table.MPICH { // its programs expect one point, not one each
+		first = noColor
+	}
 	how := subCall
 	how.Agreed = sub.Signed()
 	child, err := splitInto(result, c, how, first, 0)

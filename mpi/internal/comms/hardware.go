@@ -1,10 +1,13 @@
 package comms
 
 import (
+	"fmt"
+	"hash/fnv"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/rankwire/rankwire/internal/derive"
 	"github.com/rankwire/rankwire/internal/machine"
@@ -13,15 +16,16 @@ import (
 )
 
 var (
-	byMemory      = abi.Named("MPI_COMM_TYPE_SHARED")
 	byHardware    = abi.Named("MPI_COMM_TYPE_HW_GUIDED")
 	byResource    = abi.Named("MPI_COMM_TYPE_RESOURCE_GUIDED")
 	byAnyHardware = abi.Named("MPI_COMM_TYPE_HW_UNGUIDED")
+	byFolder      = abi.Named("MPIX_COMM_TYPE_NEIGHBORHOOD")
 	splitTypeCall = making("Comm_split_type")
 )
 
 const (
 	resourceKey  = "mpi_hw_resource_type"
+	folderKey    = "nbhd_common_dirname"
 	sharedMemory = "mpi_shared_memory"
 	// hwlocScheme may come before a name, because the names of parts are hwloc's.
 	hwlocScheme = "hwloc://"
@@ -32,6 +36,29 @@ var otherNames = map[string]machine.Part{
 	sharedMemory: machine.Host, "socket": machine.Package, "hwthread": machine.Thread,
 	"l1dcache": machine.L1Cache, "l1ucache": machine.L1Cache, "l2dcache": machine.L2Cache,
 	"l2ucache": machine.L2Cache, "l3dcache": machine.L3Cache, "l3ucache": machine.L3Cache,
+}
+
+// partTypes has the types of split that stand for one part.
+var partTypes = map[*abi.Constant]machine.Part{
+	abi.Named("MPI_COMM_TYPE_SHARED"):    machine.Host,
+	abi.Named("OMPI_COMM_TYPE_HOST"):     machine.Host,
+	abi.Named("OMPI_COMM_TYPE_BOARD"):    machine.Host,
+	abi.Named("OMPI_COMM_TYPE_SOCKET"):   machine.Package,
+	abi.Named("OMPI_COMM_TYPE_NUMA"):     machine.NUMANode,
+	abi.Named("OMPI_COMM_TYPE_L3CACHE"):  machine.L3Cache,
+	abi.Named("OMPI_COMM_TYPE_L2CACHE"):  machine.L2Cache,
+	abi.Named("OMPI_COMM_TYPE_L1CACHE"):  machine.L1Cache,
+	abi.Named("OMPI_COMM_TYPE_CORE"):     machine.Core,
+	abi.Named("OMPI_COMM_TYPE_HWTHREAD"): machine.Thread,
+}
+
+func partOfType(kind int) machine.Part {
+	for constant, part := range partTypes {
+		if constant.Value == kind {
+			return part
+		}
+	}
+	panic(abi.Errorf(abi.ErrArg, "%d is no type of split", kind))
 }
 
 func partNamed(name string) (part machine.Part, known bool) {
@@ -63,61 +90,81 @@ func colorOf(c *core.Comm, part machine.Part) int {
 	return (instance*len(c.Engine.Members())+host)*int(machine.Parts) + int(part)
 }
 
+// folderColor is the same for the ranks of a host that find the same folder under a path.
+func folderColor(path string) int {
+	var status syscall.Stat_t
+	if syscall.Stat(path, &status) != nil {
+		return noColor
+	}
+	h := fnv.New64a()
+	fmt.Fprintln(h, core.Rank.Host, status.Dev, status.Ino)
+	return int(h.Sum64() >> 1)
+}
+
+// guidedColor returns the caller's color in any split but an unguided one, and the resource that
+// the program has named, if any.
+func guidedColor(c *core.Comm, kind int, hints core.Hints) (color int, resource string) {
+	switch kind {
+	case abi.Undefined.Value:
+		return noColor, ""
+	case byFolder.Value:
+		path, _ := hints.Get(folderKey)
+		return folderColor(path), ""
+	case byHardware.Value, byResource.Value:
+		resource, _ = hints.Get(resourceKey)
+		if part, known := partNamed(resource); known {
+			return colorOf(c, part), resource
+		}
+		return noColor, ""
+	}
+	return colorOf(c, partOfType(kind)), ""
+}
+
 // Ranks may give MPI_UNDEFINED beside any type, so all make the same collectives whatever they give.
 //
 //mpi:call MPI_Comm_split_type
 func splitType(c *core.Comm, kind, key int, info *core.Info, result core.Ref[*core.Comm]) error {
+	unguided, color, resource := kind == byAnyHardware.Value, noColor, ""
 	colors := slices.Repeat([]int{noColor}, int(machine.Parts))
-	part, name := machine.Host, sharedMemory
-	switch kind {
-	case abi.Undefined.Value:
-	case byMemory.Value:
-		colors[part] = colorOf(c, part)
-	case byHardware.Value, byResource.Value:
-		name, _ = info.Pairs().Get(resourceKey)
-		if named, known := partNamed(name); known {
-			part, colors[named] = named, colorOf(c, named)
-		}
-	case byAnyHardware.Value:
+	if unguided {
 		for part := range machine.Parts {
 			colors[part] = colorOf(c, part)
 		}
-	default:
-		abi.Refuse(abi.ErrArg, "%d is no type of split", kind)
+	} else {
+		color, resource = guidedColor(c, kind, info.Pairs())
 	}
 	all, err := c.Engines().Share(core.Forever, splitTypeCall, colors)
 	if err != nil {
 		result.SetNull()
 		return err
 	}
-	color := colors[part]
-	if kind == byAnyHardware.Value {
-		part, color = largestDivider(all, colors)
-		name = hwlocScheme + part.String()
+	if part, found := largestDivider(all, colors); found && unguided {
+		color, resource = colors[part], hwlocScheme+part.String()
 	}
 	child, err := splitInto(result, c, splitTypeCall, color, key)
 	if child == nil {
 		return err
 	}
 	setInfo(child, info)
-	used := core.Hint{Key: resourceKey, Value: name}
-	child.Hints = child.Hints.With(used)
-	if kind == byAnyHardware.Value && info != nil {
-		info.Hints = info.Hints.With(used)
+	if resource != "" {
+		child.Hints = child.Hints.With(core.Hint{Key: resourceKey, Value: resource})
+	}
+	if unguided && info != nil {
+		info.Hints = info.Hints.With(core.Hint{Key: resourceKey, Value: resource})
 	}
 	return nil
 }
 
-// largestDivider returns the first part for which not all ranks have the same color, and the caller's.
-func largestDivider(all, own []int) (_ machine.Part, color int) {
+// largestDivider returns the first part for which not all ranks have the same color.
+func largestDivider(all, own []int) (_ machine.Part, found bool) {
 	for part := range machine.Parts {
 		for colors := range slices.Chunk(all, len(own)) {
 			if colors[part] != own[part] {
-				return part, own[part]
+				return part, true
 			}
 		}
 	}
-	return machine.Host, noColor
+	return 0, false
 }
 
 //mpi:call MPI_Get_hw_resource_info

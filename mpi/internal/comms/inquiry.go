@@ -90,4 +90,10 @@ func likeness(a, b []int) *abi.Constant {
 func setName(c *core.Comm, name string) { c.SetName(name) }
 
 //mpi:call MPI_Comm_get_name
-func getName(c *core.Comm, name abi.Address, length abi.Out) { c.GetName(name, length) }
+func getName(comm core.Handle[*core.Comm], name abi.Address, length abi.Out) {
+	object := &core.Object{Name: "MPI_COMM_NULL"}
+	if c := comm.GetOrNil(); c != nil {
+		object = &c.Object
+	}
+	object.GetName(name, length)
+}

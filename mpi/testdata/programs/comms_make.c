@@ -18,6 +18,8 @@ static void duplicates(void) {
   MPI_Comm_get_attr(child, key, &value, &flag);
   MPI_Comm_get_name(child, name, &length);
   CHECK(flag && value == &rank && length == 0);
+  MPI_Comm_get_name(MPI_COMM_NULL, name, &length);
+  CHECK(strcmp(name, "MPI_COMM_NULL") == 0);
   CHECK(compared(parent, child) == MPI_CONGRUENT && compared(child, child) == MPI_IDENT);
   REFUSED(MPI_Comm_remote_size(child, &flag), MPI_ERR_COMM); // so it has inherited the handler
   MPI_Comm_disconnect(&child);
@@ -125,6 +127,15 @@ static void hints(void) {
   MPI_Info_set(info, "mpi_hw_resource_type", rank < 2 ? "hwloc://Machine" : "teapot");
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_HW_GUIDED, 0, info, &comm);
   CHECK(rank < 2 ? reaches(comm, LIST(0, 1)) : comm == MPI_COMM_NULL);
+#endif
+#ifdef MPICH
+  MPI_Info_set(info, "nbhd_common_dirname", (const char *[]){"/", "/dev", "/dev/..", "/dev/null/none"}[rank]);
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPIX_COMM_TYPE_NEIGHBORHOOD, 0, info, &comm);
+  CHECK(rank == 3 ? comm == MPI_COMM_NULL : rank == 1 ? reaches(comm, LIST(1)) : reaches(comm, LIST(0, 2)));
+#endif
+#ifdef OPEN_MPI
+  MPI_Comm_split_type(MPI_COMM_WORLD, OMPI_COMM_TYPE_HOST, -rank, MPI_INFO_NULL, &comm);
+  CHECK(reaches(comm, LIST(3, 2, 1, 0)));
 #endif
 }
 

@@ -1,6 +1,10 @@
 // ranks: 7
 #include "comms.h"
 
+#if __GNUC__ >= 11 // it takes a constant such as MPI_UNWEIGHTED for an array that is too short
+#pragma GCC diagnostic ignored "-Wstringop-overread"
+#endif
+
 static int same(const int *got, int n, const int *expected) { return memcmp(got, expected, n * sizeof(int)) == 0; }
 
 static int kind_of(MPI_Comm comm) {
@@ -46,8 +50,12 @@ static void grids(void) {
   MPI_Cart_sub(grid, (int[]){1, 0}, &part);
   CHECK(reaches(part, LIST(column, column + 2, column + 4)) && hears(part, LIST((row + 2) % 3, (row + 1) % 3)));
   MPI_Cart_sub(grid, (int[]){0, 0}, &part);
-  MPI_Cartdim_get(part, &got);
-  CHECK(got == 0 && reaches(part, LIST(rank)));
+#ifdef MPICH
+  CHECK((part == MPI_COMM_NULL) == (rank > 0));
+#else
+  CHECK(part != MPI_COMM_NULL);
+#endif
+  CHECK(part == MPI_COMM_NULL || (MPI_Cartdim_get(part, &got) == MPI_SUCCESS && got == 0 && reaches(part, LIST(rank))));
   MPI_Comm_split(grid, 0, 0, &part);
   CHECK(kind_of(part) == MPI_UNDEFINED);
 }
