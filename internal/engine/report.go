@@ -91,6 +91,9 @@ func (e *Engine) describe(name string, c *Comm, k match.Envelope, site *callsite
 			call.Op = r.String()
 		}
 	}
+	if k.Private() && !k.Collective() {
+		call.Op, call.Tag = "a handshake that makes a communicator", AnyTag
+	}
 	if l := c.onBehalf; l != nil && l.call != nil {
 		call.Op, site = l.call.String(), &l.site
 	}

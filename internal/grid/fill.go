@@ -3,8 +3,8 @@ package grid
 import "slices"
 
 // Fill replaces the zeros among dims so that the product is size, or returns nil. The new
-// dimensions descend, and differ as little as can be. Among equals the one with the largest
-// last dimension wins, and then the one with the smallest first ones.
+// dimensions descend, and differ as little as can be. Among equals, the last dimensions are as
+// large as can be.
 func Fill(size int, dims []int) []int {
 	free := 0
 	for _, n := range dims {
@@ -51,7 +51,7 @@ type search struct{ factors, best []int }
 func (s *search) extend(at, n int, choices []int) {
 	left := len(s.factors) - at
 	if left == 0 {
-		if n == 1 {
+		if n == 1 && s.beatsBest() {
 			s.best = append([]int{}, s.factors...)
 		}
 		return
@@ -67,12 +67,22 @@ func (s *search) extend(at, n int, choices []int) {
 	}
 }
 
-// least is the smallest factor with which a list that begins like the present one beats the best.
+// least is the smallest factor with which a list that begins like the present one can beat the best.
 func (s *search) least() int {
 	if s.best == nil {
 		return 1
 	}
-	return s.best[len(s.best)-1] + max(s.factors[0]-s.best[0], 1)
+	return s.best[len(s.best)-1] + s.factors[0] - s.best[0]
+}
+
+// beatsBest judges a whole list, whose spread is known to be no larger than the best's.
+func (s *search) beatsBest() bool {
+	for i, f := range slices.Backward(s.best) {
+		if s.factors[i] != f {
+			return s.factors[i] > f
+		}
+	}
+	return true
 }
 
 // powerUpTo returns a power, or some number above a limit if the power is.

@@ -30,7 +30,10 @@ func mostEqual(n, count int) []int {
 	if len(all) == 0 {
 		return nil
 	}
-	return slices.MinFunc(all, func(a, b []int) int { return cmp.Or((a[0]-a[last])-(b[0]-b[last]), b[last]-a[last]) })
+	return slices.MinFunc(all, func(a, b []int) int {
+		ascending := func(list []int) []int { return slices.Sorted(slices.Values(list)) }
+		return cmp.Or((a[0]-a[last])-(b[0]-b[last]), slices.Compare(ascending(b), ascending(a)))
+	})
 }
 
 func TestFillAgreesWithAFullSearch(t *testing.T) {
@@ -51,6 +54,7 @@ func TestFill(t *testing.T) {
 	}{
 		{24, []int{0, 2, 0}, []int{4, 2, 3}},
 		{360, []int{0, 0, 0}, []int{10, 6, 6}},
+		{98784, make([]int, 5), []int{14, 14, 9, 8, 7}},
 		{math.MaxInt32, []int{0, 0}, []int{math.MaxInt32, 1}},
 		{1 << 30, make([]int, 31), append(slices.Repeat([]int{2}, 30), 1)},
 		{7, []int{2, 0}, nil},
