@@ -77,6 +77,9 @@ static void route(int number, siginfo_t *info, void *opaque) {
     sigaddset(&context->uc_sigmask, SIGCHLD);
     sigaddset(&context->uc_sigmask, SIGPROF);
     sigaddset(&context->uc_sigmask, SIGRTMIN);
+  } else if (number == SIGURG && info->si_code == SI_TKILL && (context->uc_stack.ss_flags & SS_DISABLE)) {
+    // The program has taken the thread's signal stack away, as Python does before it finalizes MPI. The
+    // runtime would crash on finding that, and it also preempts a goroutine at its next call.
   } else if (number == SIGURG ? info->si_code == SI_TKILL : is_fault(number, info) && interrupts_go(context)) {
     runtimes[number].sa_sigaction(number, info, context);
   } else if (number != SIGPIPE || info->si_pid != getpid() || !interrupts_go(context)) { // Go's own writes only want their EPIPE.

@@ -149,6 +149,12 @@ static void watchdog(void) {
   MPI_Recv(&never, 1, MPI_INT, !rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
+static void no_signal_stack(void) {
+  MPI_Init(NULL, NULL);
+  sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+  for (int i = 0; i < 3000; i++) churn(); // through several collections
+}
+
 int main(int argc, char **argv) {
   const char *name = argv[1];
   ours = 1;
@@ -161,5 +167,6 @@ int main(int argc, char **argv) {
   if (!strcmp(name, "ignored-pipe")) ignored_pipe();
   if (!strcmp(name, "children")) children();
   if (!strcmp(name, "watchdog")) watchdog();
+  if (!strcmp(name, "no-signal-stack")) no_signal_stack();
   return MPI_Finalize();
 }
