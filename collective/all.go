@@ -5,13 +5,18 @@ import (
 
 	"github.com/rankwire/rankwire/internal/call"
 	"github.com/rankwire/rankwire/internal/engine"
+	"github.com/rankwire/rankwire/internal/schedule"
 )
 
 // Allgather is collective. It fills every rank's dst with every rank's src, in
 // rank order.
 func Allgather[T any](ctx context.Context, c *Comm, dst, src []T) error {
-	var k engine.Collective
-	call.Allgather(&k, c.at, typeOf[T](), bufferOf(dst), bufferOf(src))
+	key := engine.Key{Kind: schedule.Allgather, Type: typeOf[T]()}
+	if done, err := c.core.Repeat(ctx, &key, bytesOf(dst), bytesOf(src)); done {
+		return err
+	}
+	k := engine.Collective{Key: key}
+	call.Allgather(&k, c.at, key.Type, bufferOf(dst), bufferOf(src))
 	return c.core.Do(ctx, &k)
 }
 
@@ -40,8 +45,12 @@ func Iallgatherv[T any](c *Comm, dst []T, counts []int, src []T) Request {
 // Alltoall is collective. Both buffers have an equal block for each rank, and block
 // j of rank i's src becomes block i of rank j's dst.
 func Alltoall[T any](ctx context.Context, c *Comm, dst, src []T) error {
-	var k engine.Collective
-	call.Alltoall(&k, c.at, typeOf[T](), bufferOf(dst), bufferOf(src))
+	key := engine.Key{Kind: schedule.Alltoall, Type: typeOf[T]()}
+	if done, err := c.core.Repeat(ctx, &key, bytesOf(dst), bytesOf(src)); done {
+		return err
+	}
+	k := engine.Collective{Key: key}
+	call.Alltoall(&k, c.at, key.Type, bufferOf(dst), bufferOf(src))
 	return c.core.Do(ctx, &k)
 }
 

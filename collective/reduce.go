@@ -2,6 +2,7 @@ package collective
 
 import (
 	"context"
+	"unsafe"
 
 	"github.com/rankwire/rankwire/internal/call"
 	"github.com/rankwire/rankwire/internal/engine"
@@ -11,8 +12,12 @@ import (
 // Allreduce is collective. It sets dst[i] on every rank to the reduction of all
 // ranks' src[i].
 func Allreduce[T any](ctx context.Context, c *Comm, dst, src []T, op Op) error {
-	var k engine.Collective
-	call.Elementwise(&k, schedule.Allreduce, typeOf[T](), bufferOf(dst), bufferOf(src), op.op)
+	key := engine.Key{Kind: schedule.Allreduce, Type: typeOf[T](), Identity: unsafe.Pointer(op.op)}
+	if done, err := c.core.Repeat(ctx, &key, bytesOf(dst), bytesOf(src)); done {
+		return err
+	}
+	k := engine.Collective{Key: key}
+	call.Elementwise(&k, schedule.Allreduce, key.Type, bufferOf(dst), bufferOf(src), op.op)
 	return c.core.Do(ctx, &k)
 }
 
@@ -41,8 +46,12 @@ func Ireduce[T any](c *Comm, dst, src []T, op Op, root int) Request {
 // ReduceScatter is collective. It reduces src, which has a block of len(dst)
 // elements for each rank, and gives each rank its block of the result.
 func ReduceScatter[T any](ctx context.Context, c *Comm, dst, src []T, op Op) error {
-	var k engine.Collective
-	call.ReduceScatter(&k, c.at, typeOf[T](), bufferOf(dst), bufferOf(src), op.op)
+	key := engine.Key{Kind: schedule.ReduceScatter, Type: typeOf[T](), Identity: unsafe.Pointer(op.op)}
+	if done, err := c.core.Repeat(ctx, &key, bytesOf(dst), bytesOf(src)); done {
+		return err
+	}
+	k := engine.Collective{Key: key}
+	call.ReduceScatter(&k, c.at, key.Type, bufferOf(dst), bufferOf(src), op.op)
 	return c.core.Do(ctx, &k)
 }
 

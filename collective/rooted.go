@@ -5,12 +5,17 @@ import (
 
 	"github.com/rankwire/rankwire/internal/call"
 	"github.com/rankwire/rankwire/internal/engine"
+	"github.com/rankwire/rankwire/internal/schedule"
 )
 
 // Bcast is collective. It copies the root's buf into every other rank's.
 func Bcast[T any](ctx context.Context, c *Comm, buf []T, root int) error {
-	var k engine.Collective
-	call.Bcast(&k, c.at, typeOf[T](), bufferOf(buf), root)
+	key := engine.Key{Kind: schedule.Bcast, Root: root, Type: typeOf[T]()}
+	if done, err := c.core.Repeat(ctx, &key, bytesOf(buf), nil); done {
+		return err
+	}
+	k := engine.Collective{Key: key}
+	call.Bcast(&k, c.at, key.Type, bufferOf(buf), root)
 	return c.core.Do(ctx, &k)
 }
 

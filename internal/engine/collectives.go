@@ -39,6 +39,16 @@ type Collective struct {
 	ThenSrc []byte
 	// Choice forces an algorithm, for tests.
 	Choice schedule.Choice
+	// Key lets [Comm.Repeat] make the call again.
+	Key Key
+}
+
+// source is the program's memory that the call reads.
+func (call *Collective) source() []byte {
+	if call.Then != nil {
+		return call.ThenSrc
+	}
+	return call.Src
 }
 
 // run is a collective in progress. It gets an op only if it has to wait.
@@ -83,17 +93,28 @@ type collectives struct {
 
 // start begins the next collective of a communicator, and makes its first sends.
 func (cs *collectives) start(c *Comm, call *Collective) *run {
-	r := cs.spares.Get()
-	c.started++
-	r.comm, r.tag, r.hash, r.name = c, match.CollectiveTag|int(uint32(c.started)), call.Signature.Hash(), call.Signature.Name
+	r := cs.next(c, call.Signature.Hash(), call.Signature.Name)
 	cs.load(r, call)
 	cs.interpret(r, stopAtReceive)
-	// The rest of the bookkeeping passes the time that those messages take.
-	cs.history.Add(c.id, c.started, &call.Signature).CaptureNear()
+	cs.record(r, &call.Signature)
+	return r
+}
+
+// next returns a run for the next collective of a communicator.
+func (cs *collectives) next(c *Comm, hash uint64, name *mismatch.Label) *run {
+	r := cs.spares.Get()
+	c.started++
+	r.comm, r.tag, r.hash, r.name = c, match.CollectiveTag|int(uint32(c.started)), hash, name
+	return r
+}
+
+// record does the bookkeeping of a run, in the time that its first messages take.
+func (cs *collectives) record(r *run, s *mismatch.Signature) {
+	c := r.comm
+	cs.history.Add(c.id, c.started, s).CaptureNear()
 	if c.unexpected.Len() > 0 {
 		cs.checkEarlyMessages(r)
 	}
-	return r
 }
 
 // checkEarlyMessages compares a new collective with the messages that came ahead of it.
@@ -117,18 +138,22 @@ func (cs *collectives) load(r *run, call *Collective) {
 	} else {
 		r.plan = plans.Forced(&call.Problem, call.Choice)
 	}
-	r.steps, r.elemSize, r.kernel, r.foreign, r.then = r.plan.Steps, call.ElemSize, call.Kernel, call.Foreign, call.Then
-	r.lenient = call.Lenient
-	r.buffers[schedule.Src], r.buffers[schedule.Dst] = call.Src, call.Dst
-	if r.plan.Scratch > 0 {
-		r.buffers[schedule.Scratch] = cs.buffers.Get(r.plan.Scratch * call.ElemSize)
-	}
+	r.elemSize, r.kernel, r.foreign, r.lenient, r.then = call.ElemSize, call.Kernel, call.Foreign, call.Lenient, call.Then
+	cs.bind(r, call.Dst, call.Src)
 	if call.DstLayout != nil || call.SrcLayout != nil || call.Ragged != nil || call.Blocks != nil {
 		cs.loadIrregular(r, call)
 		return
 	}
 	cs.heat.Note(call.Src)
 	cs.heat.Note(call.Dst)
+}
+
+// bind gives a run that has its plan the steps and the buffers.
+func (cs *collectives) bind(r *run, dst, src []byte) {
+	r.steps, r.buffers[schedule.Src], r.buffers[schedule.Dst] = r.plan.Steps, src, dst
+	if r.plan.Scratch > 0 {
+		r.buffers[schedule.Scratch] = cs.buffers.Get(r.plan.Scratch * r.elemSize)
+	}
 }
 
 func (cs *collectives) unload(r *run) {
@@ -156,13 +181,10 @@ func (cs *collectives) tryFinish(r *run) bool {
 }
 
 // adopt gives a run the op by which frames, failures and waiters find it.
-func (cs *collectives) adopt(r *run, call *Collective) *op {
+func (cs *collectives) adopt(r *run, dst, src []byte) *op {
 	o := cs.ops.start(collectiveOp, r.comm, AnySource, r.tag)
 	o.state, o.run, o.label, r.op = moving, r, r.name, o
-	o.buf, o.operand = call.Dst, call.Src // the program's buffers, which Release must refuse
-	if call.Then != nil {
-		o.operand = call.ThenSrc
-	}
+	o.buf, o.operand = dst, src // the program's buffers, which Release must refuse
 	r.comm.running.Add(&o.entry)
 	return o
 }

@@ -76,6 +76,7 @@ type sequence struct {
 	inCall  bool   // a goroutine is in a blocking collective
 	running match.Table[op]
 	plans   *schedule.Cache
+	kept    *keptCalls
 	dispute *dispute
 }
 
@@ -161,7 +162,7 @@ func (t *commTable) lookUp(id uint64) *Comm {
 
 // retire lets the table forget a communicator once enough others have followed it.
 func (t *commTable) retire(c *Comm) {
-	c.plans = nil
+	c.plans, c.kept = nil, nil
 	t.retired.Push(c)
 	if t.retired.Len() <= retiredComms {
 		return

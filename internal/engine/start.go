@@ -18,15 +18,26 @@ func (c *Comm) Do(ctx context.Context, call *Collective) (err error) {
 	}
 	if !c.admits(call) {
 		err = c.refuse(call)
-	} else if r := e.collectives.start(c, call); !e.collectives.tryFinish(r) {
-		o := e.collectives.adopt(r, call)
-		e.advance(r)
-		c.inCall = true
-		e.complete(ctx, o)
-		c.inCall = false
-		_, err = o.reap()
+	} else {
+		r := e.collectives.start(c, call)
+		if call.Key.Type != 0 {
+			c.keep(call, r)
+		}
+		if !e.collectives.tryFinish(r) {
+			err = c.finish(ctx, r, e.collectives.adopt(r, call.Dst, call.source()))
+		}
 	}
 	e.conclude(call.Signature.Name.Text, began, -1, max(len(call.Dst), len(call.Src)))
+	return err
+}
+
+// finish waits for the adopted run of a blocking call.
+func (c *Comm) finish(ctx context.Context, r *run, o *op) error {
+	c.engine.advance(r)
+	c.inCall = true
+	c.engine.complete(ctx, o)
+	c.inCall = false
+	_, err := o.reap()
 	return err
 }
 
@@ -38,7 +49,7 @@ func (c *Comm) Start(call *Collective) Request {
 	var err error
 	if c.admits(call) {
 		r := e.collectives.start(c, call)
-		o = e.collectives.adopt(r, call)
+		o = e.collectives.adopt(r, call.Dst, call.source())
 		o.site.Capture()
 		e.advance(r)
 	} else {
@@ -47,9 +58,10 @@ func (c *Comm) Start(call *Collective) Request {
 	return c.handOut(o, err, call.Signature.Name.Text, began, -1, max(len(call.Dst), len(call.Src)))
 }
 
-func (c *Comm) admits(call *Collective) bool {
-	return call.Err == nil && !c.inCall && c.err == nil && c.lost == nil
-}
+func (c *Comm) admits(call *Collective) bool { return call.Err == nil && c.ready() }
+
+// ready reports whether a collective can start.
+func (c *Comm) ready() bool { return !c.inCall && c.err == nil && c.lost == nil }
 
 // refuse returns why a collective cannot start. If the fault is this rank's, the others
 // would wait for it for ever, so the communicator is revoked.

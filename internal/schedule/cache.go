@@ -13,6 +13,7 @@ type Plan struct {
 	Schedule
 	problem Problem
 	users   int
+	version int
 }
 
 // NewCache returns an empty cache.
@@ -39,6 +40,18 @@ func (c *Cache) Forced(p *Problem, choice Choice) *Plan {
 	return plan
 }
 
+// Version changes when the plan's memory is reused for another problem.
+func (p *Plan) Version() int { return p.version }
+
+// Reuse is Get for a plan that it has returned before. It reports false if the version has changed.
+func (p *Plan) Reuse(version int) bool {
+	if p.version != version {
+		return false
+	}
+	p.users++
+	return true
+}
+
 // Release ends one use of the plan.
 func (p *Plan) Release() { p.users-- }
 
@@ -47,6 +60,7 @@ func (c *Cache) rebuild(slot **Plan, p *Problem) {
 	if *slot == nil || (*slot).users > 0 {
 		*slot = new(Plan)
 	}
+	(*slot).version++
 	kept := &(*slot).problem
 	kept.Shape, kept.Bridge = p.Shape, p.Bridge
 	kept.DstCounts, kept.SrcCounts = append(kept.DstCounts[:0], p.DstCounts...), append(kept.SrcCounts[:0], p.SrcCounts...)
