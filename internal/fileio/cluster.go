@@ -2,12 +2,8 @@ package fileio
 
 import (
 	"context"
-	"os"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/rankwire/rankwire/internal/layout"
-	"github.com/rankwire/rankwire/internal/memory"
 )
 
 const (
@@ -25,20 +21,25 @@ type cluster struct {
 	low, high  int
 }
 
-// clusterAt returns the longest cluster from a unit of the packed form on, which spans at most some
-// width and has no run or hole longer than near. A long run is a cluster by itself.
-func clusterAt(where *layout.Layout, at, near, width int) (c cluster) {
+// limits has the longest run, the longest hole and the greatest width of a cluster.
+type limits struct{ run, hole, width int }
+
+// closely returns the limits within which copying the holes is cheaper than more system calls.
+func closely(unit, width int) limits { return limits{nearby / unit, nearby / unit, width / unit} }
+
+// clusterAt returns the longest cluster from a unit of the packed form on. A long run is one by itself.
+func clusterAt(where *layout.Layout, at int, most limits) (c cluster) {
 	where.Strips(at, where.Size()-at, func(s layout.Strip) bool {
 		if c.runs == 0 {
 			c.low, c.high = s.Offset, s.Offset
 		}
-		hole, room := s.Offset-c.high, c.low+width-s.Offset-s.Length
-		short := s.Length <= near && room >= 0
-		if c.runs > 0 && (!short || hole < 0 || hole > near) {
+		hole, room := s.Offset-c.high, c.low+most.width-s.Offset-s.Length
+		short := s.Length <= most.run && room >= 0
+		if c.runs > 0 && (!short || hole < 0 || hole > most.hole) {
 			return false
 		}
 		count := 1
-		if hole := s.Stride - s.Length; short && hole >= 0 && hole <= near {
+		if hole := s.Stride - s.Length; short && hole >= 0 && hole <= most.hole {
 			count = min(s.Count, room/s.Stride+1)
 		}
 		c.runs, c.size, c.high = c.runs+count, c.size+count*s.Length, s.Offset+(count-1)*s.Stride+s.Length
@@ -49,13 +50,13 @@ func clusterAt(where *layout.Layout, at, near, width int) (c cluster) {
 
 // clusters makes an access with a few system calls for each cluster.
 func (f *File) clusters(ctx context.Context, a Access) (moved int, err error) {
-	width := stripeBytes
-	if a.Write && f.Method == Map {
-		width = mapBytes
+	most := closely(a.Unit, stripeBytes)
+	if a.Write && f.Method == Map { // the pages of a hole are never touched
+		most.hole, most.width = mapBytes/a.Unit, mapBytes/a.Unit
 	}
 	for moved < a.Data.Len {
 		at := moved / a.Unit
-		c := clusterAt(a.Where, at, nearby/a.Unit, width/a.Unit)
+		c := clusterAt(a.Where, at, most)
 		data := a.Data.Slice(moved, c.size*a.Unit)
 		var n int
 		if c.size == c.high-c.low {
@@ -116,25 +117,4 @@ func (f *File) sieve(a Access) (int, error) {
 		return 0, err
 	}
 	return a.Data.Len, nil
-}
-
-// writeMapped reports whether it has stored a cluster. A full disk is only a fault here, so the
-// caller then writes in a way that gives the reason.
-func (f *File) writeMapped(a Access) bool {
-	// Writing the last byte extends the file. Truncation could cut off what another writer has just added.
-	_, end := a.reach()
-	var last [1]byte
-	a.Data.Pack(last[:], a.Data.Len-1)
-	if _, err := f.WriteAt(last[:], end-1); err != nil {
-		return false
-	}
-	skip := a.Base % int64(os.Getpagesize())
-	pages, err := unix.Mmap(int(f.Fd()), a.Base-skip, int(end-a.Base+skip), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = unix.Munmap(pages) }() // it fails only for what is no mapping
-	picked, _ := a.Where.Over(pages[skip:], a.Unit)
-	_, faulted := memory.Try(func() { layout.Copy(picked, a.Data) })
-	return !faulted
 }

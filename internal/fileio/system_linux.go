@@ -35,3 +35,8 @@ func (f *File) reserve(size int64) error {
 		}
 	}
 }
+
+// These two are advice. Without it the stores fault the pages in.
+
+func preferHugePages(pages []byte) { _ = unix.Madvise(pages, unix.MADV_HUGEPAGE) }
+func populate(pages []byte)        { _ = unix.Madvise(pages, unix.MADV_POPULATE_WRITE) }

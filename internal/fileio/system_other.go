@@ -14,3 +14,6 @@ const waitForLock = unix.F_SETLKW
 func (f *File) Local() bool { return false }
 
 func (f *File) reserve(int64) error { return errors.ErrUnsupported }
+
+func preferHugePages([]byte) {}
+func populate([]byte)        {}
