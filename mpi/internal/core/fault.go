@@ -33,13 +33,15 @@ func callAt(name string, caller uintptr) string { return name + callsite.At(call
 func (b Buffer) ProbedRegion() layout.Region {
 	region := b.Region()
 	if region.Len > 0 {
-		ends(region.Reach())
+		Probe(region.Reach())
 	}
 	return region
 }
 
+// Probe reads both ends of some memory, which is not empty.
+//
 //go:noinline
-func ends(memory []byte) (first, last byte) { return memory[0], memory[len(memory)-1] }
+func Probe(memory []byte) (first, last byte) { return memory[0], memory[len(memory)-1] }
 
 // ExposedBy returns the call that has put an address into a window, or "".
 var ExposedBy = func(abi.Address) string { return "" }

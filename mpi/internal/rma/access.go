@@ -44,28 +44,37 @@ func (s *site) bytes() int {
 	return s.count * s.datatype.Size()
 }
 
-// sent returns the data of an origin's buffer, which must fit in the site.
-func (s *site) sent(origin core.Buffer) layout.Region {
-	if s.rank == engine.NoRank {
-		return layout.Region{}
+// send gives a transfer the data of an origin's buffer, which must fit in the site.
+func (s *site) send(t *engine.Transfer, origin core.Buffer) {
+	switch n := origin.Bytes(); {
+	case s.rank == engine.NoRank:
+	case n > s.bytes():
+		abi.Refuse(abi.ErrTruncate, "the origin has %d bytes, and the target takes only %d", n, s.bytes())
+	default:
+		describe(&t.Src, origin, n)
 	}
-	if origin.Bytes() > s.bytes() {
-		abi.Refuse(abi.ErrTruncate, "the origin has %d bytes, and the target takes only %d", origin.Bytes(), s.bytes())
-	}
-	return origin.ProbedRegion()
 }
 
-// received returns the part of a buffer that the site's data fills.
-func (s *site) received(result core.Buffer) layout.Region {
-	switch n := s.bytes(); {
-	case n > result.Bytes():
+// receive gives a transfer the part of a buffer that the site's data fills.
+func (s *site) receive(t *engine.Transfer, result core.Buffer) {
+	n := s.bytes()
+	if n > result.Bytes() {
 		abi.Refuse(abi.ErrTruncate, "the target has %d bytes, and the origin takes only %d", n, result.Bytes())
-	case n == 0:
-		return layout.Region{}
-	case n < result.Bytes():
-		return result.Region().Slice(0, n)
 	}
-	return result.ProbedRegion()
+	describe(&t.Dst, result, n)
+}
+
+// describe makes a zero region the first n bytes of a buffer. It works in place, because copies of a
+// region would be much of what a small call costs.
+func describe(r *layout.Region, b core.Buffer, n int) {
+	switch {
+	case n == 0:
+	case b.Type.Dense():
+		r.Memory, r.Len = b.Type.Run(b.Address.Pointer(), b.Count)[:n], n
+		core.Probe(r.Memory)
+	default:
+		*r = b.ProbedRegion().Slice(0, n)
+	}
 }
 
 // locate gives a transfer with its buffers a place in the target's part. It reports false if there is
@@ -126,14 +135,16 @@ func (w *Win) issue(t *engine.Transfer, located bool, form core.Form) error {
 //mpi:call MPI_Put MPI_Rput
 func put(origin core.Buffer, rank abi.Rank, displacement, count int, target core.Handle[*core.Datatype], w *Win, form core.Form) error {
 	s := w.site(rank, displacement, count, target)
-	t := engine.Transfer{Src: s.sent(origin)}
+	var t engine.Transfer
+	s.send(&t, origin)
 	return w.issue(&t, w.locate(&t, window.Put, &s), form)
 }
 
 //mpi:call MPI_Get MPI_Rget
 func get(origin core.Buffer, rank abi.Rank, displacement, count int, target core.Handle[*core.Datatype], w *Win, form core.Form) error {
 	s := w.site(rank, displacement, count, target)
-	t := engine.Transfer{Dst: s.received(origin)}
+	var t engine.Transfer
+	s.receive(&t, origin)
 	return w.issue(&t, w.locate(&t, window.Get, &s), form)
 }
 
@@ -143,7 +154,8 @@ func accumulate(origin core.Buffer, rank abi.Rank, displacement, count int, targ
 		abi.Refuse(abi.ErrOp, "MPI_NO_OP is only for the calls that fetch")
 	}
 	s := w.site(rank, displacement, count, target)
-	t := engine.Transfer{Src: s.sent(origin)}
+	var t engine.Transfer
+	s.send(&t, origin)
 	located := w.locate(&t, window.Accumulate, &s)
 	if located {
 		combine(&t, op, origin.Type, s.datatype)
@@ -169,11 +181,12 @@ func fetchAndOp(origin, result abi.Address, element core.Handle[*core.Datatype],
 
 // fetch ignores the origin's buffer if the operator is MPI_NO_OP.
 func (w *Win) fetch(action window.Action, origin core.RawBuffer, result core.Buffer, s *site, op *core.Op, form core.Form) error {
-	t := engine.Transfer{Dst: s.received(result)}
+	var t engine.Transfer
+	s.receive(&t, result)
 	var operand core.Buffer
 	if codeOf(op) != window.Keep {
 		operand = origin.Check()
-		t.Src = s.sent(operand)
+		s.send(&t, operand)
 	}
 	located := w.locate(&t, action, s)
 	if located {
@@ -195,8 +208,10 @@ func compareAndSwap(origin, expected, result abi.Address, element core.Handle[*c
 	if basic == nil || basic.Size() != s.datatype.Size() || !s.datatype.Dense() {
 		abi.Refuse(abi.ErrType, "%s is not one number, which is all that can be compared and swapped", s.datatype.Describe())
 	}
-	one := func(address abi.Address) layout.Region { return core.NewBuffer(address, 1, s.datatype).Region() }
-	t := engine.Transfer{Dst: one(result), Src: one(origin), Expected: one(expected).Memory}
+	var t engine.Transfer
+	s.send(&t, core.NewBuffer(origin, 1, s.datatype))
+	s.receive(&t, core.NewBuffer(result, 1, s.datatype))
+	t.Expected = s.datatype.Run(core.NewBuffer(expected, 1, s.datatype).Address.Pointer(), 1)
 	located := w.locate(&t, window.CompareAndSwap, &s)
 	t.Type = elementOf(basic)
 	return w.issue(&t, located, core.Form{})

@@ -34,7 +34,7 @@ type storage struct {
 	attachments
 }
 
-func (s *storage) release() {
+func (s *storage) releaseMemory() {
 	if s.shares != nil {
 		s.shares.Close()
 	}
@@ -85,7 +85,7 @@ func begin(size, unit int, c *core.Comm, name *mismatch.Label) (*engine.Comm, er
 func (w *Win) open(own *engine.Comm, x call.Exposure, info *core.Info, handle core.Ref[*Win]) (err error) {
 	x.Type = datatype.Bytes
 	if w.engine, err = call.OpenWindow(core.Forever, own, x); err != nil {
-		w.storage.release()
+		w.releaseMemory()
 		return cmp.Or(x.Err, err)
 	}
 	w.targets, w.hints = make([]target, len(own.Members())), promises

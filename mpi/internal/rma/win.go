@@ -80,7 +80,7 @@ func free(handle core.Ref[*Win]) error {
 		return err
 	}
 	err := w.Own(classified(call.FreeWindow(core.Forever, w.engine)))
-	w.storage.release()
+	w.releaseMemory()
 	w.freed = true
 	handle.SetNull()
 	w.Release()
