@@ -150,6 +150,9 @@ func TestMPILeavesOtherProgramsAlone(t *testing.T) {
 		program := compile(t, "tls", "cc @ -Wl,--no-as-needed "+strings.Join(linked, " "))
 		startJob(t, "run -n 1 "+program, slices.Concat(linked, copies)...).exits(0, "^$").prints("fine")
 	}
+	// A position-independent Go program has storage of its own, and names no library.
+	bare := compile(t, "bare", "cc -nostdlib -fPIE -pie @")
+	startJob(t, "run -n 1 "+bare+" sh -c", `echo "<$LD_PRELOAD>${LD_AUDIT##*/}"`).exits(0, "^$").prints("<>rankwire-audit.so")
 	auditor := compile(t, "auditor", "cc -shared -fPIC @")
 	startJob(t, "run -n 2 -x LD_AUDIT="+auditor+" "+compile(t, "hello", "mpicc.mpich @")).exits(0, "^$").prints("audited", "audited", "0 of 2", "1 of 2")
 }

@@ -126,6 +126,8 @@ char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag) {
 
 // Profilers and serial stand-ins define MPI_Init too, but only an MPI defines PMPI_Init.
 unsigned la_objopen(struct link_map *object, Lmid_t namespace, uintptr_t *cookie) {
+	if (!started && !*object->l_name && !dynamic_entry(object, DT_NEEDED))
+		add_libc(arguments, environment);
 	if (!started)
 		make_room_for_tls(object->l_name, arguments, environment);
 	if (!defines(object, "PMPI_Init") || defines(object, "rankwire_shim"))

@@ -1,5 +1,5 @@
 // With any audit module, glibc sets thread-local storage up before it has seen the program's
-// libraries. That breaks two kinds of program, and this file mends both.
+// libraries. That breaks three kinds of program, and this file mends them.
 
 #include <fcntl.h>
 
@@ -62,20 +62,15 @@ static int can_restart(char **environment) {
 	return 0;
 }
 
-// restart returns only if it fails. The loader then tries its luck.
-static void restart(char **arguments, char **environment, const char *tunables, size_t reserve) {
-	char setting[sizeof TUNABLES ":" RESERVE + (tunables ? length(tunables) : 0) + 20];
-	char *end = append(setting, TUNABLES);
-	if (tunables)
-		end = append(append(end, tunables), ":");
-	append_number(append(end, RESERVE), reserve);
-
+// restart runs the program again with a setting in place of the variable of that name. It
+// returns only if it fails, and the loader then tries its luck.
+static void restart(char **arguments, char **environment, const char *name, char *setting) {
 	size_t count = 0;
 	while (environment[count])
 		count++;
 	char *changed[count + 2], **next = changed;
 	for (; *environment; environment++)
-		if (!after(*environment, TUNABLES))
+		if (!after(*environment, name))
 			*next++ = *environment;
 	next[0] = setting;
 	next[1] = NULL;
@@ -95,8 +90,32 @@ static void make_room_for_tls(const char *library, char **arguments, char **envi
 	needed += size;
 	tls_libraries += size > 0;
 	const char *tunables = variable(environment, TUNABLES);
-	if (needed > current_reserve(tunables) + ALWAYS_SPARE && can_restart(environment))
-		restart(arguments, environment, tunables, needed + HEADROOM);
+	if (needed <= current_reserve(tunables) + ALWAYS_SPARE || !can_restart(environment))
+		return;
+	char setting[sizeof TUNABLES ":" RESERVE + (tunables ? length(tunables) : 0) + 20];
+	char *end = append(setting, TUNABLES);
+	if (tunables)
+		end = append(append(end, tunables), ":");
+	append_number(append(end, RESERVE), needed + HEADROOM);
+	restart(arguments, environment, TUNABLES, setting);
+}
+
+#define PRELOAD "LD_PRELOAD="
+#define PRELOAD_LIBC PRELOAD ":libc.so.6:"
+
+// add_libc hears of a program that names no library, as a position-independent Go program may.
+// If only the program has storage, the loader fails an assertion. So it starts again with libc.
+static void add_libc(char **arguments, char **environment) {
+	for (char **entry = environment; *entry; entry++) {
+		if (after(*entry, PRELOAD_LIBC)) { // The loader has read it, and children must not.
+			(*entry)[0] = 'R';
+			(*entry)[1] = 'W';
+			return;
+		}
+	}
+	const char *preloaded = variable(environment, PRELOAD);
+	if ((!preloaded || !*preloaded) && tls_size("/proc/self/exe") && can_restart(environment))
+		restart(arguments, environment, PRELOAD, PRELOAD_LIBC);
 }
 
 // The dynamic thread vector has a slot for each library with storage. Slot -1 is its length.
