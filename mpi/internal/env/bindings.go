@@ -169,14 +169,6 @@ var bindings = []core.Binding{
 		getLibraryVersion(c.Address(0), c.Out(1))
 		return 0, nil
 	}},
-	{Names: []string{"MPI_Abi_get_version"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
-		abiGetVersion(c.Out(0), c.Out(1))
-		return 0, nil
-	}},
-	{Names: []string{"MPI_Abi_get_info"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
-		abiGetInfo(core.Ref[*core.Info]{Table: core.Infos, Address: c.NotNull(0), Language: c.Language})
-		return 0, nil
-	}},
 	{Names: []string{"MPI_Get_processor_name"}, Run: func(c *abi.Call) (abi.Word, error) {
 		getProcessorName(c.Address(0), c.Out(1))
 		return 0, nil
@@ -238,5 +230,27 @@ var bindings = []core.Binding{
 	{Names: []string{"MPI_Abort"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
 		abort(c, core.Handle[*core.Comm]{Table: core.Comms, Word: c.Args[0]}, c.Int32(1))
 		return 0, nil
+	}},
+	{Names: []string{"MPI_Abi_get_version"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		abiGetVersion(c.Out(0), c.Out(1))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Abi_get_info"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		abiGetInfo(core.Ref[*core.Info]{Table: core.Infos, Address: c.NotNull(0), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Abi_get_fortran_info"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		abiGetFortranInfo(core.Ref[*core.Info]{Table: core.Infos, Address: c.NotNull(0), Language: c.Language})
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Abi_get_fortran_booleans"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		abiGetFortranBooleans(c.Int32(0), c.Address(1), c.Address(2), c.Out(3))
+		return 0, nil
+	}},
+	{Names: []string{"MPI_Abi_set_fortran_info"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, abiSetFortranInfo(core.Infos.GetOrNil(c.Args[0]))
+	}},
+	{Names: []string{"MPI_Abi_set_fortran_booleans"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
+		return 0, abiSetFortranBooleans(c.Int32(0), c.Address(1), c.Address(2))
 	}},
 }

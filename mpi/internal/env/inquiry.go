@@ -9,7 +9,6 @@ import (
 	"github.com/rankwire/rankwire/internal/version"
 	"github.com/rankwire/rankwire/mpi/internal/abi"
 	"github.com/rankwire/rankwire/mpi/internal/core"
-	"github.com/rankwire/rankwire/mpi/internal/table"
 )
 
 var (
@@ -28,22 +27,6 @@ func getVersion(major, minor abi.Out) {
 //mpi:anytime MPI_Get_library_version
 func getLibraryVersion(text abi.Address, length abi.Out) {
 	length.Set(text.StoreText(fmt.Sprintf("rankwire %s, with the %v ABI", version.String(), abi.Current), maxLibraryVersion.Value))
-}
-
-//mpi:anytime MPI_Abi_get_version
-func abiGetVersion(major, minor abi.Out) {
-	if abi.Current == table.Standard {
-		major.Set(1)
-		minor.Set(0)
-	} else {
-		major.Set(-1)
-		minor.Set(-1)
-	}
-}
-
-//mpi:anytime MPI_Abi_get_info
-func abiGetInfo(info core.Ref[*core.Info]) {
-	info.SetNew(&core.Info{Hints: core.Hints{{Key: "mpi_aint_size", Value: "8"}, {Key: "mpi_count_size", Value: "8"}, {Key: "mpi_offset_size", Value: "8"}}})
 }
 
 //mpi:call MPI_Get_processor_name

@@ -85,6 +85,10 @@ int main(void) {
   attributes();
   errors();
 #ifdef MPI_ABI_VERSION
+  int truth = -1, falsehood = -1, known;
+  MPI_Abi_get_fortran_booleans(sizeof truth, &truth, &falsehood, &known);
+  CHECK(known && truth == 1 && falsehood == 0);
+  REFUSED(MPI_Abi_set_fortran_booleans(sizeof truth, &truth, &falsehood), MPI_ERR_ABI);
   CHECK(MPI_Type_fromint(MPI_Type_toint(MPI_DOUBLE)) == MPI_DOUBLE);
 #else
   CHECK(MPI_Type_f2c(MPI_Type_c2f(MPI_DOUBLE)) == MPI_DOUBLE && MPI_Comm_f2c(MPI_Comm_c2f(MPI_COMM_NULL)) == MPI_COMM_NULL);
