@@ -29,7 +29,7 @@ func TestMPICrashReadsAsTheRanksSignal(t *testing.T) {
 func TestMPILeavesSignalsToTheProgram(t *testing.T) {
 	t.Parallel()
 	signals := compile(t, "signals", "cc -g @ -pthread "+ownFlags(t))
-	for name := range strings.FieldsSeq("early-timer late-timer onstack-timer early-sigwait late-sigwait handlers ignored-pipe children no-signal-stack") {
+	for name := range strings.FieldsSeq("early-timer late-timer onstack-timer early-sigwait late-sigwait handlers late-handlers ignored-pipe children no-signal-stack") {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			startJob(t, "GOGC=10 run -n 2", signals, name).exits(0, "^$")

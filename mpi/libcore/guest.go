@@ -9,11 +9,12 @@ package main
 // stack, and be corrupted by any handler that it installs later. So:
 //
 //   - The linker sends the runtime's calls of sigaction and pthread_create to the C files here.
-//   - The runtime gets only the faults of its own code and its own SIGURG; see signals.c.
+//   - The runtime gets only the faults of its own code; see signals.c.
 //   - Its threads block all other signals, and the program's threads keep their masks.
 //   - A thread that calls in first gets stacks on which any handler has room; see threads.c.
 //
-// The last needs a runtime that does not shrink stacks, which package build arranges.
+// The last needs a runtime that does not shrink stacks. Nor may it preempt goroutines with SIGURG, because
+// a handler that the program installs later would get those, and PETSc's aborts. Package build arranges both.
 
 // #cgo LDFLAGS: -Wl,--wrap=sigaction -Wl,--wrap=pthread_create
 import "C"

@@ -12,8 +12,8 @@ uintptr_t rankwire_call_back(uintptr_t function, uintptr_t a, uintptr_t b, uintp
 void rankwire_adopt_thread(void);
 
 // The runtime unblocks SIGCHLD, SIGPROF and SIGRTMIN on each thread that it starts to use, and
-// SIGURG at the same instant. rankwire_keep_blocked leaves a SIGURG pending whose handler blocks
-// the others again, before any can be delivered. The caller has blocked all signals.
+// SIGSTKFLT, which Linux never sends, at the same instant. rankwire_keep_blocked leaves a SIGSTKFLT pending
+// whose handler blocks the others again, before any can be delivered. The caller has blocked all signals.
 void rankwire_keep_blocked(void);
 
 #pragma GCC visibility pop

@@ -24,10 +24,6 @@ static struct sigaction runtimes[NSIG], programs[NSIG];
 
 static char keep_blocked_mark;
 
-void rankwire_keep_blocked(void) {
-  pthread_sigqueue(pthread_self(), SIGURG, (union sigval){.sival_ptr = &keep_blocked_mark});
-}
-
 static int interrupts_go(const ucontext_t *context) {
 #if defined(__x86_64__)
   uintptr_t pc = context->uc_mcontext.gregs[REG_RIP];
@@ -64,7 +60,7 @@ static void give_to_program(int number, siginfo_t *info, ucontext_t *context) {
     call_handler(number, info, context);
   } else if (is_fault(number, info)) {
     signal(number, SIG_DFL); // The instruction runs again, so a core file shows the real fault.
-  } else if (handler == SIG_DFL && number != SIGURG) {
+  } else if (handler == SIG_DFL) {
     signal(number, SIG_DFL);
     raise(number);
   }
@@ -73,19 +69,30 @@ static void give_to_program(int number, siginfo_t *info, ucontext_t *context) {
 static void route(int number, siginfo_t *info, void *opaque) {
   ucontext_t *context = opaque;
   int saved = errno;
-  if (number == SIGURG && info->si_code == SI_QUEUE && info->si_value.sival_ptr == &keep_blocked_mark) {
+  if (number == SIGSTKFLT && info->si_code == SI_QUEUE && info->si_value.sival_ptr == &keep_blocked_mark) {
     sigaddset(&context->uc_sigmask, SIGCHLD);
     sigaddset(&context->uc_sigmask, SIGPROF);
     sigaddset(&context->uc_sigmask, SIGRTMIN);
-  } else if (number == SIGURG && info->si_code == SI_TKILL && (context->uc_stack.ss_flags & SS_DISABLE)) {
-    // The program has taken the thread's signal stack away, as Python does before it finalizes MPI. The
-    // runtime would crash on finding that, and it also preempts a goroutine at its next call.
-  } else if (number == SIGURG ? info->si_code == SI_TKILL : is_fault(number, info) && interrupts_go(context)) {
+  } else if (is_fault(number, info) && interrupts_go(context)) {
     runtimes[number].sa_sigaction(number, info, context);
   } else if (number != SIGPIPE || info->si_pid != getpid() || !interrupts_go(context)) { // Go's own writes only want their EPIPE.
     give_to_program(number, info, context);
   }
   errno = saved;
+}
+
+static void route_stack_faults(void) {
+  struct sigaction router = {.sa_sigaction = route, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+  sigfillset(&router.sa_mask);
+  __real_sigaction(SIGSTKFLT, &router, &programs[SIGSTKFLT]);
+}
+
+void rankwire_keep_blocked(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, route_stack_faults);
+  struct sigaction now;
+  if (!__real_sigaction(SIGSTKFLT, NULL, &now) && now.sa_sigaction == route) // The program may have taken even this one.
+    pthread_sigqueue(pthread_self(), SIGSTKFLT, (union sigval){.sival_ptr = &keep_blocked_mark});
 }
 
 // The runtime is told that no signal has a handler, so it neither forwards nor changes any.
@@ -95,7 +102,7 @@ int __wrap_sigaction(int number, const struct sigaction *action, struct sigactio
     return __real_sigaction(number, action, old);
   if (old)
     memset(old, 0, sizeof *old);
-  if (!action)
+  if (!action || number == SIGURG) // The runtime does not preempt with it here.
     return 0;
   if (__real_sigaction(number, NULL, &programs[number]))
     return -1;

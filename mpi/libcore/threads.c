@@ -80,6 +80,5 @@ void rankwire_adopt_thread(void) {
   give_signal_stack();
   rankwire_keep_blocked();
   rankwire_grow_stack();
-  sigdelset(&mask, SIGURG); // Go sends it, and it must not stay pending for the program's sigwait.
   pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }

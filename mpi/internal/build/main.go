@@ -58,8 +58,8 @@ func (b builder) build() error {
 }
 
 func (b builder) core() error {
-	// libcore/guest.go needs stacks that do not shrink, and //go:debug does not know that setting.
-	const ldflags = "-ldflags=-w -X=runtime.godebugDefault=gcshrinkstackoff=1"
+	// libcore/guest.go needs stacks that do not shrink and no preemption by signal, and //go:debug knows neither setting.
+	const ldflags = "-ldflags=-w -X=runtime.godebugDefault=gcshrinkstackoff=1,asyncpreemptoff=1"
 	target := filepath.Join(b.dir, table.CoreFile)
 	cmd := exec.Command("go", "build", "-buildmode=c-shared", fmt.Sprint("-trimpath=", b.trimpath), ldflags, "-o", target, "./mpi/libcore")
 	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=1", "GOOS=linux", "GOARCH="+b.arch, "CC="+b.cc)

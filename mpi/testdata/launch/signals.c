@@ -72,7 +72,7 @@ static void timers(int flags, int before_init) {
 
 // The signals are blocked before MPI_Init or after it, and no thread of the library may take one.
 static void waiting(int before_init) {
-  const int numbers[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGPROF, SIGCHLD, SIGPIPE, SIGALRM, SIGRTMIN};
+  const int numbers[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGPROF, SIGCHLD, SIGPIPE, SIGALRM, SIGURG, SIGRTMIN};
   sigset_t set;
   sigemptyset(&set);
   for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) sigaddset(&set, numbers[i]);
@@ -103,6 +103,23 @@ static void handlers(void) {
   int *volatile null = NULL;
   for (volatile int i = 0; i < 2; i++)
     if (!sigsetjmp(recovery, 1)) *null = 1;
+}
+
+static void unexpected(int number) { _exit(100 + number); }
+
+static void *churn_a_while(void *unused) {
+  for (int i = 0; i < 1000; i++) churn(); // through several collections
+  return NULL;
+}
+
+// Numerical libraries take every signal for a crash once MPI has started, so the library may send itself none.
+static void late_handlers(void) {
+  int provided;
+  pthread_t threads[3];
+  MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
+  for (int number = 1; number <= SIGRTMAX; number++) signal(number, unexpected);
+  for (int i = 0; i < 3; i++) pthread_create(&threads[i], NULL, churn_a_while, NULL);
+  for (int i = 0; i < 3; i++) pthread_join(threads[i], NULL);
 }
 
 static void ignored_pipe(void) {
@@ -164,6 +181,7 @@ int main(int argc, char **argv) {
   if (!strcmp(name, "early-sigwait")) waiting(1);
   if (!strcmp(name, "late-sigwait")) waiting(0);
   if (!strcmp(name, "handlers")) handlers();
+  if (!strcmp(name, "late-handlers")) late_handlers();
   if (!strcmp(name, "ignored-pipe")) ignored_pipe();
   if (!strcmp(name, "children")) children();
   if (!strcmp(name, "watchdog")) watchdog();
