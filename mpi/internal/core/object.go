@@ -16,7 +16,7 @@ type Object struct {
 	// OnRelease, if set, runs when the last reference has gone.
 	OnRelease func()
 
-	attributes []Attribute
+	attributes map[*Keyval]Attribute
 	table      AnyTable
 	references int32
 	predefined bool

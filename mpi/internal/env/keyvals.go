@@ -26,17 +26,37 @@ type keyval struct {
 // firstKeyval is above the predefined keys of the ABIs that number them from 0.
 const firstKeyval = 1024
 
-// keyvals has them by ID. No ID is used twice, since attributes may outlive their key.
+// keyvals has them by ID. That is used again when a freed key has no attributes left.
 var keyvals struct {
 	sync.Mutex
 	list []*keyval
+	free []int
+}
+
+func (k *keyval) register() {
+	keyvals.Lock()
+	defer keyvals.Unlock()
+	if last := len(keyvals.free) - 1; last >= 0 {
+		k.ID, keyvals.free = keyvals.free[last], keyvals.free[:last]
+	} else {
+		k.ID, keyvals.list = firstKeyval+len(keyvals.list), append(keyvals.list, nil)
+	}
+	keyvals.list[k.ID-firstKeyval], k.OnRelease = k, k.unregister
+}
+
+func (k *keyval) unregister() {
+	keyvals.Lock()
+	defer keyvals.Unlock()
+	if slot := &keyvals.list[k.ID-firstKeyval]; *slot == k {
+		*slot, keyvals.free = nil, append(keyvals.free, k.ID)
+	}
 }
 
 func keyvalOf(id int, kind string) *keyval {
 	keyvals.Lock()
 	defer keyvals.Unlock()
-	if i := id - firstKeyval; i < 0 || i >= len(keyvals.list) {
-		abi.Refuse(errKeyval, "%d is no key that the program has made", id)
+	if i := id - firstKeyval; i < 0 || i >= len(keyvals.list) || keyvals.list[i] == nil {
+		abi.Refuse(errKeyval, "%d is no key: it was freed or never made", id)
 	}
 	k := keyvals.list[id-firstKeyval]
 	if kind != "" && k.Kind != kind {
@@ -59,15 +79,16 @@ func createKeyval(c *abi.Call, copier, deleter abi.Address, id abi.Out, state ab
 	if k.Delete == nil && deleter != 0 {
 		k.Delete = k.deleteInC
 	}
-	keyvals.Lock()
-	defer keyvals.Unlock()
-	k.ID, keyvals.list = firstKeyval+len(keyvals.list), append(keyvals.list, k)
+	k.register()
 	id.Set(k.ID)
 }
 
 //mpi:call MPI_Comm_free_keyval MPI_Type_free_keyval MPI_Win_free_keyval MPI_Keyval_free
 func freeKeyval(c *abi.Call, id abi.Out) {
-	keyvalOf(id.Get(), kindOf(c)).freed = true
+	if k := keyvalOf(id.Get(), kindOf(c)); !k.freed {
+		k.freed = true
+		k.Release()
+	}
 	id.Set(keyvalInvalid.Value)
 }
 
