@@ -82,12 +82,12 @@ func (e *Engine) stopCalls(ctx context.Context) (err error) {
 		for o := range e.ops.all(0) {
 			o.request = o.request && o.waiter == nil
 		}
-		e.failures.abandon((*op).withdrawable, errLeft)
+		e.failures.abandon(func(o *op) bool { return o.withdrawable() && !e.lingers(o) }, errLeft)
 	}
 	// Goroutines whose waits have ended get to reap their requests first.
 	e.waitUntil(ctx, func() bool { return !slices.ContainsFunc(e.blocked.all, (*blockedCall).Done) })
 	err = e.forgottenRequest()
-	for _, o := range e.ops.where(func(o *op) bool { return o.parent == nil && o.kind != prefetchOp }) {
+	for _, o := range e.ops.where(func(o *op) bool { return o.parent == nil && o.kind != prefetchOp && !e.lingers(o) }) {
 		if o.active() && !o.withdrawable() { // a receive that began just now ends with the engine
 			cause := e.unfinishedError(o)
 			e.failures.revoke(o.comm, cause)
@@ -96,6 +96,10 @@ func (e *Engine) stopCalls(ctx context.Context) (err error) {
 	}
 	return err
 }
+
+// lingers reports whether an op is a receive that goes on until all ranks are closing. MPI lets a
+// program free the request of one, and leave before the message is sent.
+func (e *Engine) lingers(o *op) bool { return e.comms.embedded && o.kind == recvOp && o.request }
 
 func (e *Engine) dataHasSettled() bool {
 	return !slices.ContainsFunc(e.links.Backlog(), func(l *link.Link) bool { return e.peers.get(l.Rank).reachable() }) &&
@@ -107,7 +111,7 @@ func (e *Engine) dataHasSettled() bool {
 func (e *Engine) forgottenRequest() error {
 	for o := range e.ops.all(0) {
 		switch {
-		case !o.request || o.state != finished:
+		case !o.request || o.state != finished || e.lingers(o):
 		case o.misused():
 			return fmt.Errorf("a request that was never waited for failed: %w", o.explain())
 		case o.comm.err != nil || errors.Is(o.err, fault.ErrRankFailed) || o.entry.Source == NoRank:

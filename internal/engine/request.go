@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -148,8 +149,27 @@ func (r Request) Ended() bool {
 	return !r.pending()
 }
 
-// Withdraw ends a receive that has matched nothing, as if it were from NoRank, and reports
-// whether it was one. The request must still be finished.
+// Poll is Test for a request that something else will finish.
+func (r Request) Poll() (ended bool) {
+	if r.op == nil {
+		return true
+	}
+	r.e.enter()
+	defer r.e.conclude("Test", 0, -1, 0)
+	if r.pending() {
+		r.e.waiters.PollOnce()
+	}
+	if r.pending() {
+		r.e.foundNothing(testNames[r.op.kind], r.op.comm, r.op.entry.Envelope)
+	}
+	return !r.pending()
+}
+
+// Withdrawn is the status of a receive that [Request.Withdraw] has ended.
+var Withdrawn = Status{Source: NoRank, Tag: math.MinInt32}
+
+// Withdraw ends a receive that has matched nothing, and reports whether it was one. The request
+// must still be finished, and another goroutine may be waiting for it.
 func (r Request) Withdraw() bool {
 	if r.op == nil {
 		return false
@@ -161,7 +181,7 @@ func (r Request) Withdraw() bool {
 		return false
 	}
 	r.e.receiver.withdraw(o)
-	o.entry.Source = NoRank
+	o.entry.Source, o.entry.Tag = Withdrawn.Source, Withdrawn.Tag
 	o.finish(nil)
 	return true
 }

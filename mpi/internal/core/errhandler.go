@@ -86,7 +86,14 @@ func answerable(c *abi.Call) *Object {
 		return o
 	case strings.HasPrefix(c.Function().Name, "MPI_File_"):
 		return &NoFile
-	case phase != Running || Self.Errhandler.fatal: // before MPI 4 it was the world's
+	}
+	return DefaultOwner()
+}
+
+// DefaultOwner returns the object whose handler takes the errors that concern none. That is
+// MPI_COMM_SELF, but it was the world before MPI 4, and so it is until the program has chosen.
+func DefaultOwner() *Object {
+	if phase != Running || Self.Errhandler.fatal {
 		return &World.Object
 	}
 	return &Self.Object

@@ -1,6 +1,10 @@
 package core
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/rankwire/rankwire/internal/engine"
+)
 
 // orphans are the requests that the program has freed while they were active. They end by themselves,
 // and are recycled whenever their number has doubled.
@@ -20,7 +24,7 @@ func (r *Request) Free() error {
 	due := len(orphans.list) > orphans.sweep
 	orphans.Unlock()
 	if due {
-		SweepOrphans()
+		sweepOrphans()
 	}
 	return nil
 }
@@ -33,8 +37,8 @@ func (r *Request) retire() error {
 	return r.recycle()
 }
 
-// SweepOrphans recycles the freed requests that have ended.
-func SweepOrphans() {
+// sweepOrphans recycles the freed requests that have ended.
+func sweepOrphans() {
 	orphans.Lock()
 	list := orphans.list
 	orphans.list = nil
@@ -65,25 +69,21 @@ func (c *Comm) AwaitOrphans() {
 	orphans.Unlock()
 	for _, r := range owned {
 		r.Wait()
-		_ = r.retire() // as in SweepOrphans
+		_ = r.retire() // as in sweepOrphans
 	}
 }
 
 // finishRequests ends the requests that are left at MPI_Finalize. The engine would call each an
-// error, but a peer may still need a send, and a receive that nothing has matched is harmless.
+// error, but a peer may still need a send. Receives stay posted while the engine closes, because
+// nothing tells a harmless one from one whose message is yet to be sent.
 func finishRequests() {
-	var left []*Request
 	for r := range Requests.All() {
-		if r.active && r.Special == nil {
-			left = append(left, r)
+		if !r.active || r.Special != nil {
+			continue
 		}
-	}
-	for _, r := range left {
-		if r.Receiver != nil {
-			r.First.Withdraw()
+		if r.Receiver != nil && !r.First.Ended() {
+			r.Receiver, r.First = nil, engine.Request{}
 		}
-	}
-	for _, r := range left {
 		r.wait()
 		if r.err != nil {
 			Warn("a request that was never completed failed: %v", r.err)

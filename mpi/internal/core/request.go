@@ -152,13 +152,14 @@ func (r *Request) Complete(handle Ref[*Request], status abi.Status) error {
 	return err
 }
 
-// Cancel withdraws a receive that has matched nothing. Any other operation goes on.
+// Cancel withdraws a receive that has matched nothing. Any other operation goes on. It changes
+// nothing in the request, which a thread that waits for it may recycle at once.
 func (r *Request) Cancel() error {
-	switch {
+	switch owner := r.owner; {
 	case r.Special != nil:
-		return r.Special.Cancel()
-	case r.active && r.Receiver != nil && r.Others == nil && r.First.Withdraw():
-		r.Receiver, r.receipt.Cancelled = nil, true
+		return owner.Own(r.Special.Cancel())
+	case r.active && r.Receiver != nil && r.Others == nil:
+		r.First.Withdraw()
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ func Go(name *mismatch.Label, steps func() error) Work {
 // Receipt translates the status of a receive or a probe.
 func (c *Comm) Receipt(s engine.Status) abi.Receipt {
 	if s.Source == engine.NoRank {
-		return abi.Receipt{Source: engine.NoRank, Tag: engine.AnyTag}
+		return abi.Receipt{Source: engine.NoRank, Tag: engine.AnyTag, Cancelled: s.Tag == engine.Withdrawn.Tag}
 	}
 	return abi.Receipt{Source: s.Source - c.FirstPeer, Tag: s.Tag, Bytes: s.Bytes}
 }

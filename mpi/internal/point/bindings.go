@@ -19,12 +19,10 @@ var bindings = []core.Binding{
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Comm_attach_buffer"}, Run: func(c *abi.Call) (abi.Word, error) {
-		commAttachBuffer(core.Comms.Get(c.Args[0]), c.Address(1), c.Int32(2))
-		return 0, nil
+		return 0, commAttachBuffer(core.Comms.Get(c.Args[0]), c.Address(1), c.Int32(2))
 	}},
 	{Names: []string{"MPI_Comm_attach_buffer_c"}, Run: func(c *abi.Call) (abi.Word, error) {
-		commAttachBuffer(core.Comms.Get(c.Args[0]), c.Address(1), int(c.Args[2]))
-		return 0, nil
+		return 0, commAttachBuffer(core.Comms.Get(c.Args[0]), c.Address(1), int(c.Args[2]))
 	}},
 	{Names: []string{"MPI_Buffer_detach", "MPI_Buffer_detach_c"}, Run: func(c *abi.Call) (abi.Word, error) {
 		return 0, bufferDetach(c.Address(0), c.Out(1))
@@ -85,8 +83,7 @@ var bindings = []core.Binding{
 		return 0, nil
 	}},
 	{Names: []string{"MPI_Grequest_complete"}, Run: func(c *abi.Call) (abi.Word, error) {
-		grequestComplete(core.Handle[*core.Request]{Table: core.Requests, Word: c.Args[0]})
-		return 0, nil
+		return 0, grequestComplete(core.Handle[*core.Request]{Table: core.Requests, Word: c.Args[0]})
 	}},
 	{Names: []string{"MPII_Grequest_set_lang_f77"}, Run: func(c *abi.Call) (abi.Word, error) {
 		grequestSetFortran(core.Handle[*core.Request]{Table: core.Requests, Word: c.Args[0]})

@@ -1,6 +1,7 @@
 package point
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rankwire/rankwire/internal/engine"
@@ -34,10 +35,24 @@ var buffers = struct {
 }{of: map[*core.Comm]*attached{}}
 
 //mpi:call MPI_Buffer_attach
-func bufferAttach(address abi.Address, size int) { commAttachBuffer(nil, address, size) }
+func bufferAttach(address abi.Address, size int) { attach(nil, address, size) }
+
+// detachOnFree is the key of an attribute by which MPI_Comm_free detaches a communicator's buffer.
+var detachOnFree = core.Keyval{Delete: func(handle abi.Word, _ core.Attribute) error {
+	_, err := detach(core.Comms.Get(handle))
+	return err
+}}
 
 //mpi:call MPI_Comm_attach_buffer
-func commAttachBuffer(c *core.Comm, address abi.Address, size int) {
+func commAttachBuffer(c *core.Comm, address abi.Address, size int) error {
+	attach(c, address, size)
+	if _, found := c.Attribute(&detachOnFree); found || c.Predefined() {
+		return nil
+	}
+	return c.SetAttribute(core.Attribute{Key: &detachOnFree})
+}
+
+func attach(c *core.Comm, address abi.Address, size int) {
 	buffers.Lock()
 	defer buffers.Unlock()
 	switch {
@@ -58,33 +73,40 @@ func bufferDetach(address abi.Address, size abi.Out) error {
 
 //mpi:call MPI_Comm_detach_buffer
 func commDetachBuffer(c *core.Comm, address abi.Address, size abi.Out) error {
-	err := commFlushBuffer(c, core.Form{})
-	buffers.Lock()
-	defer buffers.Unlock()
-	b := buffers.of[c]
-	if b == nil {
-		b = new(attached)
-	}
-	delete(buffers.of, c)
+	b, err := detach(c)
 	address.Store(b.address)
 	size.Set(b.size)
 	return err
 }
 
+// detach returns the buffer, or an empty one if there was none, when its sends have ended.
+func detach(c *core.Comm) (*attached, error) {
+	buffers.Lock()
+	b := cmp.Or(buffers.of[c], new(attached))
+	delete(buffers.of, c)
+	buffers.Unlock()
+	_, err := b.flush().Wait()
+	return b, err
+}
+
 //mpi:call MPI_Buffer_flush MPI_Buffer_iflush
 func bufferFlush(form core.Form) error { return commFlushBuffer(nil, form) }
 
-// The flush takes the sends over, and their room is free at once.
-//
 //mpi:call MPI_Comm_flush_buffer MPI_Comm_iflush_buffer
 func commFlushBuffer(c *core.Comm, form core.Form) error {
-	var w core.Work
-	var sends []*bufferedSend
 	buffers.Lock()
-	if b := buffers.of[c]; b != nil {
-		sends, b.sends, b.used = b.sends, nil, 0
-	}
+	w := cmp.Or(buffers.of[c], new(attached)).flush()
 	buffers.Unlock()
+	if c == nil {
+		return form.Hand(core.DefaultOwner(), w)
+	}
+	return form.Hand(&c.Object, w)
+}
+
+// flush returns work that takes the sends over. Their room is free at once.
+func (b *attached) flush() (w core.Work) {
+	sends := b.sends
+	b.sends, b.used = nil, 0
 	for _, s := range sends {
 		w.Others = append(w.Others, s.request)
 	}
@@ -94,7 +116,7 @@ func commFlushBuffer(c *core.Comm, form core.Form) error {
 		}
 		return err
 	}
-	return form.Hand(&core.Self.Object, w)
+	return w
 }
 
 // flushBuffers waits for every buffered send, as MPI_Finalize must.

@@ -39,11 +39,11 @@ func newChannel(t *transfer) (int, engine.Request) {
 func nextChannel(t *transfer) func() (int, error) {
 	senders.Lock()
 	defer senders.Unlock()
-	from := sender{t.comm.Engine.ID(), t.route.Peer}
-	if senders.of[from] == nil {
-		senders.of[from] = &announcements{Cond: sync.NewCond(new(sync.Mutex)), channels: map[int][]int{}, receives: map[int]int{}}
+	byRank := sendersOn(t.comm)
+	if byRank[t.route.Peer] == nil {
+		byRank[t.route.Peer] = &announcements{Cond: sync.NewCond(new(sync.Mutex)), channels: map[int][]int{}, receives: map[int]int{}}
 	}
-	a := senders.of[from]
+	a := byRank[t.route.Peer]
 	n := a.receives[t.route.Tag]
 	a.receives[t.route.Tag]++
 	return sync.OnceValues(func() (int, error) { return a.channel(t, n) })
@@ -57,15 +57,25 @@ type announcements struct {
 	receives map[int]int // that the program has made; only its threads count them
 }
 
-type sender struct {
-	comm uint64
-	rank int
-}
-
 var senders = struct {
 	core.Mutex
-	of map[sender]*announcements
-}{of: map[sender]*announcements{}}
+	of map[*core.Comm]map[int]*announcements
+}{of: map[*core.Comm]map[int]*announcements{}}
+
+// sendersOn returns those of a communicator, which are forgotten with it. It needs the lock.
+func sendersOn(c *core.Comm) map[int]*announcements {
+	if senders.of[c] == nil {
+		senders.of[c] = map[int]*announcements{}
+		release := c.OnRelease
+		c.OnRelease = func() {
+			senders.Lock()
+			delete(senders.of, c)
+			senders.Unlock()
+			release()
+		}
+	}
+	return senders.of[c]
+}
 
 // channel waits until the sender has announced its n-th send with a tag.
 func (a *announcements) channel(t *transfer, n int) (int, error) {

@@ -2,6 +2,7 @@ package point
 
 import (
 	"fmt"
+	"sync/atomic"
 
 	"github.com/rankwire/rankwire/mpi/internal/abi"
 	"github.com/rankwire/rankwire/mpi/internal/core"
@@ -97,12 +98,38 @@ func (l list) testAll(flag abi.Out, statuses abi.Status) error {
 	return l.waitAll(statuses)
 }
 
-// firstEnded returns the index of a request that has ended, or -1. It makes progress once, or if
+// shortList is the most requests that are searched from the start in every call.
+const shortList = 64
+
+// lastFound is where the latest search of a longer list ended. The next one starts there, so that a
+// loop over the list takes linear time.
+var lastFound atomic.Int64
+
+// anyEnded returns the index of a request that has ended, or -1. It makes progress once, or if
 // block is set until there is one.
-func (l list) firstEnded(block bool) (index int, anyActive bool) {
+func (l list) anyEnded(block bool) (index int, anyActive bool) {
+	if l.count <= shortList {
+		return l.search(0, block)
+	}
+	start := int(lastFound.Load()) % l.count
+	index, anyActive = l.search(start, false)
+	if block && anyActive && index < 0 {
+		index, _ = l.search(start, true)
+	}
+	if index >= 0 {
+		lastFound.Store(int64(index))
+	}
+	return index, anyActive
+}
+
+func (l list) search(start int, block bool) (index int, anyActive bool) {
 	var few [16]*core.Request
 	requests := few[:0]
-	for i := range l.count {
+	for n := range l.count {
+		i := start + n
+		if i >= l.count {
+			i -= l.count
+		}
 		r := l.at(i)
 		if r.Active() {
 			if r.Ended() || !block && r.Test(!anyActive) {
@@ -115,14 +142,14 @@ func (l list) firstEnded(block bool) (index int, anyActive bool) {
 		}
 	}
 	if block && anyActive {
-		return core.WaitAny(requests), true
+		return (start + core.WaitAny(requests)) % l.count, true
 	}
 	return -1, anyActive
 }
 
 // one finishes any one request, and reports false if all are still in progress.
 func (l list) one(block bool, index abi.Out, status abi.Status) (done bool, err error) {
-	i, anyActive := l.firstEnded(block)
+	i, anyActive := l.anyEnded(block)
 	if i >= 0 {
 		index.Set(i)
 		return true, l.finish(i, l.at(i), status)
@@ -135,7 +162,7 @@ func (l list) one(block bool, index abi.Out, status abi.Status) (done bool, err 
 }
 
 func (l list) some(block bool, count abi.Out, indices abi.Ints, statuses abi.Status) error {
-	first, anyActive := l.firstEnded(block)
+	first, anyActive := l.anyEnded(block)
 	if !anyActive {
 		count.Set(abi.Undefined.Value)
 		return nil

@@ -1,6 +1,7 @@
 package point
 
 import (
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/rankwire/rankwire/internal/engine/mismatch"
@@ -17,13 +18,15 @@ type generalized struct {
 
 	request  *core.Request
 	end      func(error)
-	complete bool
+	complete atomic.Bool
+	// halfDone says that one of MPI_Request_free and MPI_Grequest_complete is over. The other frees it.
+	halfDone atomic.Bool
 }
 
 //mpi:call MPI_Grequest_start
 func grequestStart(language abi.Language, query, free, cancel, state abi.Address, form core.Form) {
 	g := &generalized{query: query, free: free, cancel: cancel, state: state, language: language}
-	g.request = form.NewRequest(&core.Self.Object)
+	g.request = form.NewRequest(core.DefaultOwner())
 	g.request.Special = g
 	var w core.Work
 	w.First, g.end = core.Endpoint.StartTask(generalizedLabel)
@@ -39,11 +42,20 @@ func generalizedOf(handle core.Handle[*core.Request]) *generalized {
 }
 
 //mpi:call MPI_Grequest_complete
-func grequestComplete(handle core.Handle[*core.Request]) {
+func grequestComplete(handle core.Handle[*core.Request]) error {
 	g := generalizedOf(handle)
-	g.complete = true
+	if g.complete.Swap(true) {
+		abi.Refuse(abi.ErrRequest, "the generalized request is complete already")
+	}
 	g.end(nil)
-	core.SweepOrphans() // if it was freed, its free function is due
+	return g.letGo()
+}
+
+func (g *generalized) letGo() error {
+	if g.halfDone.Swap(true) {
+		return g.request.Free()
+	}
+	return nil
 }
 
 // MPICH's Fortran bindings say this about each generalized request that they start.
@@ -66,7 +78,7 @@ func (g *generalized) Report(status abi.Status) error {
 
 func (g *generalized) Cancel() error {
 	complete := new(int32)
-	if g.complete {
+	if g.complete.Load() {
 		*complete = 1
 	}
 	if g.language == abi.Fortran {

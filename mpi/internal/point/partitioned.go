@@ -137,9 +137,8 @@ func preadyList(length int, partitions abi.Ints, handle core.Handle[*core.Reques
 	}
 }
 
-// arrivals lets several threads ask about one request.
-var arrivals core.Mutex
-
+// Several threads may ask about one request, while another waits for it.
+//
 //mpi:call MPI_Parrived
 func parrived(handle core.Handle[*core.Request], partition int, flag abi.Out) {
 	if core.RequestAt(handle.Word) == nil {
@@ -148,7 +147,5 @@ func parrived(handle core.Handle[*core.Request], partition int, flag abi.Out) {
 	}
 	p := partitionedOf(handle, false)
 	p.check(partition)
-	arrivals.Lock()
-	defer arrivals.Unlock()
-	flag.SetFlag(!p.request.Active() || p.request.Test(true))
+	flag.SetFlag(p.request.First.Poll())
 }

@@ -28,6 +28,9 @@ func startall(count int, handles core.Ref[*core.Request]) error {
 func requestFree(handle core.Ref[*core.Request]) error {
 	r := requestOf(handle.Word())
 	handle.SetNull()
+	if g, is := r.Special.(*generalized); is {
+		return g.letGo()
+	}
 	return r.Free()
 }
 

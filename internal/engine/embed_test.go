@@ -1,0 +1,113 @@
+package engine_test
+
+import (
+	"bytes"
+	"errors"
+	"testing"
+
+	"github.com/rankwire/rankwire/collective/collectivetest"
+	"github.com/rankwire/rankwire/internal/engine"
+	"github.com/rankwire/rankwire/internal/engine/datatype"
+	"github.com/rankwire/rankwire/internal/engine/mismatch"
+	"github.com/rankwire/rankwire/internal/layout"
+)
+
+func twoRanks(t *testing.T) (first, second *engine.Comm) {
+	ranks := collectivetest.NewWorld(t, 2, nil).Endpoints
+	return ranks[0].Engine.World(), ranks[1].Engine.World()
+}
+
+func route(peer, tag int) engine.Route {
+	return engine.Route{Type: datatype.Bytes, Peer: peer, Tag: tag}
+}
+
+func wait(t *testing.T, r engine.Request) engine.Status {
+	t.Helper()
+	s, err := r.Wait(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func TestOnlyAnUnmatchedReceiveIsWithdrawn(t *testing.T) {
+	sender, receiver := twoRanks(t)
+	got := make([]byte, 2)
+	first, second := receiver.Irecv(got[:1], route(0, 1), nil), receiver.Irecv(got[1:], route(0, 1), nil)
+	if first.Ended() || first.Poll() {
+		t.Fatal("a receive has ended without a message")
+	}
+	go first.Withdraw()
+	if s := wait(t, first); s != engine.Withdrawn || !first.Ended() || first.Withdraw() {
+		t.Errorf("the withdrawn receive has the status %+v, or goes on", s)
+	}
+	send := sender.Isend([]byte{7}, route(1, 1))
+	if send.Withdraw() {
+		t.Error("a send was withdrawn")
+	}
+	wait(t, send)
+	for !second.Poll() {
+		continue
+	}
+	if !second.Ended() || second.Withdraw() {
+		t.Error("a receive that has its message goes on")
+	}
+	if s := wait(t, second); s.Bytes != 1 || !bytes.Equal(got, []byte{0, 7}) {
+		t.Errorf("the next receive has the status %+v, and the buffers hold %v", s, got)
+	}
+}
+
+func TestATaskEndsOnceAndOnlyWhenItSaysSo(t *testing.T) {
+	w := collectivetest.NewWorld(t, 2, nil)
+	e, label, failure := w.Endpoints[0], mismatch.NewLabel("a task"), errors.New("it failed")
+	first, endFirst := e.StartTask(label)
+	second, endSecond := e.StartTask(label)
+	go endSecond(failure)
+	if i, _, err := engine.WaitAny(t.Context(), []engine.Request{first, second}); i != 1 || !errors.Is(err, failure) {
+		t.Errorf("task %d ended with %v", i, err)
+	}
+	third, endThird := e.StartTask(label)
+	endSecond(nil) // its op may be the third's by now
+	w.Kill(1)
+	if first.Poll() || first.Withdraw() || third.Ended() {
+		t.Error("a task has ended by itself")
+	}
+	endFirst(nil)
+	endThird(nil)
+	wait(t, first)
+	wait(t, third)
+}
+
+func TestAClaimedMessageMatchesNoOtherReceive(t *testing.T) {
+	for _, size := range []int{1, 1 << 20} {
+		sender, receiver := twoRanks(t)
+		if claimed, _, err := receiver.Claim(t.Context(), engine.AnySource, engine.AnyTag, false); claimed != nil || err != nil {
+			t.Fatalf("without a message it claimed %v, %v", claimed, err)
+		}
+		want, got := bytes.Repeat([]byte{1}, size), make([]byte, size)
+		sends := []engine.Request{sender.Isend(want, route(1, 5)), sender.Isend([]byte{2}, route(1, 5))}
+		claimed, s, err := receiver.Claim(t.Context(), engine.AnySource, engine.AnyTag, true)
+		if err != nil || s.Source != 0 || s.Tag != 5 || s.Bytes != size {
+			t.Fatalf("it claimed %+v, %v", s, err)
+		}
+		if wait(t, receiver.Irecv(got, route(0, 5), nil)); got[0] != 2 {
+			t.Error("another receive got the claimed message")
+		}
+		if wait(t, claimed.Irecv(layout.Plain(got), datatype.Bytes)); !bytes.Equal(got, want) {
+			t.Errorf("the claimed message of %d bytes has changed", size)
+		}
+		if err := engine.WaitAll(t.Context(), sends, nil); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestAPrivateMessageMatchesNoWildcard(t *testing.T) {
+	sender, receiver := twoRanks(t)
+	wildcard := receiver.Irecv(make([]byte, 9), route(engine.AnySource, engine.AnyTag), nil)
+	wait(t, sender.SendPrivate(layout.Plain([]byte("private")), 1, 3))
+	if data, err := receiver.RecvPrivate(t.Context(), 0, 3); string(data) != "private" || err != nil || !wildcard.Withdraw() {
+		t.Errorf("it received %q, %v", data, err)
+	}
+	wait(t, wildcard)
+}
