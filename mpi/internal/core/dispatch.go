@@ -5,7 +5,6 @@ import (
 	"path"
 	"runtime"
 	"runtime/debug"
-	"slices"
 
 	"github.com/rankwire/rankwire/internal/engine/callsite"
 	"github.com/rankwire/rankwire/internal/engine/fault"
@@ -116,12 +115,18 @@ func Describe(c *abi.Call, err error) error {
 	return fmt.Errorf("%s: %w", name, err)
 }
 
-// subject returns the communicator, window or file that a call is about, or nil.
+// subject returns the communicator, window or file that a call is about, or nil. A call that is given
+// a request's handle is about its owner.
 func subject(c *abi.Call) *Object {
-	params := c.Function().Params
-	i := slices.IndexFunc(params, func(p table.Param) bool { return p.Type == "Comm" || p.Type == "Win" || p.Type == "File" })
-	if i >= 0 {
-		return Tables[params[i].Type].Object(c.Args[i])
+	for i, p := range c.Function().Params {
+		switch p.Type {
+		case "Comm", "Win", "File":
+			return Tables[p.Type].Object(c.Args[i])
+		case "Request":
+			if r := Requests.Lookup(c.Args[i]); r != nil {
+				return r.owner
+			}
+		}
 	}
 	return nil
 }

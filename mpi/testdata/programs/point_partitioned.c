@@ -30,6 +30,13 @@ int main(void) {
   }
   MPI_Test(&other, &flag, MPI_STATUS_IGNORE);
   CHECK(!flag);
+
+  // An error goes to the handler of the request's communicator.
+  MPI_Comm lenient;
+  MPI_Comm_dup(MPI_COMM_SELF, &lenient);
+  MPI_Comm_set_errhandler(lenient, MPI_ERRORS_RETURN);
+  MPI_Psend_init(out, 2, 1, MPI_INT, MPI_PROC_NULL, 0, lenient, MPI_INFO_NULL, &sends[0]);
+  REFUSED(MPI_Pready(2, sends[0]), MPI_ERR_ARG);
 #endif
   MPI_Finalize();
 }
