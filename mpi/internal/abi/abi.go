@@ -19,6 +19,9 @@ type Word uintptr
 // finding such a value in a pointer, so it becomes one only where it is used.
 type Address uintptr
 
+// FirstPage ends the addresses that are no memory: null, and the sentinels of some ABIs.
+const FirstPage = 4096
+
 // Pointer converts an address that is null or real.
 func (a Address) Pointer() unsafe.Pointer { return *(*unsafe.Pointer)(unsafe.Pointer(&a)) }
 

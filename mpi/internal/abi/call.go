@@ -58,14 +58,6 @@ func (c *Call) Function() *Function { return &Functions[c.ID] }
 
 func (c *Call) wide(i int) bool { return Functions[c.ID].wide>>i&1 != 0 }
 
-// Int returns an argument of any integer type.
-func (c *Call) Int(i int) int {
-	if c.wide(i) {
-		return int(c.Args[i])
-	}
-	return c.Int32(i)
-}
-
 // Int32 returns an argument that is an int in every form of the function.
 func (c *Call) Int32(i int) int { return int(int32(c.Args[i])) }
 

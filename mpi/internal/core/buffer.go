@@ -12,13 +12,10 @@ type Buffer struct {
 	Type    *Datatype
 }
 
-// firstPage ends the addresses that are no memory: null, and the sentinels of some ABIs.
-const firstPage = 4096
-
 // NewBuffer checks its arguments.
 func NewBuffer(address abi.Address, count int, t *Datatype) Buffer {
 	b := Buffer{address, count, t}
-	if uint(count|t.Size()|t.Extent()) >= 1<<31 || !t.Committed || int(address) < firstPage || mayHaveDriver() {
+	if uint(count|t.Size()|t.Extent()) >= 1<<31 || !t.Committed || int(address) < abi.FirstPage || mayHaveDriver() {
 		b.checkUnusual()
 	}
 	return b
@@ -35,7 +32,7 @@ func (b Buffer) checkUnusual() {
 	case b.Bytes() == 0:
 	case b.Address.Is(abi.InPlace):
 		abi.Refuse(abi.ErrBuffer, "MPI_IN_PLACE is not allowed for this buffer")
-	case int(b.Address)+b.Type.TrueLB() < firstPage:
+	case int(b.Address)+b.Type.TrueLB() < abi.FirstPage:
 		abi.Refuse(abi.ErrBuffer, "a buffer of %d bytes is a null pointer", b.Bytes())
 	default:
 		b.wantHostMemory()

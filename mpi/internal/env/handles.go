@@ -30,8 +30,7 @@ func init() {
 //
 //mpi:anytime MPI_Status_c2f MPI_Status_f2c MPI_Status_c2f08 MPI_Status_f082c MPI_Status_f2f08 MPI_Status_f082f
 func convertStatus(from, to abi.Address) {
-	const firstPage = 4096
-	if from < firstPage || to < firstPage {
+	if from < abi.FirstPage || to < abi.FirstPage {
 		abi.Refuse(abi.ErrArg, "a status is null or ignored")
 	}
 	copy(to.Bytes(abi.StatusBytes()), from.Bytes(abi.StatusBytes()))

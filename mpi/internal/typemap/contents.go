@@ -7,7 +7,6 @@ type contents struct {
 	elements  int // scalars
 	external  int // bytes in external32
 	signature signature
-	untyped   bool
 }
 
 // part is count elements of a type that holds data.
@@ -45,12 +44,8 @@ func (t *Type) sumParts() {
 		t.elements += p.count * p.of.elements
 		t.external += p.count * p.of.external
 		t.signature = t.signature.then(p.of.signature.times(p.count))
-		t.untyped = t.untyped || p.of.untyped
 	}
 }
-
-// Untyped reports whether the type holds MPI_BYTE or MPI_PACKED, and so may match any other.
-func (t *Type) Untyped() bool { return t.untyped }
 
 // Elements counts the scalars in the first bytes of the packed form of any number of elements,
 // and reports whether the bytes end where a scalar does. A pair is two, and a complex number one.

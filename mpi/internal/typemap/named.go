@@ -108,7 +108,6 @@ func predefine() map[string]*Type {
 			all[name] = newScalar(form.scalar)
 		}
 	}
-	all["MPI_BYTE"].untyped, all["MPI_PACKED"].untyped = true, true
 	for name, size := range narrowed {
 		all[name].external = size
 	}

@@ -69,9 +69,6 @@ func checkShape(t *testing.T, built *Type, m model) {
 	if dense := want == nil || isOneRun(want) && m.extent() == len(want); built.Dense() != dense {
 		t.Errorf("Dense is %v", !dense)
 	}
-	if untyped := slices.ContainsFunc(m.entries, func(e entry) bool { return e.of == Named("MPI_BYTE") }); built.Untyped() != untyped {
-		t.Errorf("Untyped is %v", !untyped)
-	}
 }
 
 func checkData(g generator, built *Type, count int, entries []entry) {
