@@ -18,12 +18,19 @@ var mpiDir = sync.OnceValue(func() string {
 	return strings.TrimSpace(string(must(build.Output())))
 })
 
-// compile builds a program of mpi/testdata/launch. In the command, @ stands for its source.
-func compile(t *testing.T, name, command string) string {
+// compile builds a program of mpi/testdata/launch.
+func compile(t *testing.T, name, compiler string) string {
+	t.Helper()
+	return build(t, "launch/"+name+".c", compiler)
+}
+
+// build compiles a file of mpi/testdata, which @ stands for in the command.
+func build(t *testing.T, source, compiler string) string {
 	t.Helper()
 	mpiDir()
-	path := filepath.Join(t.TempDir(), name)
-	args := strings.Fields(strings.Replace(command, "@", "../mpi/testdata/launch/"+name+".c", 1))
-	start(t, append(args, "-o", path)...).exits(0)
-	return path
+	name, _, _ := strings.Cut(filepath.Base(source), ".")
+	program := filepath.Join(t.TempDir(), name)
+	args := strings.Fields(strings.Replace(compiler, "@", "-g ../mpi/testdata/"+source, 1))
+	start(t, append(args, "-o", program)...).exits(0)
+	return program
 }

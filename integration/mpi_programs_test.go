@@ -11,16 +11,6 @@ import (
 	"testing"
 )
 
-// build compiles a file of mpi/testdata, which @ stands for in the command.
-func build(t *testing.T, source, compiler string) string {
-	t.Helper()
-	mpiDir()
-	program := filepath.Join(t.TempDir(), "program")
-	args := strings.Fields(strings.Replace(compiler, "@", "-g -w "+must(filepath.Abs("../mpi/testdata/"+source)), 1))
-	inScratch(t, append(args, "-o", program, "-lm", "-ldl", "-pthread")...).exits(0)
-	return program
-}
-
 // inScratch starts a process in an empty directory.
 func inScratch(t *testing.T, args ...string) *process {
 	p := command(t, args...)
@@ -68,7 +58,7 @@ func TestMPIPrograms(t *testing.T) {
 		for abi, compiler := range compilers {
 			t.Run(strings.TrimSuffix(filepath.Base(source), ".c")+"/"+abi, func(t *testing.T) {
 				t.Parallel()
-				runAsDirected(t, string(must(os.ReadFile(source))), build(t, "programs/"+filepath.Base(source), compiler))
+				runAsDirected(t, string(must(os.ReadFile(source))), build(t, "programs/"+filepath.Base(source), compiler+" -lm -ldl -pthread"))
 			})
 		}
 	}
@@ -81,7 +71,7 @@ func TestMPIFromFortran(t *testing.T) {
 		for i, binding := range []string{"mpif.h", "mpi", "mpi_f08"} {
 			t.Run(compiler+"/"+binding, func(t *testing.T) {
 				t.Parallel()
-				program := build(t, "fortran.F90", fmt.Sprint(compiler, " @ -ffree-line-length-none -fallow-argument-mismatch -DBINDING=", i+1))
+				program := build(t, "fortran.F90", fmt.Sprint(compiler, " @ -J", t.TempDir(), " -ffree-line-length-none -fallow-argument-mismatch -DBINDING=", i+1))
 				startJob(t, "run -n 3 "+program).exits(0, "^$")
 				startJob(t, "run -n 2 "+program+" disagree").exits(1, mismatch)
 			})
@@ -92,5 +82,5 @@ func TestMPIFromFortran(t *testing.T) {
 func TestMPIReportsNameTheFunctionWithoutDebugInformation(t *testing.T) {
 	t.Parallel()
 	program := build(t, "programs/report_argument.c", "mpicc.openmpi @ -g0")
-	startJob(t, "run -n 2 "+program).exits(1, "MPI_Send at main in program: rank 2 is not among")
+	startJob(t, "run -n 2 "+program).exits(1, "MPI_Send at main in report_argument: rank 2 is not among")
 }

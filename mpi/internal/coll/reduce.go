@@ -2,6 +2,7 @@ package coll
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/rankwire/rankwire/internal/call"
 	"github.com/rankwire/rankwire/internal/engine"
@@ -25,24 +26,44 @@ func inPlace(send, recv abi.Address, c *core.Comm) bool {
 	return (send.Is(abi.InPlace) || send == recv) && !c.Inter()
 }
 
-// elementwise describes a call whose result is as long as its source.
-func (r *reduction) elementwise(k *engine.Collective, kind schedule.Kind, send, recv abi.Address, count int, c *core.Comm) {
-	var dst, src layout.Region
-	r.locate(&dst, recv, count)
-	same := inPlace(send, recv, c)
-	if !same {
-		r.locate(&src, send, count)
+// operands is the memory of a call whose result is as long as its source.
+type operands struct {
+	dst, src layout.Region
+	same     bool
+}
+
+func (r *reduction) locateBoth(o *operands, send, recv abi.Address, count int, c *core.Comm) {
+	r.locate(&o.dst, recv, count)
+	o.same = inPlace(send, recv, c)
+	switch {
+	case !o.same:
+		r.locate(&o.src, send, count)
+	case o.dst.Layout == nil:
+		o.src = o.dst
 	}
+}
+
+func (r *reduction) elementwise(k *engine.Collective, kind schedule.Kind, o *operands, count int) {
 	call.Elementwise(k, kind, r.element, r.length(count), r.length(count), r.apply)
-	spread(k, &dst, &src, same)
+	spread(k, &o.dst, &o.src, o.same)
 }
 
 //mpi:call MPI_Allreduce MPI_Iallreduce MPI_Allreduce_init MPIX_Allreduce_init
 func allreduce(send, recv abi.Address, count int, t core.Handle[*core.Datatype], op *core.Op, c *core.Comm, form core.Form) error {
 	var r reduction
 	r.use(op, t, count)
-	var k engine.Collective
-	r.elementwise(&k, schedule.Allreduce, send, recv, count, c)
+	var o operands
+	r.locateBoth(&o, send, recv, count, c)
+	var key engine.Key
+	if form.Blocking() && !c.Inter() && r.t.Dense() {
+		// The reduction belongs to one operator and one datatype.
+		key = engine.Key{Kind: schedule.Allreduce, Type: r.element, Identity: unsafe.Pointer(r.apply)}
+		if done, err := c.Engine.Repeat(core.Forever, &key, o.dst.Memory, o.src.Memory); done {
+			return err
+		}
+	}
+	k := engine.Collective{Key: key}
+	r.elementwise(&k, schedule.Allreduce, &o, count)
 	if c.Inter() {
 		bridge(&k, c)
 	}
@@ -88,7 +109,9 @@ func scan(send, recv abi.Address, count int, t core.Handle[*core.Datatype], op *
 	var r reduction
 	r.use(op, t, count)
 	var k engine.Collective
-	r.elementwise(&k, schedule.Scan, send, recv, count, c)
+	var o operands
+	r.locateBoth(&o, send, recv, count, c)
+	r.elementwise(&k, schedule.Scan, &o, count)
 	return r.run(&k, scanNames, count, c, form)
 }
 
@@ -99,7 +122,9 @@ func exscan(send, recv abi.Address, count int, t core.Handle[*core.Datatype], op
 	r.use(op, t, count)
 	var k engine.Collective
 	if c.Rank > 0 {
-		r.elementwise(&k, schedule.Exscan, send, recv, count, c)
+		var o operands
+	r.locateBoth(&o, send, recv, count, c)
+	r.elementwise(&k, schedule.Exscan, &o, count)
 		return r.run(&k, exscanNames, count, c, form)
 	}
 	// The first rank gets no result, and may have no buffer for one.

@@ -27,11 +27,7 @@ static word (*dispatch)(word *call) = load_and_dispatch;
 // By this name the launcher's audit module tells the library from another MPI.
 PUBLIC const char rankwire_shim = 0;
 
-// CORE is the core's path from this file's directory.
-#ifndef CORE
-#define CORE "../librankwire-mpi.so"
-#endif
-
+// The build defines CORE, the core's path from this file's directory.
 static char core_path[PATH_MAX + sizeof CORE];
 static pid_t loaded_by;
 
