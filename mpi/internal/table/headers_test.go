@@ -63,7 +63,7 @@ func (h header) identifiers(t *testing.T) map[string]bool {
 
 // The compiler folds each comparison, so the name of a constant stays in its output only if that differs.
 func TestConstantsEqualThePackagedOnes(t *testing.T) {
-	grown := []string{"MPI_VERSION", "MPI_INTEGER16"}
+	grown := []string{"MPI_VERSION", "MPI_INTEGER16", "MPIX_COMM_TYPE_NEIGHBORHOOD"}
 	for _, h := range headers(t) {
 		known, code, checked := h.identifiers(t), "void check(void) {\n", 0
 		for _, c := range table.Constants() {
