@@ -33,7 +33,6 @@ func wantMatches(t *testing.T, text string, patterns ...string) {
 }
 
 func TestMPIRunsLAMMPS(t *testing.T) {
-	t.Parallel()
 	input := map[string]string{"in": "../mpi/testdata/packaged/melt.lammps"}
 	_, alone := runPackaged(t, "--mpi off -n 1 lmp -in in", input)
 	_, together := runPackaged(t, "-n 3 lmp -in in", input)
@@ -48,7 +47,6 @@ func TestMPIRunsHPCC(t *testing.T) {
 
 // ScaLAPACK's tests are in Fortran, and Debian builds them for both MPIs.
 func TestMPIRunsScaLAPACK(t *testing.T) {
-	t.Parallel()
 	programs := must(filepath.Glob("/usr/lib/*/scalapack/*-tests/xdlu"))
 	if len(programs) != 2 {
 		t.Fatalf("found %q", programs)
@@ -60,7 +58,6 @@ func TestMPIRunsScaLAPACK(t *testing.T) {
 }
 
 func TestMPIRunsPython(t *testing.T) {
-	t.Parallel()
 	python := os.Getenv("RANKWIRE_TEST_MPIS") + "/mpich/bin/python"
 	_, out := runPackaged(t, "-n 3 "+python+" solver.py", map[string]string{"solver.py": "../mpi/testdata/packaged/solver.py"})
 	if strings.Count(out, "right") != 3 {

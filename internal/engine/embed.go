@@ -45,6 +45,13 @@ func (c *Comm) Revoked() bool {
 // Strict reports whether the job buffers no sends.
 func (e *Engine) Strict() bool { return e.cfg.Strict }
 
+// CatchUp takes in what has arrived, and does not wait or yield.
+func (e *Engine) CatchUp() {
+	e.enter()
+	e.waiters.CatchUp(64)
+	e.conclude("Test", 0, -1, 0)
+}
+
 // StartTask returns a request for work outside the engine, which ends when end is called and at no
 // other time. It can be waited for together with other requests.
 func (e *Engine) StartTask(name *mismatch.Label) (_ Request, end func(error)) {

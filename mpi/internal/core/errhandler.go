@@ -74,7 +74,7 @@ func raise(c *abi.Call, err error) abi.Word {
 	}
 	code := CodeOf(err)
 	err = Describe(c, err)
-	lastErrors.Store(code, err.Error())
+	lastErrors.Store(code, brief(err))
 	owned.handler.Invoke(owned.handle, code, err)
 	return abi.Word(code)
 }
@@ -147,4 +147,13 @@ func CodeOf(err error) int {
 		}
 	}
 	return abi.ErrOther.Value
+}
+
+// brief is the text for MPI_Error_string, which may have room for only 255 characters. A mismatch
+// names its calls itself.
+func brief(err error) string {
+	if mismatch, found := errors.AsType[*fault.MismatchError](err); found {
+		return mismatch.Error()
+	}
+	return err.Error()
 }

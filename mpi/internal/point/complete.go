@@ -167,6 +167,9 @@ func (l list) some(block bool, count abi.Out, indices abi.Ints, statuses abi.Sta
 		count.Set(abi.Undefined.Value)
 		return nil
 	}
+	if first >= 0 && l.count > 1 { // one that had ended before must not hide those that can end now
+		core.Endpoint.CatchUp()
+	}
 	f, n := failures{statuses: statuses}, 0
 	for i := 0; first >= 0 && i < l.count; i++ {
 		if r := l.at(i); r.Active() && r.Test(false) {

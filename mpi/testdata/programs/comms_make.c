@@ -128,7 +128,7 @@ static void hints(void) {
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_HW_GUIDED, 0, info, &comm);
   CHECK(rank < 2 ? reaches(comm, LIST(0, 1)) : comm == MPI_COMM_NULL);
 #endif
-#ifdef MPICH
+#if MPICH_NUMVERSION >= 40200000 // earlier releases give the type another number
   MPI_Info_set(info, "nbhd_common_dirname", (const char *[]){"/", "/dev", "/dev/..", "/dev/null/none"}[rank]);
   MPI_Comm_split_type(MPI_COMM_WORLD, MPIX_COMM_TYPE_NEIGHBORHOOD, 0, info, &comm);
   CHECK(rank == 3 ? comm == MPI_COMM_NULL : rank == 1 ? reaches(comm, LIST(1)) : reaches(comm, LIST(0, 2)));

@@ -6,7 +6,16 @@
 
 #include "comms.h"
 
-// Not every header declares these.
+// Not every header declares these, and not every library that the program is linked with has them.
+#pragma weak MPIX_Comm_revoke
+#pragma weak MPIX_Comm_is_revoked
+#pragma weak MPIX_Comm_shrink
+#pragma weak MPIX_Comm_agree
+#pragma weak MPIX_Comm_iagree
+#pragma weak MPIX_Comm_get_failed
+#pragma weak MPIX_Comm_ack_failed
+#pragma weak MPIX_Comm_failure_ack
+#pragma weak MPIX_Comm_failure_get_acked
 int MPIX_Comm_revoke(MPI_Comm), MPIX_Comm_is_revoked(MPI_Comm, int *), MPIX_Comm_shrink(MPI_Comm, MPI_Comm *);
 int MPIX_Comm_agree(MPI_Comm, int *), MPIX_Comm_iagree(MPI_Comm, int *, MPI_Request *);
 int MPIX_Comm_get_failed(MPI_Comm, MPI_Group *), MPIX_Comm_ack_failed(MPI_Comm, int, int *);

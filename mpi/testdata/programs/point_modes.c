@@ -86,6 +86,11 @@ static void completion(void) {
   MPI_Testsome(3, requests, &count, indices, statuses);
   CHECK(count == MPI_UNDEFINED);
 
+  for (int i = 0; i < 3; i++) MPI_Irecv(in + i, 1, MPI_INT, rank, i, world, &requests[i]);
+  for (int i = 0; i < 3; i++) MPI_Ssend(&rank, 1, MPI_INT, rank, i, world);
+  MPI_Testsome(3, requests, &count, indices, statuses);
+  CHECK(count == 3);
+
   MPI_Sendrecv_replace(in, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_PROC_NULL, 0, world, statuses);
   MPI_Get_count(statuses, MPI_INT, &count);
   CHECK(count == 0 && statuses[0].MPI_SOURCE == MPI_PROC_NULL && statuses[0].MPI_TAG == MPI_ANY_TAG);
