@@ -18,6 +18,7 @@ import (
 	"github.com/rankwire/rankwire/internal/activity"
 	"github.com/rankwire/rankwire/internal/endpoint"
 	"github.com/rankwire/rankwire/internal/engine"
+	"github.com/rankwire/rankwire/internal/engine/callsite"
 	"github.com/rankwire/rankwire/internal/jobenv"
 	"github.com/rankwire/rankwire/internal/machine"
 	"github.com/rankwire/rankwire/internal/rendezvous"
@@ -142,16 +143,21 @@ func (r *Rank) meet(ctx context.Context, given *Config) (_ *rendezvous.Roster, e
 		return nil, err
 	}
 	portMin, portMax, _ := jobenv.PortRange(options) // checked with the other options
+	var lastCall func() string
+	if callsite.IsForeign() {
+		lastCall = callsite.LastForeignCall
+	}
 	r.member, err = rendezvous.NewMember(r.conn, rendezvous.MemberConfig{
 		Job: r.job(),
 		Identity: rendezvous.Identity{
-			Rank: env.Rank, Size: env.Size, Host: env.Host, PID: os.Getpid(), Machine: machine.Probe(),
+			Rank: env.Rank, Size: env.Size, Host: env.Host, PID: os.Getpid(), Machine: machine.Probe(), MPI: callsite.IsForeign(),
 			Settings: fmt.Sprintf("transport=%s strict=%t buffer-bytes=%d plaintext=%t",
 				given.transportName(options), options.Strict, options.BufferBytes, options.Plaintext),
 		},
 		Supervised: env.Launcher.Present,
 		Policy:     policy,
 		OnStall:    r.reportStall,
+		LastCall:   lastCall,
 		Embedded:   env.Launcher.Embedded,
 		PortMin:    portMin, PortMax: portMax,
 	})

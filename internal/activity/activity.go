@@ -55,3 +55,11 @@ type Call struct {
 	Site       string // file:line
 	Waited     time.Duration
 }
+
+// CloseName is what a Go or an MPI program calls to leave the job.
+func CloseName(mpi bool) string {
+	if mpi {
+		return "MPI_Finalize"
+	}
+	return "Close"
+}

@@ -162,6 +162,7 @@ func (c Comm) prepareShare(k *engine.Collective, how Call, own []int) (all []int
 	all = make([]int, len(own)*c.place().Size)
 	call.Allgather(k, c.place(), intType, bufferOf(all), bufferOf(own))
 	call.Rename(k, how.Name, intType)
+	k.Signature.Type = 0 // The program has given no data, so reports show none.
 	how.sign(k)
 	return all
 }

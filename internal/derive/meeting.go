@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/rankwire/rankwire/internal/activity"
 	"github.com/rankwire/rankwire/internal/endpoint"
+	"github.com/rankwire/rankwire/internal/engine/callsite"
 	"github.com/rankwire/rankwire/internal/engine/fault"
 )
 
@@ -47,7 +49,7 @@ func (m Meeting) hold(ctx context.Context, name string, value []byte, unreachabl
 			err = &fault.RankFailedError{Rank: member, Host: e.Host(member), Cause: errGivenUp}
 		case v == nil:
 		case v[0] == endpoint.CloseMark:
-			err = fmt.Errorf("%w: rank %d on %s called Close instead", fault.ErrMismatch, member, e.Host(member))
+			err = fmt.Errorf("%w: rank %d on %s called %s instead", fault.ErrMismatch, member, e.Host(member), activity.CloseName(callsite.IsForeign()))
 		case v[0] != name[0]:
 			err = fmt.Errorf("%w: rank %d on %s made another call of Meet, Agree or Shrink", fault.ErrMismatch, member, e.Host(member))
 		default:

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rankwire/rankwire/internal/activity"
 	"github.com/rankwire/rankwire/internal/engine/callsite"
 	"github.com/rankwire/rankwire/internal/engine/fault"
 	"github.com/rankwire/rankwire/internal/engine/frame"
@@ -35,10 +36,7 @@ func (e *Engine) Close(ctx context.Context, meet func(context.Context) error) er
 	if err = errors.Join(err, e.links.Close(), e.shared.close(e.comms.embedded)); err == nil {
 		return nil
 	}
-	if e.comms.embedded {
-		return &fault.OpError{Op: "MPI_Finalize", Peer: -1, Err: err}
-	}
-	return &fault.OpError{Op: "Close", Peer: -1, Err: err}
+	return &fault.OpError{Op: activity.CloseName(e.comms.embedded), Peer: -1, Err: err}
 }
 
 func (e *Engine) depart(ctx context.Context, meet func(context.Context) error) error {

@@ -151,6 +151,9 @@ func (o *op) adapt(sent datatype.Type) error {
 	if o.alloc != nil {
 		o.buf = o.alloc(o.size)
 	}
+	if o.size > o.room() && want == datatype.Bytes {
+		return fmt.Errorf("%w: it has %d bytes, and the buffer has room for %d", fault.ErrTruncated, o.size, o.room())
+	}
 	if o.size > o.room() {
 		return fmt.Errorf("%w: it has %d x %v, and the buffer's length is %d", fault.ErrTruncated, want.Count(o.size), want, want.Count(o.room()))
 	}

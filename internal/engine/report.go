@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rankwire/rankwire/internal/activity"
@@ -94,9 +95,30 @@ func (e *Engine) describe(name string, c *Comm, k match.Envelope, site *callsite
 	if k.Private() && !k.Collective() {
 		call.Op, call.Tag = "a handshake that makes a communicator", AnyTag
 	}
+	if function := site.Function(); function != "" && !strings.HasPrefix(call.Op, strings.TrimSuffix(function, "_c")+"(") {
+		call.Op = inFunction(function, call.Op)
+	}
 	if l := c.onBehalf; l != nil && l.call != nil {
 		call.Op, site = l.call.String(), &l.site
 	}
 	call.Site = site.String()
 	return call
+}
+
+// inFunction renames a wait after the MPI function that the program has called. One that completes
+// requests, or both sends and receives, also says which operation is pending.
+func inFunction(function, op string) string {
+	completes := strings.HasPrefix(function, "MPI_Wait") || strings.HasPrefix(function, "MPI_Test")
+	if !completes && !strings.HasPrefix(function, "MPI_Sendrecv") {
+		return function
+	}
+	switch pending := strings.TrimPrefix(op, "Test on a "); {
+	case pending == sendOp.String():
+		return function + " on a send"
+	case pending == recvOp.String():
+		return function + " on a receive"
+	case strings.HasPrefix(pending, "MPI_"):
+		return function + " on " + pending
+	}
+	return function
 }

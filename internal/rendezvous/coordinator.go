@@ -158,7 +158,7 @@ func (c *Coordinator) checkExited(rank int) {
 	if !r.exited || r.stats != nil || c.first == nil {
 		return
 	}
-	cause := "exited with code 0 before Close"
+	cause := "exited with code 0 before " + activity.CloseName(r.MPI)
 	if r.instance == 0 {
 		cause = "exited with code 0 and never joined the job"
 	}

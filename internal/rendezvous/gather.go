@@ -175,10 +175,10 @@ func (c *Coordinator) awaits(rank int, g *gather) bool {
 }
 
 // call describes the wait of the members that have given.
-func (g *gather) call() activity.Call {
+func (g *gather) call(mpi bool) activity.Call {
 	op := "Agree, Shrink or Meet"
 	if g.key == closingKey {
-		op = "Close"
+		op = activity.CloseName(mpi)
 	} else if strings.HasPrefix(g.key, openingKey) {
 		op = "Join"
 	}

@@ -31,6 +31,10 @@ type MemberConfig struct {
 	Policy     Policy
 	OnStall    func(*Report)
 
+	// LastCall, if not nil, names the latest call of a program that is not in Go. Reports show
+	// that in place of the stacks of goroutines, which are all the library's.
+	LastCall func() string
+
 	// Embedded says that the launcher runs the NATS server.
 	Embedded bool
 

@@ -53,6 +53,7 @@ type Identity struct {
 	PID      int             `msgpack:"pid"`
 	Machine  machine.Machine `msgpack:"machine"`
 	Settings string          `msgpack:"settings"` // must be the same on all ranks
+	MPI      bool            `msgpack:"mpi"`      // it knows calls by MPI's names
 
 	Responder busyprobe.Target `msgpack:"responder"` // set by NewMember
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rankwire/rankwire/internal/activity"
 	"github.com/rankwire/rankwire/internal/machine"
 )
 
@@ -38,7 +39,7 @@ func (m *Member) watchNeighbours() {
 		if !machine.AwaitExit(m.over, all[rank].PID) {
 			return
 		}
-		f := Failure{Rank: rank, Host: m.roster.Hosts[rank], Kind: Exited, Code: 1, Cause: "its process ended before Close"}
+		f := Failure{Rank: rank, Host: m.roster.Hosts[rank], Kind: Exited, Code: 1, Cause: "its process ended before " + activity.CloseName(m.cfg.Identity.MPI)}
 		if rank != 0 {
 			_, _ = m.call(m.over, m.over, &message{Ended: &f}) // fails only once the job is over
 			continue

@@ -26,10 +26,14 @@ type Snapshot struct {
 	Calls     []activity.Call `msgpack:"calls"`
 	Positions []uint64        `msgpack:"positions"` // in the probe's communicators
 	Stack     string          `msgpack:"stack"`
+	LastCall  string          `msgpack:"last_call"`
 }
 
 // state says what the rank is doing.
 func (s *Snapshot) state() (_ State, detail string) {
+	if len(s.Calls) == 0 && s.LastCall != "" {
+		return Running, "since " + s.LastCall
+	}
 	if len(s.Calls) == 0 {
 		return Running, ""
 	}
@@ -37,7 +41,10 @@ func (s *Snapshot) state() (_ State, detail string) {
 }
 
 func (m *Member) answerProbe(o Observer, p *probe) {
-	s := takeSnapshot(o, p, slices.Contains(p.Stacks, m.Rank()))
+	s := takeSnapshot(o, p, m.cfg.LastCall == nil && slices.Contains(p.Stacks, m.Rank()))
+	if m.cfg.LastCall != nil {
+		s.LastCall = m.cfg.LastCall()
+	}
 	_ = m.channel.send(toCoordinator, &message{Snapshot: s}) // the rank then counts as silent
 }
 
@@ -171,11 +178,12 @@ func (c *Coordinator) addGathers(snapshots map[int]*Snapshot) map[uint64]*gather
 	defer c.mu.Unlock()
 	gathers := map[uint64]*gather{}
 	for _, g := range c.gathers {
-		call := g.call()
-		call.Comm = rand.Uint64()
-		gathers[call.Comm] = g
+		comm := rand.Uint64()
+		gathers[comm] = g
 		for rank := range g.requests {
 			if s := snapshots[rank]; s != nil && c.awaits(rank, g) {
+				call := g.call(c.ranks[rank].MPI)
+				call.Comm = comm
 				s.Calls = append(s.Calls, call)
 			}
 		}

@@ -11,6 +11,8 @@ package mismatch
 import (
 	"cmp"
 
+	"github.com/rankwire/rankwire/internal/activity"
+	"github.com/rankwire/rankwire/internal/engine/callsite"
 	"github.com/rankwire/rankwire/internal/engine/fault"
 )
 
@@ -35,10 +37,12 @@ type State struct {
 // Call describes the rank's side.
 func (s State) Call() Call {
 	switch {
+	case !s.Started && s.Freed && callsite.IsForeign():
+		return Call{Over: true, Text: "MPI_Comm_free"}
 	case !s.Started && s.Freed:
 		return Call{Over: true, Text: "Free"}
 	case !s.Started:
-		return Call{Over: true, Text: "Close"}
+		return Call{Over: true, Text: activity.CloseName(callsite.IsForeign())}
 	case s.Record == nil:
 		return Call{Over: s.Running == 0, Hash: s.Running}
 	}

@@ -13,7 +13,7 @@ import (
 
 // making describes the collective of a call that makes a communicator.
 func making(name string) derive.Call {
-	return derive.Call{Name: mismatch.NewLabel(name), Tolerant: true}
+	return derive.Call{Name: mismatch.NewLabel("MPI_" + name), Tolerant: true}
 }
 
 // publish gives the program a new communicator, and returns it. Where there is none, as after an
@@ -90,7 +90,7 @@ func mayFree(c *core.Comm) error {
 	return nil
 }
 
-var disconnectLabel = mismatch.NewLabel("Comm_disconnect")
+var disconnectLabel = mismatch.NewLabel("MPI_Comm_disconnect")
 
 //mpi:call MPI_Comm_disconnect
 func disconnect(comm core.Ref[*core.Comm]) error {

@@ -58,7 +58,7 @@ func Prepare(a table.ABI, symbolic []abi.Word) {
 	for _, t := range Tables {
 		t.prepare()
 	}
-	callsite.UseForeignCallers(symbolize.Caller)
+	callsite.UseForeignCallers(symbolize.Caller, func(id int) string { return abi.Functions[id].Name })
 	memory.OnFault = crashInBackground
 }
 
@@ -71,7 +71,7 @@ func Dispatch(c *abi.Call) (result abi.Word) {
 		}
 	}()
 	debug.SetPanicOnFault(true) // a bad buffer is the program's fault
-	callsite.EnterFrom(c.Caller)
+	callsite.EnterFrom(callsite.Entry{Address: c.Caller, Function: int(c.ID)})
 	b := &bindings[c.ID]
 	if b.Run == nil || phase != Running && !b.Anytime {
 		refuseCall(b)

@@ -30,7 +30,7 @@ func Go(name *mismatch.Label, steps func() error) Work {
 	go func() {
 		callsite.EnterFrom(caller)
 		if address, faulted := memory.Try(func() { end(steps()) }); faulted {
-			crashAt(address, callAt(name.Text, caller))
+			crashAt(address, callAt(name.Text, caller.Address))
 		}
 	}()
 	return Work{First: request}
