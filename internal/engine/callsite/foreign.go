@@ -61,6 +61,9 @@ func entryOf(g uintptr) Entry {
 	return Entry{}
 }
 
+// captureForeign takes the place of a walk up the stack, whose assembly jumps here.
+//
+//nolint:unused // the linter reads no assembly
 func captureForeign(first *uintptr, _ int) {
 	entry, words := Caller(), unsafe.Slice(first, 2)
 	words[0], words[1] = entry.Address, uintptr(entry.Function)
