@@ -47,8 +47,12 @@ func TestARepeatedCallIsStillChecked(t *testing.T) {
 	cancel()
 	x := func(n int) []float64 { return make([]float64, n) }
 	for want, last := range map[error]func(ctx context.Context, c comm) error{
-		collective.ErrArgument: func(ctx context.Context, c comm) error { return collective.Allreduce(ctx, c, x(1), x(2), collective.Sum) },
-		collective.ErrRevoked:  func(_ context.Context, c comm) error { return collective.Allreduce(cancelled, c, x(1), x(1), collective.Sum) },
+		collective.ErrArgument: func(ctx context.Context, c comm) error {
+			return collective.Allreduce(ctx, c, x(1), x(2), collective.Sum)
+		},
+		collective.ErrRevoked: func(_ context.Context, c comm) error {
+			return collective.Allreduce(cancelled, c, x(1), x(1), collective.Sum)
+		},
 		collective.ErrMismatch: func(ctx context.Context, c comm) error {
 			if c.Rank() == 0 {
 				return collective.Allreduce(ctx, c, x(1), x(1), collective.Sum)

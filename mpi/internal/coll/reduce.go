@@ -123,8 +123,8 @@ func exscan(send, recv abi.Address, count int, t core.Handle[*core.Datatype], op
 	var k engine.Collective
 	if c.Rank > 0 {
 		var o operands
-	r.locateBoth(&o, send, recv, count, c)
-	r.elementwise(&k, schedule.Exscan, &o, count)
+		r.locateBoth(&o, send, recv, count, c)
+		r.elementwise(&k, schedule.Exscan, &o, count)
 		return r.run(&k, exscanNames, count, c, form)
 	}
 	// The first rank gets no result, and may have no buffer for one.
