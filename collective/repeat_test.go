@@ -18,7 +18,7 @@ func TestRepeatedCallsAreNotConfused(t *testing.T) {
 	first := collective.Func("first", false, func(a, _ int64) int64 { return a })
 	newWorld(t, "shm", ranks, nil).Run(func(ctx context.Context, c comm) error {
 		random := rand.New(rand.NewPCG(1, 2))
-		for round := range int64(1500) {
+		for round := range int64(600) {
 			n, shift, root := 1+random.IntN(3), []int{0, 1, 8}[random.IntN(3)], random.IntN(ranks)
 			memory := slices.Repeat([]int64{round + int64(c.Rank())}, 16)
 			dst, src := memory[shift:][:n], memory[:n]

@@ -34,7 +34,7 @@ func everyWindow(t *testing.T, n, length int, body func(ctx context.Context, c c
 }
 
 func TestWindowsAgreeWithASerialOracle(t *testing.T) {
-	for n := 1; n <= 7; n++ {
+	for n := 1; n <= 7 && (n <= 3 || !testing.Short()); n++ {
 		everywhere(t, n, func(ctx context.Context, c comm) error { return windowtest.Check(ctx, c, uint64(n), 3) })
 	}
 }

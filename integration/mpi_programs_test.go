@@ -20,14 +20,18 @@ func inScratch(t *testing.T, args ...string) *process {
 
 var directive = regexp.MustCompile(`(?m)^// (ranks|flags|fails|prints): ?(.*)$`)
 
-// runAsDirected runs the jobs that a program's comments ask for; check.h explains them.
-func runAsDirected(t *testing.T, source, program string) {
+// runAsDirected runs the jobs that a program's comments ask for; check.h explains them. Transports
+// know nothing of ABIs, so only one ABI needs more than the first flags.
+func runAsDirected(t *testing.T, source, program string, allFlags bool) {
 	said := map[string][]string{}
 	for _, m := range directive.FindAllStringSubmatch(source, -1) {
 		said[m[1]] = append(said[m[1]], m[2])
 	}
 	if said["flags"] == nil {
 		said["flags"] = []string{""}
+	}
+	if !allFlags {
+		said["flags"] = said["flags"][:1]
 	}
 	for ranks := range strings.FieldsSeq(said["ranks"][0]) {
 		for _, flags := range said["flags"] {
@@ -58,7 +62,7 @@ func TestMPIPrograms(t *testing.T) {
 		for abi, compiler := range compilers {
 			t.Run(strings.TrimSuffix(filepath.Base(source), ".c")+"/"+abi, func(t *testing.T) {
 				t.Parallel()
-				runAsDirected(t, string(must(os.ReadFile(source))), build(t, "programs/"+filepath.Base(source), compiler+" -lm -ldl -pthread"))
+				runAsDirected(t, string(must(os.ReadFile(source))), build(t, "programs/"+filepath.Base(source), compiler+" -lm -ldl -pthread"), abi == "standard")
 			})
 		}
 	}
