@@ -2,20 +2,25 @@
 // The first call from each place unwinds the stack to see how far above the program's own return
 // address lies. Later calls only read that word.
 
+#include <link.h>
 #include <unwind.h>
 
 // Each entry has a return address above the distance in words, which is 0 for the program itself.
 enum { DISTANCE_BITS = 16, PLACES = 1024 };
 static word places[PLACES];
 
-static int in_bindings(word address) {
+static int holds_bindings(struct dl_phdr_info *library, size_t size, void *address) {
   static const char *const names[] = {"/libmpifort.", "/libmpichfort.", "/libmpi_usempi", "/libmpicxx.", "/libmpichcxx.", "/libmpi_cxx."};
-  Dl_info info;
-  if (!dladdr((void *)address, &info)) return 0;
-  for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-    if (strstr(info.dli_fname, names[i])) return 1;
+  int holds = 0;
+  for (const ElfW(Phdr) *p = library->dlpi_phdr; p < library->dlpi_phdr + library->dlpi_phnum; p++)
+    holds |= p->p_type == PT_LOAD && (word)address - library->dlpi_addr - p->p_vaddr < p->p_memsz;
+  for (size_t i = 0; holds && i < sizeof names / sizeof *names; i++)
+    if (strstr(library->dlpi_name, names[i])) return 1;
   return 0;
 }
+
+// Unlike dladdr, this does not search the symbols of a large program.
+static int in_bindings(word address) { return dl_iterate_phdr(holds_bindings, (void *)address); }
 
 struct search {
   word *call, *found;
