@@ -104,7 +104,7 @@ func (e *Engine) offerHelp() {
 func (e *Engine) block(ctx context.Context, b *blockedCall) bool {
 	b.site.Capture()
 	for _, o := range b.ops {
-		o.waiter = &b.Waiter
+		o.waiter, o.waitedAlone = &b.Waiter, len(b.ops) == 1
 	}
 	e.waitListed(ctx, b)
 	for _, o := range b.ops {

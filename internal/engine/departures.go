@@ -42,7 +42,7 @@ func (d *departures) answered(p *peer, m frame.Message) {
 		c.freedBy = append(c.freedBy, p.Rank)
 	}
 	concerns := func(c *Comm) bool { return m.Comm == everyComm || m.Comm == c.id }
-	d.failures.abandon(func(o *op) bool { return o.parent == nil && o.awaits(p.Rank) && concerns(o.comm) }, why)
+	d.failures.abandon(func(o *op) bool { return o.parent == nil && o.awaits(p.Rank) && concerns(o.comm) && o.mayFail() }, why)
 	for c := range d.searching {
 		if concerns(c) && c.departed < len(c.members) && c.members[c.departed] == p.Rank {
 			c.departed++
@@ -54,7 +54,13 @@ func (d *departures) answered(p *peer, m frame.Message) {
 // awaitsAnyOther reports whether an op is a receive from AnySource that only other ranks can
 // end. One that nobody waits for may be meant for a message that this rank has yet to send.
 func (o *op) awaitsAnyOther() bool {
-	return o.state == unmatched && o.entry.Source == AnySource && (o.waiter != nil || o.tested) && o.comm.needsOthers()
+	return o.state == unmatched && o.entry.Source == AnySource && (o.waiter != nil || o.tested) && o.comm.needsOthers() && o.mayFail()
+}
+
+// mayFail reports whether an op that nothing can match any more is an error. An MPI program may test such
+// a receive, wait for it among others, and cancel it, so there only a wait for it alone is.
+func (o *op) mayFail() bool {
+	return !o.comm.engine.comms.embedded || o.kind != recvOp || o.waiter != nil && o.waitedAlone
 }
 
 func (m *membership) needsOthers() bool { return len(m.members) > 1 && !m.sentToSelf }

@@ -88,7 +88,9 @@ type handle struct {
 	use     uint32 // tells this use of the op from earlier ones
 	request bool   // the program has yet to wait for it
 	tested  bool
-	site    callsite.Short
+	// waitedAlone says that its waiter, if it has one, waits for nothing else.
+	waitedAlone bool
+	site        callsite.Short
 }
 
 type rare struct {

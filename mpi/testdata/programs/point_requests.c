@@ -13,7 +13,7 @@ static void long_lists(void) {
   for (int call = 0; call < 3; call++) {
     for (int i = 0; i < MANY; i++) values[i] = -1, MPI_Irecv(&values[i], 1, MPI_INT, 1 - rank, i, MPI_COMM_WORLD, &requests[i]);
     MPI_Barrier(MPI_COMM_WORLD);
-    for (int done = 0, sent = 0; done < MANY;) {
+    for (int done = 0, sent = 0; done < MANY || sent < MANY;) {
       for (; sent < MANY && sent < done + 500; sent++) {
         int tag = sent * 7 % MANY;
         MPI_Send(&tag, 1, MPI_INT, 1 - rank, tag, MPI_COMM_WORLD);
@@ -84,5 +84,6 @@ int main(void) {
   cancel_beside_wait();
   free_beside_complete();
   error_without_communicator();
+  MPI_Barrier(MPI_COMM_WORLD); // A wait for a rank that has left would be an error.
   MPI_Finalize();
 }
