@@ -38,6 +38,7 @@ type World struct {
 
 	t       testing.TB
 	control *control
+	killing sync.Mutex // so that all ranks learn of deaths in one order
 }
 
 // Endpoint is one rank's end of the job.
@@ -85,6 +86,8 @@ var ErrKilled = errors.New("killed by the test")
 // Kill fails a rank's calls and tells the others that it is dead. What its body
 // then returns is ignored.
 func (w *World) Kill(rank int) {
+	w.killing.Lock()
+	defer w.killing.Unlock()
 	w.control.kill(rank)
 	w.Endpoints[rank].Abort(ErrKilled)
 	for _, e := range w.Endpoints {
