@@ -3,6 +3,7 @@ package engine_test
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/rankwire/rankwire/collective/collectivetest"
@@ -10,6 +11,7 @@ import (
 	"github.com/rankwire/rankwire/internal/engine/datatype"
 	"github.com/rankwire/rankwire/internal/engine/mismatch"
 	"github.com/rankwire/rankwire/internal/layout"
+	"github.com/rankwire/rankwire/internal/memory"
 )
 
 func twoRanks(t *testing.T) (first, second *engine.Comm) {
@@ -54,6 +56,27 @@ func TestOnlyAnUnmatchedReceiveIsWithdrawn(t *testing.T) {
 	}
 	if s := wait(t, second); s.Bytes != 1 || !bytes.Equal(got, []byte{0, 7}) {
 		t.Errorf("the next receive has the status %+v, and the buffers hold %v", s, got)
+	}
+}
+
+func TestAQuietEngineShowsItsNews(t *testing.T) {
+	ranks := collectivetest.NewWorld(t, 2, nil).Endpoints
+	sender, receiver := ranks[0].Engine.World(), ranks[1].Engine
+	_, endTask := receiver.StartTask(mismatch.NewLabel("a task"))
+	send := func() { wait(t, sender.Isend([]byte{7}, route(1, 1))) }
+	for i, event := range []func(){send, send, func() { endTask(nil) }} { // the first opens a queue
+		receiver.CatchUp()
+		words, quiet := receiver.AppendQuiet(nil, 0)
+		if !quiet {
+			t.Fatalf("the engine is not quiet before event %d", i)
+		}
+		event()
+		if !slices.ContainsFunc(words, memory.Watch.Changed) {
+			t.Errorf("event %d changed no word", i)
+		}
+	}
+	for range 2 {
+		wait(t, receiver.World().Irecv(make([]byte, 1), route(0, 1), nil))
 	}
 }
 

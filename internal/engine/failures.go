@@ -64,6 +64,7 @@ func (f *failures) fail(c *Comm, err error) {
 		return
 	}
 	c.end(err)
+	f.ops.news++
 	f.disputes.close(c)
 	if c.ops > 0 {
 		f.abandon(func(o *op) bool { return o.comm == c }, err)
@@ -153,6 +154,7 @@ func (f *failures) lose(p *peer, cause error, cutOff bool) {
 		}
 	}
 	p.Drop()
+	f.ops.news++
 }
 
 // loseMember fails what a communicator cannot do without a member that is dead. Every rank

@@ -173,6 +173,7 @@ func (o *op) finish(err error) {
 	t := o.table
 	o.state, o.err = finished, err
 	t.active--
+	t.news++
 	if o.kind == sendOp && o.lent() {
 		t.lentSends--
 	}

@@ -23,6 +23,8 @@ type opTable struct {
 	// ready has collectives that can take their next steps, and prefetches to deliver.
 	ready        queue.Fifo[frame.OpID]
 	anySuspended bool
+	// news changes when an op, a communicator or a peer ends, and when the timers want to see a poll.
+	news uint32
 }
 
 const nextGeneration = 1 << 32

@@ -34,6 +34,7 @@ func (e *Engine) runTimers() (watching bool) {
 		e.cycles.search()
 	}
 	e.polling.due = true
+	e.ops.news++
 	return watching || e.ops.active > 0 || len(e.disputes.comms) > 0 || e.polling.current(now, e.traffic())
 }
 
