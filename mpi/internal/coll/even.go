@@ -5,7 +5,6 @@ import (
 	"github.com/rankwire/rankwire/internal/engine"
 	"github.com/rankwire/rankwire/internal/engine/datatype"
 	"github.com/rankwire/rankwire/internal/layout"
-	"github.com/rankwire/rankwire/internal/memory"
 	"github.com/rankwire/rankwire/internal/schedule"
 	"github.com/rankwire/rankwire/mpi/internal/abi"
 	"github.com/rankwire/rankwire/mpi/internal/core"
@@ -24,19 +23,6 @@ var (
 
 // length is a buffer that gets its memory later.
 func length(n int) call.Buffer { return call.Buffer{Len: n} }
-
-// spread gives a call its memory. MPI forbids buffers that overlap, but programs get away with it, so
-// contiguous ones are compared. For others that would take a sort.
-func spread(k *engine.Collective, dst, src *layout.Region, inPlace bool) {
-	alias := schedule.Apart
-	switch {
-	case inPlace:
-		alias = schedule.InPlace
-	case dst.Layout == nil && src.Layout == nil && memory.Overlap(dst.Memory, src.Memory):
-		alias = schedule.Overlap
-	}
-	call.SpreadAs(k, dst, src, alias)
-}
 
 // times returns the buffer of n blocks in a row.
 func times(block core.Buffer, n int) core.Buffer {
@@ -57,7 +43,11 @@ func wantEqual(sent, received int) {
 
 //mpi:call MPI_Barrier MPI_Ibarrier MPI_Barrier_init MPIX_Barrier_init
 func barrier(c *core.Comm, form core.Form) error {
-	var k engine.Collective
+	var o operands
+	if done, err := o.repeat(schedule.Barrier, 0, nil, c, form); done {
+		return err
+	}
+	k := engine.Collective{Key: o.key}
 	call.Barrier(&k)
 	return run(&k, barrierNames, c, form)
 }
@@ -69,11 +59,14 @@ func bcast(raw core.RawBuffer, root abi.Rank, c *core.Comm, form core.Form) erro
 		return standBy(bcastNames, c, form)
 	}
 	buf := raw.Check()
-	var data layout.Region
-	buf.Locate(&data)
+	var o operands
+	buf.Locate(&o.dst)
+	if done, err := o.repeat(schedule.Bcast, r.root, moving(buf.Type), c, form); done {
+		return err
+	}
 	var k engine.Collective
-	call.Bcast(&k, placeInEngine(c), datatype.Bytes, length(data.Len), r.root)
-	call.SpreadAs(&k, &data, &layout.Region{}, schedule.Apart)
+	call.Bcast(&k, placeInEngine(c), datatype.Bytes, length(o.dst.Len), r.root)
+	o.give(&k)
 	if c.Inter() {
 		r.bridge(&k, c)
 	}
@@ -83,56 +76,12 @@ func bcast(raw core.RawBuffer, root abi.Rank, c *core.Comm, form core.Form) erro
 
 //mpi:call MPI_Gather MPI_Igather MPI_Gather_init MPIX_Gather_init
 func gather(send, recv core.RawBuffer, root abi.Rank, c *core.Comm, form core.Form) error {
-	if c.Inter() {
-		return gatherBlocks(gatherNames, send, evenBlocks(recv), root, c, form)
-	}
-	r := roleOf(root, c)
-	var dst, src layout.Region
-	var block core.Buffer
-	inPlace := r.isRoot && send.InPlace()
-	if !inPlace {
-		block = send.Check()
-		block.Locate(&src)
-	}
-	if r.isRoot {
-		block = recv.Check()
-		times(block, c.Size).Locate(&dst)
-	}
-	if !inPlace {
-		wantEqual(src.Len, block.Bytes())
-	}
-	var k engine.Collective
-	call.Gather(&k, c.Place, datatype.Bytes, length(dst.Len), length(block.Bytes()), r.root)
-	spread(&k, &dst, &src, inPlace)
-	k.Signature.Given = given(block.Count, block.Type)
-	return run(&k, gatherNames, c, form)
+	return toRoot.even(gatherNames, send, recv, root, c, form)
 }
 
 //mpi:call MPI_Scatter MPI_Iscatter MPI_Scatter_init MPIX_Scatter_init
 func scatter(send, recv core.RawBuffer, root abi.Rank, c *core.Comm, form core.Form) error {
-	if c.Inter() {
-		return scatterBlocks(scatterNames, evenBlocks(send), recv, root, c, form)
-	}
-	r := roleOf(root, c)
-	var dst, src layout.Region
-	var block core.Buffer
-	inPlace := r.isRoot && recv.InPlace()
-	if !inPlace {
-		block = recv.Check()
-		block.Locate(&dst)
-	}
-	if r.isRoot {
-		block = send.Check()
-		times(block, c.Size).Locate(&src)
-	}
-	if !inPlace {
-		wantEqual(block.Bytes(), dst.Len)
-	}
-	var k engine.Collective
-	call.Scatter(&k, c.Place, datatype.Bytes, length(block.Bytes()), length(src.Len), r.root)
-	spread(&k, &dst, &src, inPlace)
-	k.Signature.Given = given(block.Count, block.Type)
-	return run(&k, scatterNames, c, form)
+	return fromRoot.even(scatterNames, recv, send, root, c, form)
 }
 
 //mpi:call MPI_Allgather MPI_Iallgather MPI_Allgather_init MPIX_Allgather_init
@@ -141,31 +90,33 @@ func allgather(send, recv core.RawBuffer, c *core.Comm, form core.Form) error {
 		return alltoallBlocks(allgatherNames, sameBlock(send), evenBlocks(recv), c, form)
 	}
 	block := recv.Check()
-	var dst layout.Region
-	times(block, c.Size).Locate(&dst)
+	var o operands
+	times(block, c.Size).Locate(&o.dst)
+	o.locateGathered(send, c.Rank*block.Bytes(), block.Bytes(), form)
+	if done, err := o.repeat(schedule.Allgather, 0, moving(block.Type), c, form); done {
+		return err
+	}
 	var k engine.Collective
-	call.Allgather(&k, c.Place, datatype.Bytes, length(dst.Len), length(block.Bytes()))
-	spreadGathered(&k, &dst, send, c.Rank*block.Bytes(), form)
+	call.Allgather(&k, c.Place, datatype.Bytes, length(o.dst.Len), length(block.Bytes()))
+	o.give(&k)
 	k.Signature.Given = given(block.Count, block.Type)
 	return run(&k, allgatherNames, c, form)
 }
 
-// spreadGathered gives an allgather its memory. The rank's own block starts at some byte of dst. As in other
-// libraries the source may be shorter than that, like a name in a table of names.
-func spreadGathered(k *engine.Collective, dst *layout.Region, send core.RawBuffer, at int, form core.Form) {
-	if send.InPlace() {
-		spread(k, dst, &layout.Region{}, true)
+// locateGathered finds the source of an allgather, whose place is n bytes from some byte of dst on. As in
+// other libraries it may be shorter than that, like a name in a table of names.
+func (o *operands) locateGathered(send core.RawBuffer, at, n int, form core.Form) {
+	o.inPlace = send.InPlace()
+	if o.inPlace {
 		return
 	}
-	var src layout.Region
-	send.Check().Locate(&src)
-	if src.Len < k.Count && form.Mode != abi.Persistent && lenient() {
-		layout.Copy(dst.Slice(at, src.Len), src)
-		spread(k, dst, &layout.Region{}, true)
+	send.Check().Locate(&o.src)
+	if o.src.Len < n && form.Mode != abi.Persistent && lenient() {
+		layout.Copy(o.dst.Slice(at, o.src.Len), o.src)
+		o.src, o.inPlace = layout.Region{}, true
 		return
 	}
-	wantEqual(src.Len, k.Count)
-	spread(k, dst, &src, false)
+	wantEqual(o.src.Len, n)
 }
 
 //mpi:call MPI_Alltoall MPI_Ialltoall MPI_Alltoall_init MPIX_Alltoall_init
@@ -175,16 +126,19 @@ func alltoall(send, recv core.RawBuffer, c *core.Comm, form core.Form) error {
 	}
 	block := recv.Check()
 	sent := block
-	if !send.InPlace() {
+	o := operands{inPlace: send.InPlace()}
+	if !o.inPlace {
 		sent = send.Check()
 		wantEqual(sent.Bytes(), block.Bytes())
 	}
-	var dst, src layout.Region
-	times(block, c.Size).Locate(&dst)
-	times(sent, c.Size).Locate(&src)
+	times(block, c.Size).Locate(&o.dst)
+	times(sent, c.Size).Locate(&o.src)
+	if done, err := o.repeat(schedule.Alltoall, 0, moving(block.Type), c, form); done {
+		return err
+	}
 	var k engine.Collective
-	call.Alltoall(&k, c.Place, datatype.Bytes, length(dst.Len), length(src.Len))
-	spread(&k, &dst, &src, send.InPlace())
+	call.Alltoall(&k, c.Place, datatype.Bytes, length(o.dst.Len), length(o.src.Len))
+	o.give(&k)
 	k.Signature.Given = given(block.Count, block.Type)
 	return run(&k, alltoallNames, c, form)
 }

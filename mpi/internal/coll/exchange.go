@@ -8,7 +8,6 @@ import (
 	"github.com/rankwire/rankwire/internal/engine/datatype"
 	"github.com/rankwire/rankwire/internal/engine/mismatch"
 	"github.com/rankwire/rankwire/internal/schedule"
-	"github.com/rankwire/rankwire/mpi/internal/abi"
 	"github.com/rankwire/rankwire/mpi/internal/core"
 )
 
@@ -111,64 +110,6 @@ func (b *blocks) given() mismatch.Given {
 		return given(-1, t)
 	}
 	return given(b.Count, t)
-}
-
-func gatherBlocks(name *names, send core.RawBuffer, recv *blocks, root abi.Rank, c *core.Comm, form core.Form) error {
-	r := roleOf(root, c)
-	if r.standsBy() {
-		return standBy(name, c, form)
-	}
-	x := newExchange()
-	own, all := side{blocks: sameBlock(send), n: 1}, side{blocks: recv, n: c.Peers}
-	shown := recv
-	var k engine.Collective
-	switch {
-	case !r.isRoot:
-		x.take(nothing, own)
-		x.across(&k, r.root)
-		shown = own.blocks
-	case c.Inter():
-		x.take(all, nothing)
-		x.across(&k, c.FirstPeer)
-	case send.InPlace():
-		x.take(all, nothing)
-		call.Gatherv(&k, c.Place, datatype.Bytes, length(x.in.total), x.in.counts, length(x.in.counts[c.Rank]), r.root)
-		k.Alias = schedule.InPlace
-	default:
-		x.takeWithOwn(all, c.Rank, own, 0)
-		call.Gatherv(&k, c.Place, datatype.Bytes, length(x.in.total), x.in.counts, length(x.out.total), r.root)
-	}
-	k.Signature.Root, k.Signature.Given = r.named, shown.given()
-	return x.run(&k, name, false, c, form)
-}
-
-func scatterBlocks(name *names, send *blocks, recv core.RawBuffer, root abi.Rank, c *core.Comm, form core.Form) error {
-	r := roleOf(root, c)
-	if r.standsBy() {
-		return standBy(name, c, form)
-	}
-	x := newExchange()
-	own, all := side{blocks: sameBlock(recv), n: 1}, side{blocks: send, n: c.Peers}
-	shown := send
-	var k engine.Collective
-	switch {
-	case !r.isRoot:
-		x.take(own, nothing)
-		x.across(&k, r.root)
-		shown = own.blocks
-	case c.Inter():
-		x.take(nothing, all)
-		x.across(&k, c.FirstPeer)
-	case recv.InPlace():
-		x.take(nothing, all)
-		call.Scatterv(&k, c.Place, datatype.Bytes, length(x.out.counts[c.Rank]), length(x.out.total), x.out.counts, r.root)
-		k.Alias = schedule.InPlace
-	default:
-		x.takeWithOwn(own, 0, all, c.Rank)
-		call.Scatterv(&k, c.Place, datatype.Bytes, length(x.in.total), length(x.out.total), x.out.counts, r.root)
-	}
-	k.Signature.Root, k.Signature.Given = r.named, shown.given()
-	return x.run(&k, name, false, c, form)
 }
 
 func alltoallBlocks(name *names, send, recv *blocks, c *core.Comm, form core.Form) error {

@@ -2,7 +2,6 @@ package coll
 
 import (
 	"slices"
-	"unsafe"
 
 	"github.com/rankwire/rankwire/internal/call"
 	"github.com/rankwire/rankwire/internal/engine"
@@ -26,48 +25,33 @@ func inPlace(send, recv abi.Address, c *core.Comm) bool {
 	return (send.Is(abi.InPlace) || send == recv) && !c.Inter()
 }
 
-// operands is the memory of a call whose result is as long as its source.
-type operands struct {
-	dst, src layout.Region
-	same     bool
-}
-
-func (r *reduction) locateBoth(o *operands, send, recv abi.Address, count int, c *core.Comm) {
+// elementwise serves a call whose result is as long as its source.
+func (r *reduction) elementwise(kind schedule.Kind, name *names, send, recv abi.Address, count int, c *core.Comm, form core.Form) error {
+	o := operands{inPlace: inPlace(send, recv, c)}
 	r.locate(&o.dst, recv, count)
-	o.same = inPlace(send, recv, c)
 	switch {
-	case !o.same:
+	case !o.inPlace:
 		r.locate(&o.src, send, count)
 	case o.dst.Layout == nil:
-		o.src = o.dst
+		o.src.Memory, o.src.Len = o.dst.Memory, o.dst.Len
 	}
-}
-
-func (r *reduction) elementwise(k *engine.Collective, kind schedule.Kind, o *operands, count int) {
-	call.Elementwise(k, kind, r.element, r.length(count), r.length(count), r.apply)
-	spread(k, &o.dst, &o.src, o.same)
+	if done, err := o.repeat(kind, 0, r.identity(), c, form); done {
+		return err
+	}
+	var k engine.Collective
+	call.Elementwise(&k, kind, r.element, r.length(count), r.length(count), r.apply)
+	o.give(&k)
+	if c.Inter() {
+		bridge(&k, c)
+	}
+	return r.run(&k, name, count, c, form)
 }
 
 //mpi:call MPI_Allreduce MPI_Iallreduce MPI_Allreduce_init MPIX_Allreduce_init
 func allreduce(send, recv abi.Address, count int, t core.Handle[*core.Datatype], op *core.Op, c *core.Comm, form core.Form) error {
 	var r reduction
 	r.use(op, t, count)
-	var o operands
-	r.locateBoth(&o, send, recv, count, c)
-	var key engine.Key
-	if form.Blocking() && !c.Inter() && r.t.Dense() {
-		// The reduction belongs to one operator and one datatype.
-		key = engine.Key{Kind: schedule.Allreduce, Type: r.element, Identity: unsafe.Pointer(r.apply)}
-		if done, err := c.Engine.Repeat(core.Forever, &key, o.dst.Memory, o.src.Memory); done {
-			return err
-		}
-	}
-	k := engine.Collective{Key: key}
-	r.elementwise(&k, schedule.Allreduce, &o, count)
-	if c.Inter() {
-		bridge(&k, c)
-	}
-	return r.run(&k, allreduceNames, count, c, form)
+	return r.elementwise(schedule.Allreduce, allreduceNames, send, recv, count, c, form)
 }
 
 //mpi:call MPI_Reduce MPI_Ireduce MPI_Reduce_init MPIX_Reduce_init
@@ -80,17 +64,19 @@ func reduceToRoot(send, recv abi.Address, count int, t core.Handle[*core.Datatyp
 	}
 	var r reduction
 	r.use(op.Get(), t, count)
-	var dst, src layout.Region
-	same := at.isRoot && inPlace(send, recv, c)
+	o := operands{inPlace: at.isRoot && inPlace(send, recv, c)}
 	if at.isRoot {
-		r.locate(&dst, recv, count)
+		r.locate(&o.dst, recv, count)
 	}
-	if at.isMember && !same {
-		r.locate(&src, send, count)
+	if at.isMember && !o.inPlace {
+		r.locate(&o.src, send, count)
+	}
+	if done, err := o.repeat(schedule.Reduce, at.root, r.identity(), c, form); done {
+		return err
 	}
 	var k engine.Collective
 	call.Reduce(&k, placeInEngine(c), r.element, r.length(count), r.length(count), r.apply, at.root)
-	spread(&k, &dst, &src, same)
+	o.give(&k)
 	if c.Inter() {
 		at.bridge(&k, c)
 	}
@@ -108,11 +94,7 @@ func scan(send, recv abi.Address, count int, t core.Handle[*core.Datatype], op *
 	wantIntra(c)
 	var r reduction
 	r.use(op, t, count)
-	var k engine.Collective
-	var o operands
-	r.locateBoth(&o, send, recv, count, c)
-	r.elementwise(&k, schedule.Scan, &o, count)
-	return r.run(&k, scanNames, count, c, form)
+	return r.elementwise(schedule.Scan, scanNames, send, recv, count, c, form)
 }
 
 //mpi:call MPI_Exscan MPI_Iexscan MPI_Exscan_init MPIX_Exscan_init
@@ -120,12 +102,8 @@ func exscan(send, recv abi.Address, count int, t core.Handle[*core.Datatype], op
 	wantIntra(c)
 	var r reduction
 	r.use(op, t, count)
-	var k engine.Collective
 	if c.Rank > 0 {
-		var o operands
-		r.locateBoth(&o, send, recv, count, c)
-		r.elementwise(&k, schedule.Exscan, &o, count)
-		return r.run(&k, exscanNames, count, c, form)
+		return r.elementwise(schedule.Exscan, exscanNames, send, recv, count, c, form)
 	}
 	// The first rank gets no result, and may have no buffer for one.
 	if send.Is(abi.InPlace) {
@@ -133,23 +111,21 @@ func exscan(send, recv abi.Address, count int, t core.Handle[*core.Datatype], op
 	}
 	var src layout.Region
 	r.locate(&src, send, count)
+	var k engine.Collective
 	call.Elementwise(&k, schedule.Exscan, r.element, r.length(count), r.length(count), r.apply)
 	spread(&k, &layout.Region{}, &src, false)
 	return r.run(&k, exscanNames, count, c, form)
 }
 
-// spreadScattered gives its memory to a call that reduces total items and keeps own of them. In place, the
-// result goes to the start of the source and not to the rank's block, so the source is copied first.
-func (r *reduction) spreadScattered(k *engine.Collective, send, recv abi.Address, total, own int, c *core.Comm) {
-	var dst, src layout.Region
-	r.locate(&dst, recv, own)
-	if inPlace(send, recv, c) {
-		r.locate(&src, recv, total)
-		call.SpreadAs(k, &dst, &src, schedule.Overlap)
-		return
+// locateScattered finds the memory of a call that reduces total items and keeps own of them. In place, the
+// result goes to the start of the source and not to the rank's block, so the buffers just overlap.
+func (r *reduction) locateScattered(o *operands, send, recv abi.Address, total, own int, c *core.Comm) {
+	o.overlap = inPlace(send, recv, c)
+	if o.overlap {
+		send = recv
 	}
-	r.locate(&src, send, total)
-	spread(k, &dst, &src, false)
+	r.locate(&o.dst, recv, own)
+	r.locate(&o.src, send, total)
 }
 
 // bridgeScattered is bridge for such a call. The groups agree only on the total.
@@ -163,14 +139,19 @@ func reduceScatterBlock(send, recv abi.Address, count int, t core.Handle[*core.D
 	var r reduction
 	r.use(op, t, count)
 	total := count * c.Size
+	var o operands
+	r.locateScattered(&o, send, recv, total, count, c)
+	if done, err := o.repeat(schedule.ReduceScatter, 0, r.identity(), c, form); done {
+		return err
+	}
 	var k engine.Collective
 	if !c.Inter() {
 		call.ReduceScatter(&k, c.Place, r.element, r.length(count), r.length(total), r.apply)
-		r.spreadScattered(&k, send, recv, total, count, c)
+		o.give(&k)
 		return r.run(&k, reduceScatterBlockNames, count, c, form)
 	}
 	call.ReduceScatterv(&k, c.Place, r.element, r.length(count), r.length(total), slices.Repeat([]int{count * r.perItem}, c.Size), r.apply)
-	r.spreadScattered(&k, send, recv, total, count, c)
+	o.give(&k)
 	r.bridgeScattered(&k, total, c)
 	return r.run(&k, reduceScatterBlockNames, total, c, form)
 }
@@ -193,9 +174,11 @@ func reduceScatter(send, recv abi.Address, counts abi.Ints, t core.Handle[*core.
 	for rank := range elements {
 		elements[rank] *= r.perItem
 	}
+	var o operands
+	r.locateScattered(&o, send, recv, total, own, c)
 	var k engine.Collective
 	call.ReduceScatterv(&k, c.Place, r.element, r.length(own), r.length(total), elements, r.apply)
-	r.spreadScattered(&k, send, recv, total, own, c)
+	o.give(&k)
 	if c.Inter() {
 		r.bridgeScattered(&k, total, c)
 	}

@@ -1,6 +1,8 @@
 package coll
 
 import (
+	"unsafe"
+
 	"github.com/rankwire/rankwire/internal/call"
 	"github.com/rankwire/rankwire/internal/engine"
 	"github.com/rankwire/rankwire/internal/engine/datatype"
@@ -32,6 +34,9 @@ func (r *reduction) use(op *core.Op, t core.Handle[*core.Datatype], count int) {
 		r.element, r.perItem = datatype.Bytes, r.t.Size()
 	}
 }
+
+// identity tells the reduction from that of any other operator or datatype.
+func (r *reduction) identity() unsafe.Pointer { return unsafe.Pointer(r.apply) }
 
 // length is a buffer of some items that gets its memory later.
 func (r *reduction) length(count int) call.Buffer { return length(count * r.perItem) }

@@ -24,14 +24,14 @@ var (
 func gatherv(send core.RawBuffer, recv abi.Address, counts, displacements abi.Ints, t core.Handle[*core.Datatype],
 	root abi.Rank, c *core.Comm, form core.Form,
 ) error {
-	return gatherBlocks(gathervNames, send, displacedBlocks(recv, counts, displacements, t), root, c, form)
+	return toRoot.uneven(gathervNames, send, displacedBlocks(recv, counts, displacements, t), root, c, form)
 }
 
 //mpi:call MPI_Scatterv MPI_Iscatterv MPI_Scatterv_init MPIX_Scatterv_init
 func scatterv(send abi.Address, counts, displacements abi.Ints, t core.Handle[*core.Datatype], recv core.RawBuffer,
 	root abi.Rank, c *core.Comm, form core.Form,
 ) error {
-	return scatterBlocks(scattervNames, displacedBlocks(send, counts, displacements, t), recv, root, c, form)
+	return fromRoot.uneven(scattervNames, recv, displacedBlocks(send, counts, displacements, t), root, c, form)
 }
 
 //mpi:call MPI_Alltoallv MPI_Ialltoallv MPI_Alltoallv_init MPIX_Alltoallv_init
@@ -68,9 +68,11 @@ func allgatherv(send core.RawBuffer, recv abi.Address, counts, displacements abi
 	for _, size := range in.counts[:c.Rank] {
 		before += size
 	}
+	o := operands{dst: in.whole}
+	o.locateGathered(send, before, in.counts[c.Rank], form)
 	var k engine.Collective
 	call.Allgatherv(&k, c.Place, datatype.Bytes, length(in.total), in.counts, length(in.counts[c.Rank]))
-	spreadGathered(&k, &in.whole, send, before, form)
+	o.give(&k)
 	k.Signature.Given = all.given()
 	return run(&k, allgathervNames, c, form)
 }
