@@ -20,6 +20,7 @@ type Object struct {
 	table      AnyTable
 	references int32
 	predefined bool
+	unique     atomic.Bool
 }
 
 // Base returns the object itself.
@@ -30,6 +31,9 @@ func (o *Object) Predefined() bool { return o.predefined }
 
 // Kind is the handle's C type, without the prefix MPI_.
 func (o *Object) Kind() string { return o.table.Kind() }
+
+// KeepUnique bars [Table.AddAgain], for an object that has been changed, or is used after its last release.
+func (o *Object) KeepUnique() { o.unique.Store(true) }
 
 // Retain keeps the object and its handle valid until a matching Release.
 func (o *Object) Retain() {
@@ -92,7 +96,10 @@ func (m *Mutex) Unlock() {
 var maxObjectName = abi.Named("MPI_MAX_OBJECT_NAME")
 
 // SetName serves MPI_Comm_set_name and its kin.
-func (o *Object) SetName(name string) { o.Name = name }
+func (o *Object) SetName(name string) {
+	o.KeepUnique()
+	o.Name = name
+}
 
 // GetName serves MPI_Comm_get_name and its kin.
 func (o *Object) GetName(buffer abi.Address, length abi.Out) {

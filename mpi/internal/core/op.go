@@ -90,8 +90,7 @@ func (o *Op) On(t *Datatype) *Reduction {
 	return r
 }
 
-// newReduction takes the Element, which is slow to name, from any earlier operator of the program:
-// libraries such as the BLACS make one for each call.
+// newReduction takes the Element, which is slow to name, from any earlier operator of the program.
 func (o *Op) newReduction(t *Datatype, earlier *Reduction) *Reduction {
 	r := &Reduction{of: o}
 	switch {

@@ -164,6 +164,21 @@ func (t *Table[T]) Named(c *abi.Constant) (object T) {
 func (t *Table[T]) Add(object T) T {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	return t.add(object)
+}
+
+// AddAgain is Add for an object that has been in the table, and reports false unless it has left it.
+func (t *Table[T]) AddAgain(object T) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if o := object.Base(); o.unique.Load() || t.Lookup(o.Handle) == object {
+		return false
+	}
+	t.add(object)
+	return true
+}
+
+func (t *Table[T]) add(object T) T {
 	slots, i := *t.slots.Load(), t.used
 	switch {
 	case len(t.free) > 0:

@@ -34,6 +34,8 @@ func defaultView() *view {
 
 // newView checks all but the displacement. Only a view for reading may have a byte twice.
 func newView(etype, filetype *core.Datatype, representation string, writable bool) (*view, error) {
+	etype.KeepUnique() // the program may free both
+	filetype.KeepUnique()
 	v := &view{etype: etype, filetype: filetype, representation: representation}
 	switch strings.ToLower(representation) {
 	case "native", "internal":

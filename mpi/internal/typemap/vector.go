@@ -1,10 +1,6 @@
 package typemap
 
-import (
-	"sync/atomic"
-
-	"github.com/rankwire/rankwire/internal/layout"
-)
+import "github.com/rankwire/rankwire/internal/layout"
 
 // Contiguous is count elements of old.
 func Contiguous(count int, old *Type) (*Type, error) {
@@ -26,20 +22,7 @@ func Vector(count, length, stride int, old *Type) (*Type, error) {
 
 // HVector is a Vector whose stride is in bytes.
 func HVector(count, length, stride int, old *Type) (*Type, error) {
-	v := vector{old, count, length, stride}
-	if old.name == "" {
-		return v.at(0)
-	}
-	const spread = 0x9e3779b97f4a7c15
-	slot := &recentVectors[((uint64(count)*spread+uint64(length))*spread+uint64(stride+old.size))*spread>>56]
-	if known := slot.Load(); known != nil && known.vector == v {
-		return known.t, nil
-	}
-	t, err := v.at(0)
-	if err == nil {
-		slot.Store(&knownVector{v, t})
-	}
-	return t, err
+	return vector{old, count, length, stride}.at(0)
 }
 
 // vector is count blocks of some length, stride bytes apart.
@@ -47,14 +30,6 @@ type vector struct {
 	old                   *Type
 	count, length, stride int
 }
-
-type knownVector struct {
-	vector
-	t *Type
-}
-
-// recentVectors has some of predefined types, by hash. Libraries such as the BLACS make one for each message.
-var recentVectors [256]atomic.Pointer[knownVector]
 
 // at builds the type whose first block is at an offset.
 func (v vector) at(offset int) (*Type, error) {

@@ -28,26 +28,51 @@ func read(array abi.Ints, count int) []int {
 	return array.Append(make([]int, 0, min(count, trusted)), count)
 }
 
+// regular is a call of a constructor that takes no arrays.
+type regular struct {
+	function int
+	numbers  [3]int
+	old      *core.Datatype
+}
+
+var recentRegulars recent[regular, *core.Datatype]
+
+// datatype returns one with a new handle.
+func (k regular) datatype(construct func() *core.Datatype) *core.Datatype {
+	if !k.old.Predefined() { // which may be large, and is not to be kept alive
+		return core.Datatypes.Add(construct())
+	}
+	t := recentRegulars.add(core.Datatypes, k, [3]int{k.numbers[0], k.numbers[1], k.numbers[2] + int(k.old.Handle)<<20}, construct)
+	t.Committed = false
+	return t
+}
+
 //mpi:call MPI_Type_contiguous
 func contiguous(c *abi.Call, count int, old *core.Datatype, out core.Ref[*core.Datatype]) {
-	r := newRecipe(c, combinerContiguous, old)
-	r.counts(count)
-	out.SetNew(r.derive(func(m members) (*typemap.Type, error) { return typemap.Contiguous(count, m[0]) }))
+	out.Set(regular{int(c.ID), [3]int{count}, old}.datatype(func() *core.Datatype {
+		r := newRecipe(c, combinerContiguous, old)
+		r.counts(count)
+		return r.derive(func(m members) (*typemap.Type, error) { return typemap.Contiguous(count, m[0]) })
+	}))
 }
 
 //mpi:call MPI_Type_vector
 func vector(c *abi.Call, count, length, stride int, old *core.Datatype, out core.Ref[*core.Datatype]) {
-	r := newRecipe(c, combinerVector, old)
-	r.counts(count, length, stride)
-	out.SetNew(r.derive(func(m members) (*typemap.Type, error) { return typemap.Vector(count, length, stride, m[0]) }))
+	out.Set(regular{int(c.ID), [3]int{count, length, stride}, old}.datatype(func() *core.Datatype {
+		r := newRecipe(c, combinerVector, old)
+		r.counts(count, length, stride)
+		return r.derive(func(m members) (*typemap.Type, error) { return typemap.Vector(count, length, stride, m[0]) })
+	}))
 }
 
 //mpi:call MPI_Type_create_hvector MPI_Type_hvector
 func hvector(c *abi.Call, count, length, stride int, old *core.Datatype, out core.Ref[*core.Datatype]) {
-	r := newRecipe(c, combinerHVector, old)
-	r.counts(count, length)
-	r.addresses(stride)
-	out.SetNew(r.derive(func(m members) (*typemap.Type, error) { return typemap.HVector(count, length, stride, m[0]) }))
+	out.Set(regular{int(c.ID), [3]int{count, length, stride}, old}.datatype(func() *core.Datatype {
+		r := newRecipe(c, combinerHVector, old)
+		r.counts(count, length)
+		r.addresses(stride)
+		return r.derive(func(m members) (*typemap.Type, error) { return typemap.HVector(count, length, stride, m[0]) })
+	}))
 }
 
 //mpi:call MPI_Type_indexed

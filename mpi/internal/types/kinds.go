@@ -3,6 +3,7 @@ package types
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/rankwire/rankwire/mpi/internal/abi"
 	"github.com/rankwire/rankwire/mpi/internal/core"
@@ -68,14 +69,26 @@ var (
 	classNames  = []string{"INTEGER", "REAL", "COMPLEX", "LOGICAL"}
 )
 
+const largestScalar = 32
+
+// sized has the datatypes of each class, by their size.
+var sized = sync.OnceValue(func() [][largestScalar + 1]*core.Datatype {
+	all := make([][largestScalar + 1]*core.Datatype, len(classNames))
+	for i, name := range classNames {
+		for size := range all[i] {
+			all[i][size] = named(fmt.Sprint("MPI_", name, size))
+		}
+	}
+	return all
+})
+
 //mpi:call MPI_Type_match_size
 func matchSize(class, size int, out core.Ref[*core.Datatype]) {
-	name := classNames[choice(typeClasses, class, "class of types")]
-	t := named(fmt.Sprint("MPI_", name, size))
-	if t == nil {
-		abi.Refuse(abi.ErrArg, "no %s type has %d bytes", name, size)
+	i := choice(typeClasses, class, "class of types")
+	if uint(size) > largestScalar || sized()[i][size] == nil {
+		abi.Refuse(abi.ErrArg, "no %s type has %d bytes", classNames[i], size)
 	}
-	out.Set(t)
+	out.Set(sized()[i][size])
 }
 
 //mpi:call MPI_Type_get_value_index

@@ -14,29 +14,43 @@ func wantFunction(function abi.Address) {
 	}
 }
 
+// userOp is the arguments of MPI_Op_create.
+type userOp struct {
+	function    abi.Address
+	language    abi.Language
+	commutative bool
+	large       bool
+}
+
+var recentOps recent[userOp, *core.Op]
+
 //mpi:call MPI_Op_create
 func createOp(c *abi.Call, function abi.Address, commutative bool, out core.Ref[*core.Op]) {
 	wantFunction(function)
+	u := userOp{function, c.Language, commutative, isLarge(c)}
+	op := recentOps.add(core.Ops, u, [3]int{int(function)}, func() *core.Op { return core.NewOp(commutative, u.apply) })
+	op.Entry = function
+	out.Set(op)
+}
+
+func (u userOp) apply(in, inout abi.Address, count int, t *core.Datatype) {
 	most := math.MaxInt32
-	if isLarge(c) {
+	if u.large {
 		most = math.MaxInt
 	}
-	language := c.Language
-	op := core.NewOp(commutative, func(in, inout abi.Address, count int, t *core.Datatype) {
-		for done := 0; done < count; done += most {
-			// The function reads the lower half of each if it takes an int.
-			length, handle, offset := min(most, count-done), language.Handle("Datatype", t.Handle), abi.Address(done*t.Extent())
-			abi.Callback(function, uintptr(in+offset), uintptr(inout+offset), uintptr(unsafe.Pointer(&length)), uintptr(unsafe.Pointer(&handle)))
-		}
-	})
-	op.Entry = function
-	out.SetNew(op)
+	for done := 0; done < count; done += most {
+		// The function reads the lower half of each if it takes an int.
+		words := [...]abi.Word{abi.Word(min(most, count-done)), u.language.Handle("Datatype", t.Handle)}
+		offset := abi.Address(done * t.Extent())
+		abi.Callback(u.function, uintptr(in+offset), uintptr(inout+offset), uintptr(unsafe.Pointer(&words[0])), uintptr(unsafe.Pointer(&words[1])))
+	}
 }
 
 // MPICH's C++ bindings call an operator through a proxy of theirs.
 //
 //mpi:call MPII_Op_set_cxx
 func setOpProxy(op *core.Op, proxy abi.Address) {
+	op.KeepUnique()
 	op.Function = func(in, inout abi.Address, count int, t *core.Datatype) {
 		abi.Callback(proxy, uintptr(in), uintptr(inout), uintptr(count), uintptr(t.Handle), uintptr(op.Entry))
 	}

@@ -16,6 +16,9 @@ type recipe struct {
 }
 
 func newRecipe(c *abi.Call, combiner *abi.Constant, types ...*core.Datatype) recipe {
+	for _, t := range types {
+		t.KeepUnique()
+	}
 	return recipe{&core.Recipe{Combiner: combiner, Types: types}, isLarge(c)}
 }
 
