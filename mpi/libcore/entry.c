@@ -10,22 +10,28 @@
 
 #include "_cgo_export.h"
 #include "guest.h"
+#include "polls.h"
+
+struct polls rankwire_polls;
 
 static __thread enum { STRANGER, IN_PROGRAM, IN_GO } place __attribute__((tls_model("initial-exec")));
 
-static void adopt(void) {
-  rankwire_adopt_thread();
+static void adopt(int lasting) {
+  rankwire_adopt_thread(lasting);
   place = IN_PROGRAM;
 }
 
 void rankwire_mpi_start(int abi, void *symbolic) {
-  adopt();
+  adopt(1);
   rankwire_mpi_prepare(abi, symbolic);
 }
 
 uintptr_t rankwire_mpi_call(uintptr_t call);
 
-static void *call_on_this_thread(void *call) { return (void *)rankwire_mpi_call((uintptr_t)call); }
+static void *call_on_this_thread(void *call) {
+  adopt(0);
+  return (void *)rankwire_mpi_call((uintptr_t)call);
+}
 
 // call_from_handler serves a signal handler that has interrupted a call. MPI forbids that, but
 // many programs end so, with MPI_Abort. Go cannot be entered twice, so another thread does it.
@@ -46,8 +52,9 @@ static uintptr_t call_from_handler(uintptr_t call) {
 uintptr_t rankwire_mpi_call(uintptr_t call) {
   if (__builtin_expect(place != IN_PROGRAM, 0)) {
     if (place == IN_GO) return call_from_handler(call);
-    adopt();
+    adopt(1);
   }
+  if (answered((const uintptr_t *)call)) return 0;
   place = IN_GO;
   uintptr_t result = rankwire_mpi_dispatch(call);
   place = IN_PROGRAM;

@@ -19,14 +19,24 @@ package main
 // #cgo LDFLAGS: -Wl,--wrap=sigaction -Wl,--wrap=pthread_create
 import "C"
 
+import (
+	"runtime/debug"
+
+	"github.com/rankwire/rankwire/mpi/internal/core"
+)
+
 // handlerRoom is the stack that a signal handler may use when it interrupts Go code.
 type handlerRoom [3 << 19]byte
 
-// rankwire_grow_stack enlarges the stack of the goroutine that serves the calling thread.
-// A handler without SA_ONSTACK runs below whatever it interrupts, where Go keeps nothing.
+// rankwire_prepare_goroutine prepares the one that serves the calling thread, which is one of so many. It
+// enlarges its stack: a handler without SA_ONSTACK runs below whatever it interrupts, where Go keeps nothing.
 //
-//export rankwire_grow_stack
-func rankwire_grow_stack() { reserve(nil) }
+//export rankwire_prepare_goroutine
+func rankwire_prepare_goroutine(threads C.int) {
+	reserve(nil)
+	debug.SetPanicOnFault(true) // a bad buffer is the program's fault
+	core.ExpectThreads(int(threads))
+}
 
 // reserve has a large frame, and touches none of it. The room is that of an argument,
 // because the compiler would put so large a variable on the heap.

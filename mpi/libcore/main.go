@@ -10,6 +10,7 @@ package main
 
 #include "driver.h"
 #include "guest.h"
+#include "polls.h"
 */
 import "C"
 
@@ -23,6 +24,9 @@ import (
 	"github.com/rankwire/rankwire/mpi/internal/table"
 )
 
+// This compiles only if C and Go agree on the size.
+var _ [unsafe.Sizeof(abi.Polls{})]byte = [C.sizeof_struct_polls]byte{}
+
 //export rankwire_mpi_prepare
 func rankwire_mpi_prepare(number C.int, symbolic unsafe.Pointer) {
 	abi.C.Call = callBack
@@ -30,6 +34,7 @@ func rankwire_mpi_prepare(number C.int, symbolic unsafe.Pointer) {
 	abi.C.Thread = func() uintptr { return uintptr(C.pthread_self()) }
 	abi.C.Newcomer = (*uintptr)(unsafe.Pointer(C.rankwire_newcomer()))
 	abi.C.OnDevice = onDevice
+	core.Polls = (*abi.Polls)(unsafe.Pointer(&C.rankwire_polls))
 	a := table.ABI(number)
 	core.Prepare(a, unsafe.Slice((*abi.Word)(symbolic), len(a.Symbolic())))
 }

@@ -1,6 +1,6 @@
 //go:build linux && cgo
 
-// The masks and stacks of the threads that run Go code.
+// The masks, stacks and pace of the threads that run Go code.
 
 #define _GNU_SOURCE
 #include <errno.h>
@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include "_cgo_export.h"
 #include "guest.h"
@@ -23,21 +24,30 @@ static void block_all(sigset_t *old) {
 struct start {
   void *(*body)(void *);
   void *argument;
+  int is_monitor;
 };
+
+// The runtime's second thread is its monitor. That takes a thread which has been in the program for 10 ms
+// as a sign of a busy scheduler, and then wakes every 20 us for a while, on a core that some rank needs.
+// Timer slack holds it near the pace that it has when idle. core/threads.go sees to it that nothing waits for it.
+enum { MONITOR = 2, MONITOR_SLACK_NS = 10 * 1000 * 1000 };
 
 static void *start_runtime_thread(void *opaque) {
   struct start start = *(struct start *)opaque;
   free(opaque);
+  if (start.is_monitor)
+    prctl(PR_SET_TIMERSLACK, MONITOR_SLACK_NS);
   rankwire_keep_blocked();
   return start.body(start.argument);
 }
 
 // The runtime's threads keep the mask that its first one starts with.
 int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*body)(void *), void *argument) {
+  static int started;
   struct start *start = malloc(sizeof *start);
   if (!start)
     return EAGAIN;
-  *start = (struct start){body, argument};
+  *start = (struct start){body, argument, __atomic_add_fetch(&started, 1, __ATOMIC_RELAXED) == MONITOR};
   sigset_t mask;
   block_all(&mask);
   int error = __real_pthread_create(thread, attributes, start_runtime_thread, start);
@@ -59,7 +69,21 @@ static void free_signal_stack(void *memory) {
   munmap(memory, GUARD + SIGNAL_STACK);
 }
 
-__attribute__((constructor)) static void create_key(void) { pthread_key_create(&signal_stack_key, free_signal_stack); }
+// The threads that have called in and are still alive.
+static int adopted;
+static pthread_key_t adopted_key;
+
+static int count_thread(void) {
+  pthread_setspecific(adopted_key, &adopted);
+  return __atomic_add_fetch(&adopted, 1, __ATOMIC_RELAXED);
+}
+
+static void forget_thread(void *unused) { __atomic_sub_fetch(&adopted, 1, __ATOMIC_RELAXED); }
+
+__attribute__((constructor)) static void create_keys(void) {
+  pthread_key_create(&signal_stack_key, free_signal_stack);
+  pthread_key_create(&adopted_key, forget_thread);
+}
 
 // give_signal_stack comes before the runtime, which would give the thread 32 KiB. If it fails, that has to do.
 static void give_signal_stack(void) {
@@ -74,11 +98,11 @@ static void give_signal_stack(void) {
   pthread_setspecific(signal_stack_key, memory);
 }
 
-void rankwire_adopt_thread(void) {
+void rankwire_adopt_thread(int lasting) {
   sigset_t mask;
   block_all(&mask);
   give_signal_stack();
   rankwire_keep_blocked();
-  rankwire_grow_stack();
+  rankwire_prepare_goroutine(lasting ? count_thread() : 0);
   pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }

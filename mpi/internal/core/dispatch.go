@@ -70,7 +70,7 @@ func Dispatch(c *abi.Call) (result abi.Word) {
 			result = recovered(c, recover())
 		}
 	}()
-	debug.SetPanicOnFault(true) // a bad buffer is the program's fault
+	interruptPolls()
 	callsite.EnterFrom(callsite.Entry{Address: c.Caller, Function: int(c.ID)})
 	b := &bindings[c.ID]
 	if b.Run == nil || phase != Running && !b.Anytime {

@@ -1,13 +1,15 @@
 package core
 
-import "github.com/rankwire/rankwire/mpi/internal/abi"
+import (
+	"github.com/rankwire/rankwire/internal/engine"
+	"github.com/rankwire/rankwire/mpi/internal/abi"
+)
 
 // Form is the arguments by which the blocking, immediate and persistent forms of a call differ.
 type Form struct {
-	Mode    abi.Mode
-	Status  abi.Status // of a blocking call that has one
-	request abi.Address
-	call    *abi.Call // of one that returns a request
+	Mode   abi.Mode
+	Status abi.Status // of a blocking call that has one
+	call   *abi.Call  // of one that returns a request, through its last argument
 }
 
 // FormOf decodes a call's arguments from the i-th on.
@@ -15,7 +17,8 @@ func FormOf(c *abi.Call, i int) Form {
 	f := c.Function()
 	switch last := len(f.Params) - 1; {
 	case f.Mode != abi.Blocking:
-		return Form{Mode: f.Mode, request: c.NotNull(last), call: c}
+		c.NotNull(last)
+		return Form{Mode: f.Mode, call: c}
 	case i == last:
 		return Form{Status: c.Status(i)}
 	}
@@ -35,6 +38,13 @@ func (f Form) Hand(owner *Object, w Work) error {
 	}
 	f.NewRequest(owner).Begin(w)
 	return nil
+}
+
+// HandOne is a quicker Hand for an immediate call whose work is one request of the engine.
+func (f Form) HandOne(owner *Object, only engine.Request, receiver *Comm) {
+	r := f.NewRequest(owner)
+	r.First, r.Others, r.Receiver, r.Finish = only, nil, receiver, nil
+	r.activate()
 }
 
 // Run ends a call of any form. A persistent request calls start at each MPI_Start, and retains the
@@ -67,6 +77,6 @@ func (f Form) Run(owner *Object, start func() (Work, error), held ...*Object) er
 func (f Form) NewRequest(owner *Object) *Request {
 	r := newRequest(owner)
 	r.origin = OriginOf(f.call)
-	Ref[*Request]{Requests, f.request, f.call.Language}.store(r.Handle)
+	Ref[*Request]{Requests, f.call.Address(len(f.call.Function().Params) - 1), f.call.Language}.store(r.Handle)
 	return r
 }

@@ -1,6 +1,10 @@
 package core
 
-import "github.com/rankwire/rankwire/mpi/internal/abi"
+import (
+	"unsafe"
+
+	"github.com/rankwire/rankwire/mpi/internal/abi"
+)
 
 // Handle is an argument that has not been checked, because it may not be significant.
 type Handle[T Handled] struct {
@@ -33,6 +37,14 @@ func (r Ref[T]) At(i int) Ref[T] {
 		r.Address += abi.Address(8 * i)
 	}
 	return r
+}
+
+// Memory returns that of the first n handles of an array of C.
+func (r Ref[T]) Memory(n int) []uint32 {
+	if n > 0 && !r.narrow() {
+		n *= 2
+	}
+	return unsafe.Slice((*uint32)(r.Address.Pointer()), n)
 }
 
 func (r Ref[T]) narrow() bool { return r.Table.mask>>32 == 0 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime"
 
 	"github.com/rankwire/rankwire"
 	"github.com/rankwire/rankwire/collective"
@@ -42,9 +41,6 @@ var (
 	left    = make(chan struct{})
 )
 
-// leastThreads lets the runtime's own goroutines run while the program's threads wait in calls.
-const leastThreads = 4
-
 // Join makes the process a rank. If that fails, the process exits.
 func Join(manyThreads bool) {
 	joined := make(chan *rankwire.Rank)
@@ -57,7 +53,8 @@ func Join(manyThreads bool) {
 	}()
 	Rank = <-joined
 	Endpoint = collective.EndpointOf(Rank.World)
-	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), leastThreads))
+	ExpectThreads(1) // again, because Main has set GOMAXPROCS
+	Endpoint.UseThreads(nil)
 	Endpoint.Embed(func(err error) { Warn("%v", err) })
 	threaded = manyThreads
 	startComms()

@@ -63,8 +63,11 @@ func RequestAt(handle abi.Word) *Request {
 
 // Begin makes an inactive request stand for work.
 func (r *Request) Begin(w Work) {
-	r.Work, r.receipt, r.err, r.ended, r.active = w, abi.Empty, nil, false, true
+	r.Work = w
+	r.activate()
 }
+
+func (r *Request) activate() { r.receipt, r.err, r.ended, r.active = abi.Empty, nil, false, true }
 
 // Persist makes a new request a persistent one, whose work start begins.
 func (r *Request) Persist(start func() (Work, error)) { r.restart = start }
@@ -100,6 +103,27 @@ func (r *Request) Test(poll bool) bool {
 		r.partEnded(s, err)
 	}
 	return r.ended
+}
+
+// BatchSize is the most requests that WaitAll takes.
+const BatchSize = 8
+
+// WaitAll blocks until those requests that are active have ended. It enters the engine once for all of them.
+func WaitAll(requests []*Request) {
+	var parts [BatchSize]engine.Request
+	var outcomes [BatchSize]engine.Outcome
+	for i, r := range requests {
+		if r.Active() && !r.ended {
+			parts[i] = r.First
+		}
+	}
+	_ = engine.WaitAll(Forever, parts[:len(requests)], outcomes[:]) // each outcome has its own error
+	for i, r := range requests {
+		if r.Active() && !r.ended {
+			r.partEnded(outcomes[i].Status, outcomes[i].Err)
+			r.wait()
+		}
+	}
 }
 
 // WaitAny blocks until one of some requests has ended, and returns its index. It passes over those

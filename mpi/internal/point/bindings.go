@@ -46,37 +46,37 @@ var bindings = []core.Binding{
 		return 0, wait(core.Ref[*core.Request]{Table: core.Requests, Address: c.NotNull(0), Language: c.Language}, c.Status(1))
 	}},
 	{Names: []string{"MPI_Test"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, test(core.Ref[*core.Request]{Table: core.Requests, Address: c.NotNull(0), Language: c.Language}, c.Out(1), c.Status(2))
+		return 0, test(c, core.Ref[*core.Request]{Table: core.Requests, Address: c.NotNull(0), Language: c.Language}, c.Out(1), c.Status(2))
 	}},
 	{Names: []string{"MPI_Request_get_status"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, getStatus(core.Handle[*core.Request]{Table: core.Requests, Word: c.Args[0]}, c.Out(1), c.Status(2))
+		return 0, getStatus(c, core.Handle[*core.Request]{Table: core.Requests, Word: c.Args[0]}, c.Out(1), c.Status(2))
 	}},
 	{Names: []string{"MPI_Waitall"}, Run: func(c *abi.Call) (abi.Word, error) {
 		return 0, waitall(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Status(2))
 	}},
 	{Names: []string{"MPI_Testall"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, testall(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Status(3))
+		return 0, testall(c, c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Status(3))
 	}},
 	{Names: []string{"MPI_Request_get_status_all"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, getStatusAll(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Status(3))
+		return 0, getStatusAll(c, c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Status(3))
 	}},
 	{Names: []string{"MPI_Waitany"}, Run: func(c *abi.Call) (abi.Word, error) {
 		return 0, waitany(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Status(3))
 	}},
 	{Names: []string{"MPI_Testany"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, testany(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Out(3), c.Status(4))
+		return 0, testany(c, c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Out(3), c.Status(4))
 	}},
 	{Names: []string{"MPI_Request_get_status_any"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, getStatusAny(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Out(3), c.Status(4))
+		return 0, getStatusAny(c, c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Out(3), c.Status(4))
 	}},
 	{Names: []string{"MPI_Waitsome"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, waitsome(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Ints(3), c.Status(4))
+		return 0, waitsome(c, c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Ints(3), c.Status(4))
 	}},
 	{Names: []string{"MPI_Testsome"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, testsome(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Ints(3), c.Status(4))
+		return 0, testsome(c, c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Ints(3), c.Status(4))
 	}},
 	{Names: []string{"MPI_Request_get_status_some"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, getStatusSome(c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Ints(3), c.Status(4))
+		return 0, getStatusSome(c, c.Int32(0), core.Ref[*core.Request]{Table: core.Requests, Address: c.Address(1), Language: c.Language}, c.Out(2), c.Ints(3), c.Status(4))
 	}},
 	{Names: []string{"MPI_Grequest_start"}, Run: func(c *abi.Call) (abi.Word, error) {
 		grequestStart(c.Language, c.Address(0), c.Address(1), c.Address(2), c.Address(3), core.FormOf(c, 4))
@@ -117,7 +117,7 @@ var bindings = []core.Binding{
 		return 0, probe(c.Rank(0), c.Tag(1), core.Comms.Get(c.Args[2]), c.Status(3))
 	}},
 	{Names: []string{"MPI_Iprobe"}, Run: func(c *abi.Call) (abi.Word, error) {
-		return 0, iprobe(c.Rank(0), c.Tag(1), core.Comms.Get(c.Args[2]), c.Out(3), c.Status(4))
+		return 0, iprobe(c, c.Rank(0), c.Tag(1), core.Comms.Get(c.Args[2]), c.Out(3), c.Status(4))
 	}},
 	{Names: []string{"MPI_Mprobe"}, Run: func(c *abi.Call) (abi.Word, error) {
 		return 0, mprobe(c.Rank(0), c.Tag(1), core.Comms.Get(c.Args[2]), core.Ref[*Message]{Table: Messages, Address: c.NotNull(3), Language: c.Language}, c.Status(4))

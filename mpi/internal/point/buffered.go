@@ -155,7 +155,7 @@ func (t transfer) sendCopy() error {
 	}
 	t.data = packedCopy(t.data)
 	t.comm.Retain()
-	b.sends = append(b.sends, &bufferedSend{t.startSend(false).First, t.comm, t.data.Len})
+	b.sends = append(b.sends, &bufferedSend{t.isend(false), t.comm, t.data.Len})
 	return nil
 }
 

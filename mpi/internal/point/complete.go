@@ -1,186 +1,9 @@
 package point
 
 import (
-	"fmt"
-	"sync/atomic"
-
 	"github.com/rankwire/rankwire/mpi/internal/abi"
 	"github.com/rankwire/rankwire/mpi/internal/core"
 )
-
-type requestRef = core.Ref[*core.Request]
-
-var errInStatus = abi.Named("MPI_ERR_IN_STATUS")
-
-// setEmpty fills in the status of a request that is null or inactive.
-func setEmpty(status abi.Status) {
-	if status != 0 {
-		status.Set(abi.Empty)
-		*status.Code() = 0
-	}
-}
-
-// list is an array of requests in a call that completes some.
-type list struct {
-	handles requestRef
-	count   int
-	// keep says that the call only looks, as MPI_Request_get_status does.
-	keep bool
-}
-
-func listOf(count int, handles requestRef, keep bool) list {
-	if count < 0 {
-		abi.Refuse(abi.ErrCount, "the count of requests is %d", count)
-	}
-	return list{handles, count, keep}
-}
-
-func (l list) at(i int) *core.Request { return core.RequestAt(l.handles.At(i).Word()) }
-
-// finish reports a request that has ended, or is not active.
-func (l list) finish(i int, r *core.Request, status abi.Status) error {
-	switch {
-	case !r.Active():
-		setEmpty(status)
-		return nil
-	case l.keep:
-		return r.Report(status)
-	}
-	return r.Complete(l.handles.At(i), status)
-}
-
-// failures gathers the errors of a call that finishes many requests. MPI has it set the statuses'
-// error codes only if one fails.
-type failures struct {
-	statuses abi.Status
-	first    error
-}
-
-// add takes the outcome for the next status, which is the i-th.
-func (f *failures) add(i int, err error) {
-	if err != nil && f.first == nil {
-		f.first = &abi.Error{Code: errInStatus.Value, Cause: fmt.Errorf("a request failed: %w", err)}
-		for earlier := range i {
-			f.setCode(earlier, nil)
-		}
-	}
-	if f.first != nil {
-		f.setCode(i, err)
-	}
-}
-
-func (f *failures) setCode(i int, err error) {
-	if f.statuses != 0 {
-		*f.statuses.At(i).Code() = int32(core.CodeOf(err))
-	}
-}
-
-func (l list) waitAll(statuses abi.Status) error {
-	f := failures{statuses: statuses}
-	for i := range l.count {
-		r := l.at(i)
-		if r.Active() {
-			r.Wait()
-		}
-		f.add(i, l.finish(i, r, statuses.At(i)))
-	}
-	return f.first
-}
-
-func (l list) testAll(flag abi.Out, statuses abi.Status) error {
-	for i := range l.count {
-		if r := l.at(i); r.Active() && !r.Test(true) {
-			flag.SetFlag(false)
-			return nil
-		}
-	}
-	flag.SetFlag(true)
-	return l.waitAll(statuses)
-}
-
-// shortList is the most requests that are searched from the start in every call.
-const shortList = 64
-
-// lastFound is where the latest search of a longer list ended. The next one starts there, so that a
-// loop over the list takes linear time.
-var lastFound atomic.Int64
-
-// anyEnded returns the index of a request that has ended, or -1. It makes progress once, or if
-// block is set until there is one.
-func (l list) anyEnded(block bool) (index int, anyActive bool) {
-	if l.count <= shortList {
-		return l.search(0, block)
-	}
-	start := int(lastFound.Load()) % l.count
-	index, anyActive = l.search(start, false)
-	if block && anyActive && index < 0 {
-		index, _ = l.search(start, true)
-	}
-	if index >= 0 {
-		lastFound.Store(int64(index))
-	}
-	return index, anyActive
-}
-
-func (l list) search(start int, block bool) (index int, anyActive bool) {
-	var few [16]*core.Request
-	requests := few[:0]
-	for n := range l.count {
-		i := start + n
-		if i >= l.count {
-			i -= l.count
-		}
-		r := l.at(i)
-		if r.Active() {
-			if r.Ended() || !block && r.Test(!anyActive) {
-				return i, true
-			}
-			anyActive = true
-		}
-		if block {
-			requests = append(requests, r)
-		}
-	}
-	if block && anyActive {
-		return (start + core.WaitAny(requests)) % l.count, true
-	}
-	return -1, anyActive
-}
-
-// one finishes any one request, and reports false if all are still in progress.
-func (l list) one(block bool, index abi.Out, status abi.Status) (done bool, err error) {
-	i, anyActive := l.anyEnded(block)
-	if i >= 0 {
-		index.Set(i)
-		return true, l.finish(i, l.at(i), status)
-	}
-	index.Set(abi.Undefined.Value)
-	if !anyActive {
-		setEmpty(status)
-	}
-	return !anyActive, nil
-}
-
-func (l list) some(block bool, count abi.Out, indices abi.Ints, statuses abi.Status) error {
-	first, anyActive := l.anyEnded(block)
-	if !anyActive {
-		count.Set(abi.Undefined.Value)
-		return nil
-	}
-	if first >= 0 && l.count > 1 { // one that had ended before must not hide those that can end now
-		core.Endpoint.CatchUp()
-	}
-	f, n := failures{statuses: statuses}, 0
-	for i := 0; first >= 0 && i < l.count; i++ {
-		if r := l.at(i); r.Active() && r.Test(false) {
-			indices.Set(n, i)
-			f.add(n, l.finish(i, r, statuses.At(n)))
-			n++
-		}
-	}
-	count.Set(n)
-	return f.first
-}
 
 //mpi:call MPI_Wait
 func wait(handle core.Ref[*core.Request], status abi.Status) error {
@@ -194,19 +17,20 @@ func wait(handle core.Ref[*core.Request], status abi.Status) error {
 }
 
 //mpi:call MPI_Test
-func test(handle core.Ref[*core.Request], flag abi.Out, status abi.Status) error {
-	return list{handles: handle}.testOne(core.RequestAt(handle.Word()), flag, status)
+func test(c *abi.Call, handle core.Ref[*core.Request], flag abi.Out, status abi.Status) error {
+	return list{handles: handle, count: 1}.testOne(c, core.RequestAt(handle.Word()), flag, status)
 }
 
 //mpi:call MPI_Request_get_status
-func getStatus(handle core.Handle[*core.Request], flag abi.Out, status abi.Status) error {
-	return list{keep: true}.testOne(core.RequestAt(handle.Word), flag, status)
+func getStatus(c *abi.Call, handle core.Handle[*core.Request], flag abi.Out, status abi.Status) error {
+	return list{keep: true}.testOne(c, core.RequestAt(handle.Word), flag, status)
 }
 
-func (l list) testOne(r *core.Request, flag abi.Out, status abi.Status) error {
+func (l list) testOne(c *abi.Call, r *core.Request, flag abi.Out, status abi.Status) error {
 	done := !r.Active() || r.Test(true)
 	flag.SetFlag(done)
 	if !done {
+		l.foundNothing(c, flag)
 		return nil
 	}
 	return l.finish(0, r, status)
@@ -218,13 +42,13 @@ func waitall(count int, handles core.Ref[*core.Request], statuses abi.Status) er
 }
 
 //mpi:call MPI_Testall
-func testall(count int, handles core.Ref[*core.Request], flag abi.Out, statuses abi.Status) error {
-	return listOf(count, handles, false).testAll(flag, statuses)
+func testall(c *abi.Call, count int, handles core.Ref[*core.Request], flag abi.Out, statuses abi.Status) error {
+	return listOf(count, handles, false).testAll(c, flag, statuses)
 }
 
 //mpi:call MPI_Request_get_status_all
-func getStatusAll(count int, handles core.Ref[*core.Request], flag abi.Out, statuses abi.Status) error {
-	return listOf(count, handles, true).testAll(flag, statuses)
+func getStatusAll(c *abi.Call, count int, handles core.Ref[*core.Request], flag abi.Out, statuses abi.Status) error {
+	return listOf(count, handles, true).testAll(c, flag, statuses)
 }
 
 //mpi:call MPI_Waitany
@@ -234,30 +58,26 @@ func waitany(count int, handles core.Ref[*core.Request], index abi.Out, status a
 }
 
 //mpi:call MPI_Testany
-func testany(count int, handles core.Ref[*core.Request], index, flag abi.Out, status abi.Status) error {
-	done, err := listOf(count, handles, false).one(false, index, status)
-	flag.SetFlag(done)
-	return err
+func testany(c *abi.Call, count int, handles core.Ref[*core.Request], index, flag abi.Out, status abi.Status) error {
+	return listOf(count, handles, false).testAny(c, index, flag, status)
 }
 
 //mpi:call MPI_Request_get_status_any
-func getStatusAny(count int, handles core.Ref[*core.Request], index, flag abi.Out, status abi.Status) error {
-	done, err := listOf(count, handles, true).one(false, index, status)
-	flag.SetFlag(done)
-	return err
+func getStatusAny(c *abi.Call, count int, handles core.Ref[*core.Request], index, flag abi.Out, status abi.Status) error {
+	return listOf(count, handles, true).testAny(c, index, flag, status)
 }
 
 //mpi:call MPI_Waitsome
-func waitsome(count int, handles core.Ref[*core.Request], done abi.Out, indices abi.Ints, statuses abi.Status) error {
-	return listOf(count, handles, false).some(true, done, indices, statuses)
+func waitsome(c *abi.Call, count int, handles core.Ref[*core.Request], done abi.Out, indices abi.Ints, statuses abi.Status) error {
+	return listOf(count, handles, false).some(c, true, done, indices, statuses)
 }
 
 //mpi:call MPI_Testsome
-func testsome(count int, handles core.Ref[*core.Request], done abi.Out, indices abi.Ints, statuses abi.Status) error {
-	return listOf(count, handles, false).some(false, done, indices, statuses)
+func testsome(c *abi.Call, count int, handles core.Ref[*core.Request], done abi.Out, indices abi.Ints, statuses abi.Status) error {
+	return listOf(count, handles, false).some(c, false, done, indices, statuses)
 }
 
 //mpi:call MPI_Request_get_status_some
-func getStatusSome(count int, handles core.Ref[*core.Request], done abi.Out, indices abi.Ints, statuses abi.Status) error {
-	return listOf(count, handles, true).some(false, done, indices, statuses)
+func getStatusSome(c *abi.Call, count int, handles core.Ref[*core.Request], done abi.Out, indices abi.Ints, statuses abi.Status) error {
+	return listOf(count, handles, true).some(c, false, done, indices, statuses)
 }

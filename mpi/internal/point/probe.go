@@ -28,9 +28,12 @@ func probe(source abi.Rank, tag abi.Tag, c *core.Comm, status abi.Status) error 
 }
 
 //mpi:call MPI_Iprobe
-func iprobe(source abi.Rank, tag abi.Tag, c *core.Comm, flag abi.Out, status abi.Status) error {
+func iprobe(call *abi.Call, source abi.Rank, tag abi.Tag, c *core.Comm, flag abi.Out, status abi.Status) error {
 	found, err := look(source, tag, c, false, status)
 	flag.SetFlag(found)
+	if !found && err == nil {
+		core.FoundNothing(call, nil, flag)
+	}
 	return err
 }
 

@@ -31,26 +31,30 @@ func (t *transfer) to(buf core.Buffer, dest abi.Rank, tag abi.Tag, c *core.Comm)
 	if tag == abi.AnyTag {
 		abi.Refuse(abi.ErrTag, "a send cannot have the tag MPI_ANY_TAG")
 	}
-	t.comm, t.data, t.route = c, buf.Region(), engine.Route{Type: elementOf(buf), Peer: c.Peer(dest), Tag: int(tag)}
+	t.comm, t.route.Type, t.route.Peer, t.route.Tag = c, elementOf(buf), c.Peer(dest), int(tag)
+	buf.Locate(&t.data)
 }
 
 func (t *transfer) from(buf core.Buffer, source abi.Rank, tag abi.Tag, c *core.Comm) {
-	t.comm, t.data, t.route = c, buf.Region(), engine.Route{Type: elementOf(buf), Peer: c.Source(source), Tag: int(tag)}
+	t.comm, t.route.Type, t.route.Peer, t.route.Tag = c, elementOf(buf), c.Source(source), int(tag)
+	buf.Locate(&t.data)
 }
 
-func (t *transfer) startSend(synchronous bool) core.Work {
+func (t *transfer) isend(synchronous bool) engine.Request {
 	if t.data.Layout == nil && !synchronous {
-		return core.Work{First: t.comm.Engine.Isend(t.data.Memory, t.route)}
+		return t.comm.Engine.Isend(t.data.Memory, t.route)
 	}
-	return core.Work{First: t.comm.Engine.IsendRegion(t.data, t.route, synchronous)}
+	return t.comm.Engine.IsendRegion(t.data, t.route, synchronous)
 }
 
-func (t *transfer) startRecv() core.Work {
+func (t *transfer) irecv() engine.Request {
 	if t.data.Layout == nil {
-		return core.Work{First: t.comm.Engine.Irecv(t.data.Memory, t.route, nil), Receiver: t.comm}
+		return t.comm.Engine.Irecv(t.data.Memory, t.route, nil)
 	}
-	return core.Work{First: t.comm.Engine.IrecvRegion(t.data, t.route), Receiver: t.comm}
+	return t.comm.Engine.IrecvRegion(t.data, t.route)
 }
+
+func (t *transfer) startRecv() core.Work { return core.Work{First: t.irecv(), Receiver: t.comm} }
 
 // A ready send is an ordinary one: its receive is posted, so it matches at once.
 //
@@ -76,10 +80,11 @@ func (t *transfer) send(form core.Form, synchronous bool) error {
 	case abi.Blocking:
 		return t.comm.Engine.SendRegion(core.Forever, t.data, t.route, synchronous)
 	case abi.Immediate:
-		return form.Hand(&t.comm.Object, t.startSend(synchronous))
+		form.HandOne(&t.comm.Object, t.isend(synchronous), nil)
+		return nil
 	}
 	kept := *t
-	return form.Run(&t.comm.Object, func() (core.Work, error) { return kept.startSend(synchronous), nil })
+	return form.Run(&t.comm.Object, func() (core.Work, error) { return core.Work{First: kept.isend(synchronous)}, nil })
 }
 
 //mpi:call MPI_Recv MPI_Irecv MPI_Recv_init
@@ -89,7 +94,8 @@ func recv(buf core.Buffer, source abi.Rank, tag abi.Tag, c *core.Comm, form core
 	var s engine.Status
 	switch {
 	case form.Mode == abi.Immediate:
-		return form.Hand(&c.Object, t.startRecv())
+		form.HandOne(&c.Object, t.irecv(), c)
+		return nil
 	case form.Mode == abi.Persistent:
 		kept := t
 		return form.Run(&c.Object, func() (core.Work, error) { return kept.startRecv(), nil })
@@ -114,7 +120,7 @@ func sendrecv(src core.Buffer, dest abi.Rank, sendTag abi.Tag, dst core.Buffer, 
 			out.data = packedCopy(out.data)
 		}
 		w := in.startRecv()
-		w.Others = []engine.Request{out.startSend(false).First}
+		w.Others = []engine.Request{out.isend(false)}
 		return form.Hand(&c.Object, w)
 	case out.data.Layout == nil && in.data.Layout == nil:
 		s, err = c.Engine.Sendrecv(core.Forever, out.data.Memory, out.route, in.data.Memory, in.route)
