@@ -28,6 +28,10 @@ func (t *transfer) sendPrivate(data layout.Region, tag int) engine.Request {
 	return t.comm.Engine.SendPrivate(data, t.route.Peer, tag)
 }
 
+func (t *transfer) irecvPrivate(tag int) engine.Request {
+	return t.comm.Engine.IrecvPrivate(t.data, t.route.Peer, tag, nil)
+}
+
 // newChannel returns that of a new send, and starts to announce it.
 func newChannel(t *transfer) (int, engine.Request) {
 	channel := announcementTag + 1 + int(lastChannel.Add(1)%channels)
@@ -35,24 +39,39 @@ func newChannel(t *transfer) (int, engine.Request) {
 	return channel, t.sendPrivate(layout.Plain(announcement), announcementTag)
 }
 
-// nextChannel gives a new receive its turn, and returns the function that waits for its channel.
-func nextChannel(t *transfer) func() (int, error) {
+// turn is a receive's place among those from one sender with one tag.
+type turn struct {
+	*announcements
+	tag, n int
+}
+
+// nextTurn returns that of a new receive.
+func nextTurn(t *transfer) turn {
 	senders.Lock()
 	defer senders.Unlock()
 	byRank := sendersOn(t.comm)
 	if byRank[t.route.Peer] == nil {
-		byRank[t.route.Peer] = &announcements{Cond: sync.NewCond(new(sync.Mutex)), channels: map[int][]int{}, receives: map[int]int{}}
+		byRank[t.route.Peer] = &announcements{
+			Cond: sync.NewCond(new(sync.Mutex)), comm: t.comm.Engine, sender: t.route.Peer, channels: map[int][]int{}, receives: map[int]int{},
+		}
 	}
 	a := byRank[t.route.Peer]
 	n := a.receives[t.route.Tag]
 	a.receives[t.route.Tag]++
-	return sync.OnceValues(func() (int, error) { return a.channel(t, n) })
+	return turn{a, t.route.Tag, n}
 }
 
 // announcements has those from one sender on one communicator, by the program's tag.
 type announcements struct {
 	*sync.Cond
-	reading  bool
+	comm   *engine.Comm
+	sender int
+
+	next    engine.Request // the receive of the next one, or zero
+	word    [8]byte
+	awaited bool  // a goroutine waits for next
+	err     error // of an earlier one
+
 	channels map[int][]int
 	receives map[int]int // that the program has made; only its threads count them
 }
@@ -77,31 +96,66 @@ func sendersOn(c *core.Comm) map[int]*announcements {
 	return senders.of[c]
 }
 
-// channel waits until the sender has announced its n-th send with a tag.
-func (a *announcements) channel(t *transfer, n int) (int, error) {
-	a.L.Lock()
-	defer a.L.Unlock()
-	for len(a.channels[t.route.Tag]) <= n {
-		if a.reading {
-			a.Wait()
-		} else if err := a.read(t); err != nil {
-			return 0, err
+func (t turn) announced() bool { return t.n < len(t.channels[t.tag]) }
+
+// tryChannel returns the receive's channel if its announcement has come. If not, awaitChannel must follow.
+func (t turn) tryChannel() (channel int, known bool) {
+	t.L.Lock()
+	defer t.L.Unlock()
+	for !t.announced() && !t.awaited && t.err == nil {
+		_, done, err := t.post().Test()
+		if !done {
+			break
 		}
+		t.take(err)
 	}
-	return a.channels[t.route.Tag][n], nil
+	if !t.announced() {
+		return 0, false
+	}
+	return t.channels[t.tag][t.n], true
 }
 
-// read takes the next one, which may be for another receive. It releases the lock meanwhile.
-func (a *announcements) read(t *transfer) error {
-	a.reading = true
+// awaitChannel waits for the announcement. Those that come first are for other receives.
+func (t turn) awaitChannel() (int, error) {
+	t.L.Lock()
+	defer t.L.Unlock()
+	for !t.announced() {
+		switch {
+		case t.err != nil:
+			return 0, t.err
+		case t.awaited:
+			t.Wait()
+		default:
+			t.awaitNext()
+		}
+	}
+	return t.channels[t.tag][t.n], nil
+}
+
+// awaitNext releases the lock meanwhile.
+func (a *announcements) awaitNext() {
+	next := a.post()
+	a.awaited = true
 	a.L.Unlock()
-	data, err := t.comm.Engine.RecvPrivate(core.Forever, t.route.Peer, announcementTag)
+	_, err := next.Wait(core.Forever)
 	a.L.Lock()
-	a.reading = false
+	a.awaited = false
+	a.take(err)
 	a.Broadcast()
+}
+
+func (a *announcements) post() engine.Request {
+	if a.next == (engine.Request{}) {
+		a.next = a.comm.IrecvPrivate(layout.Plain(a.word[:]), a.sender, announcementTag, nil)
+	}
+	return a.next
+}
+
+// take records the outcome of next.
+func (a *announcements) take(err error) {
+	a.next, a.err = engine.Request{}, err
 	if err == nil {
-		word := binary.LittleEndian.Uint64(data)
+		word := binary.LittleEndian.Uint64(a.word[:])
 		a.channels[int(word>>32)] = append(a.channels[int(word>>32)], int(uint32(word)))
 	}
-	return err
 }

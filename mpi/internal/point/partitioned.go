@@ -22,7 +22,7 @@ type partitioned struct {
 	// A send has these, for the round in progress.
 	ready   []atomic.Bool
 	unready atomic.Int64
-	leave   chan struct{}
+	leave   func()
 }
 
 func (p *partitioned) Report(abi.Status) error { return nil }
@@ -52,25 +52,24 @@ func psendInit(address abi.Address, partitions, count int, t *core.Datatype, des
 	p.ready = make([]atomic.Bool, partitions)
 	channel, announced := newChannel(&p.transfer)
 	p.hand(form, func() core.Work {
-		first := announced
-		announced, p.leave = engine.Request{}, make(chan struct{})
+		// Another thread may wait for the request before the send exists, so a task comes first.
+		ready, end := core.Endpoint.StartTask(partitionedLabel)
+		sends := []engine.Request{announced, {}}
+		announced = engine.Request{}
+		p.leave = func() {
+			sends[1] = p.sendPrivate(p.data, channel)
+			end(nil)
+		}
 		clear(p.ready)
 		p.unready.Store(int64(partitions) + 1)
 		p.countReady()
-		return core.Go(partitionedLabel, func() error {
-			_, err := first.Wait(core.Forever)
-			<-p.leave
-			if err == nil {
-				_, err = p.sendPrivate(p.data, channel).Wait(core.Forever)
-			}
-			return err
-		})
+		return core.Work{First: ready, Others: sends}
 	})
 }
 
 func (p *partitioned) countReady() {
 	if p.unready.Add(-1) == 0 {
-		close(p.leave)
+		p.leave()
 	}
 }
 
@@ -78,25 +77,36 @@ func (p *partitioned) countReady() {
 func precvInit(address abi.Address, partitions, count int, t *core.Datatype, source abi.Rank, tag abi.Tag, c *core.Comm, form core.Form) {
 	p := &partitioned{partitions: partitions}
 	p.to(wholeBuffer(address, partitions, count, t), source, tag, c) // it takes no wildcards either
-	channel := nextChannel(&p.transfer)
+	turn := nextTurn(&p.transfer)
 	p.hand(form, func() core.Work {
 		if source == abi.ProcNull {
 			return p.startRecv()
 		}
-		var s engine.Status
-		w := core.Go(partitionedLabel, func() error {
-			private, err := channel()
-			if err == nil {
-				s, err = c.Engine.IrecvPrivate(p.data, p.route.Peer, private, nil).Wait(core.Forever)
-			}
-			return err
-		})
-		w.Finish = func(r *abi.Receipt, err error) error {
-			*r = abi.Receipt{Source: int(source), Tag: int(tag), Bytes: s.Bytes}
-			return err
+		channel, known := turn.tryChannel()
+		if !known {
+			return p.receiveOnceAnnounced(turn)
 		}
-		return w
+		return core.Work{First: p.irecvPrivate(channel), Receiver: c, Finish: func(r *abi.Receipt, err error) error {
+			r.Tag = int(tag)
+			return err
+		}}
 	})
+}
+
+func (p *partitioned) receiveOnceAnnounced(turn turn) core.Work {
+	var s engine.Status
+	w := core.Go(partitionedLabel, func() error {
+		channel, err := turn.awaitChannel()
+		if err == nil {
+			s, err = p.irecvPrivate(channel).Wait(core.Forever)
+		}
+		return err
+	})
+	w.Finish = func(r *abi.Receipt, err error) error {
+		*r = abi.Receipt{Source: p.route.Peer - p.comm.FirstPeer, Tag: p.route.Tag, Bytes: s.Bytes}
+		return err
+	}
+	return w
 }
 
 func partitionedOf(handle core.Handle[*core.Request], send bool) *partitioned {

@@ -31,6 +31,20 @@ int main(void) {
   MPI_Test(&other, &flag, MPI_STATUS_IGNORE);
   CHECK(!flag);
 
+  // Receives may start before their sends exist, and those may be made in another order.
+  for (int k = 0; k < 2; k++) MPI_Precv_init(in[k], 1, 1, MPI_INT, before, 20 + k, MPI_COMM_WORLD, MPI_INFO_NULL, &receives[k]);
+  MPI_Startall(2, receives);
+  MPI_Barrier(MPI_COMM_WORLD);
+  for (int k = 1; k >= 0; k--) {
+    out[k][0] = 70 + k;
+    MPI_Psend_init(out[k], 1, 1, MPI_INT, next, 20 + k, MPI_COMM_WORLD, MPI_INFO_NULL, &sends[k]);
+    MPI_Start(&sends[k]);
+    MPI_Pready(0, sends[k]);
+    MPI_Wait(&receives[k], &status);
+    CHECK(in[k][0] == 70 + k && status.MPI_SOURCE == before && status.MPI_TAG == 20 + k);
+  }
+  MPI_Waitall(2, sends, MPI_STATUSES_IGNORE);
+
   // An error goes to the handler of the request's communicator.
   MPI_Comm lenient;
   MPI_Comm_dup(MPI_COMM_SELF, &lenient);
