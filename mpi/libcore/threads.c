@@ -24,7 +24,7 @@ static void block_all(sigset_t *old) {
 struct start {
   void *(*body)(void *);
   void *argument;
-  int is_monitor;
+  long slack;
 };
 
 // The runtime's second thread is its monitor. That takes a thread which has been in the program for 10 ms
@@ -32,22 +32,30 @@ struct start {
 // Timer slack holds it near the pace that it has when idle. core/threads.go sees to it that nothing waits for it.
 enum { MONITOR = 2, MONITOR_SLACK_NS = 10 * 1000 * 1000 };
 
+// next_slack is that of a new thread. The monitor starts some, which must not inherit its own.
+static long next_slack(void) {
+  static int started;
+  static long usual;
+  int number = __atomic_add_fetch(&started, 1, __ATOMIC_RELAXED);
+  if (number == 1)
+    usual = prctl(PR_GET_TIMERSLACK);
+  return number == MONITOR ? MONITOR_SLACK_NS : usual;
+}
+
 static void *start_runtime_thread(void *opaque) {
   struct start start = *(struct start *)opaque;
   free(opaque);
-  if (start.is_monitor)
-    prctl(PR_SET_TIMERSLACK, MONITOR_SLACK_NS);
+  prctl(PR_SET_TIMERSLACK, start.slack);
   rankwire_keep_blocked();
   return start.body(start.argument);
 }
 
 // The runtime's threads keep the mask that its first one starts with.
 int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*body)(void *), void *argument) {
-  static int started;
   struct start *start = malloc(sizeof *start);
   if (!start)
     return EAGAIN;
-  *start = (struct start){body, argument, __atomic_add_fetch(&started, 1, __ATOMIC_RELAXED) == MONITOR};
+  *start = (struct start){body, argument, next_slack()};
   sigset_t mask;
   block_all(&mask);
   int error = __real_pthread_create(thread, attributes, start_runtime_thread, start);

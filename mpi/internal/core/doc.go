@@ -8,6 +8,9 @@
 // program's ABI (package abi) and calls an ordinary Go function. An error goes to the error handler of
 // the call's communicator, window or file.
 //
+// The only calls that may not come this far are polls that have just found
+// nothing; see [FoundNothing].
+//
 // # Adding a function
 //
 // Write a Go function whose parameters follow the C function's, name the C functions that it serves in
