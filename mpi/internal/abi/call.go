@@ -67,12 +67,10 @@ func (c *Call) Address(i int) Address { return Address(c.Args[i]) }
 // NotNull returns a pointer argument that must not be null.
 func (c *Call) NotNull(i int) Address {
 	if c.Args[i] == 0 {
-		c.refuseNull(i)
+		panic(Null(i))
 	}
 	return Address(c.Args[i])
 }
-
-func (c *Call) refuseNull(i int) { Refuse(ErrArg, "%s is a null pointer", c.Function().Params[i].Name) }
 
 // Ints returns an argument that is an array of any integer type.
 func (c *Call) Ints(i int) Ints { return Ints{c.Address(i), c.wide(i)} }

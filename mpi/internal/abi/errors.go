@@ -45,6 +45,30 @@ func Errorf(class *Constant, format string, args ...any) error {
 //go:noinline
 func Refuse(class *Constant, format string, args ...any) { panic(Errorf(class, format, args...)) }
 
+// Null is the index of an argument that is a null pointer, or one of the values below. The smallest
+// accessors refuse by a panic with it, because a call of Refuse would keep them from being inlined.
+type Null int
+
+// The pointers whose argument is not known.
+const (
+	NullHandles Null = -1 - iota
+	nullInts
+	nullStatus
+)
+
+// In returns the error in a call.
+func (n Null) In(c *Call) error {
+	switch n {
+	case NullHandles:
+		return Errorf(ErrArg, "an array of handles is a null pointer")
+	case nullInts:
+		return Errorf(ErrArg, "an array of integers is a null pointer")
+	case nullStatus:
+		return Errorf(ErrArg, "the status is null or MPI_STATUS_IGNORE")
+	}
+	return Errorf(ErrArg, "%s is a null pointer", c.Function().Params[n].Name)
+}
+
 // CallbackError returns the error for the code that a function of the program returned, or nil.
 func CallbackError(result Word, function string) error {
 	if code := int(int32(result)); code != 0 {

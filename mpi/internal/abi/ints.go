@@ -10,7 +10,7 @@ type Ints struct {
 
 func (a Ints) element(i int) unsafe.Pointer {
 	if a.Address == 0 {
-		Refuse(ErrArg, "an array of integers is a null pointer")
+		panic(nullInts)
 	}
 	if a.Wide {
 		return unsafe.Add(a.Address.Pointer(), 8*i)

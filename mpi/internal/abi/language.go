@@ -34,7 +34,7 @@ func (l Language) Call(function Address, args ...uintptr) Word {
 // Handle returns the form of a handle that the language's functions take.
 func (l Language) Handle(kind string, handle Word) Word {
 	if l == Fortran {
-		return Word(uint32(Integer(kind, handle)))
+		return Word(uint32(IntegersOf(kind).Integer(handle)))
 	}
 	return handle
 }

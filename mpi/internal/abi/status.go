@@ -54,7 +54,7 @@ func (s Status) At(i int) Status {
 
 func (s Status) field(offset int) *int32 {
 	if s == 0 {
-		Refuse(ErrArg, "the status is null or MPI_STATUS_IGNORE")
+		panic(nullStatus)
 	}
 	return (*int32)(unsafe.Add(Address(s).Pointer(), offset))
 }

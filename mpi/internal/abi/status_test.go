@@ -69,7 +69,7 @@ func TestAnIgnoredStatusTakesAnythingAndGivesNothing(t *testing.T) {
 		ignored.Set(Empty)
 		func() {
 			defer func() {
-				if refusal, _ := recover().(*Error); refusal == nil || refusal.Code != ErrArg.Value {
+				if refusal := recover(); refusal != nullStatus {
 					t.Errorf("%v: reading it gave %v", a, refusal)
 				}
 			}()

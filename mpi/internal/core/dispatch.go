@@ -96,8 +96,11 @@ func refuseCall(b *Binding) {
 
 // recovered turns a refusal into an error. Any other panic may have left a lock held, and ends the rank.
 func recovered(c *abi.Call, value any) abi.Word {
-	if refusal, ok := value.(*abi.Error); ok {
+	switch refusal := value.(type) {
+	case *abi.Error:
 		return raise(c, refusal)
+	case abi.Null:
+		return raise(c, refusal.In(c))
 	}
 	if address, found := memory.FaultAddress(value); found {
 		crashAt(address, OriginOf(c).String())

@@ -29,7 +29,7 @@ type Ref[T Handled] struct {
 // At returns the address of an element.
 func (r Ref[T]) At(i int) Ref[T] {
 	if r.Address == 0 {
-		abi.Refuse(abi.ErrArg, "an array of MPI_%s is a null pointer", r.Table.kind)
+		panic(abi.NullHandles)
 	}
 	if r.Language == abi.Fortran || r.narrow() {
 		r.Address += abi.Address(4 * i)
@@ -52,7 +52,7 @@ func (r Ref[T]) narrow() bool { return r.Table.mask>>32 == 0 }
 // Word returns the handle.
 func (r Ref[T]) Word() abi.Word {
 	if r.Language == abi.Fortran {
-		return abi.HandleOf(r.Table.kind, *(*int32)(r.Address.Pointer()))
+		return r.Table.integers.Handle(*(*int32)(r.Address.Pointer()))
 	}
 	if r.narrow() {
 		return abi.Word(*(*uint32)(r.Address.Pointer()))
@@ -85,7 +85,7 @@ func (r Ref[T]) SetNull() { r.store(r.Table.null) }
 func (r Ref[T]) store(handle abi.Word) {
 	switch {
 	case r.Language == abi.Fortran:
-		*(*int32)(r.Address.Pointer()) = abi.Integer(r.Table.kind, handle)
+		*(*int32)(r.Address.Pointer()) = r.Table.integers.Integer(handle)
 	case r.narrow():
 		*(*uint32)(r.Address.Pointer()) = uint32(handle)
 	default:

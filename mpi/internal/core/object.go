@@ -44,8 +44,8 @@ func (o *Object) Retain() {
 
 // Release drops a reference. The program's own is the one that [Table.Add] counts.
 func (o *Object) Release() {
-	if !o.predefined && o.count(-1) == 0 {
-		o.destroy()
+	if !o.predefined {
+		o.release()
 	}
 }
 
@@ -57,7 +57,10 @@ func (o *Object) count(change int32) int32 {
 	return o.references
 }
 
-func (o *Object) destroy() {
+func (o *Object) release() {
+	if o.count(-1) != 0 {
+		return
+	}
 	if o.OnRelease != nil {
 		o.OnRelease()
 	}

@@ -54,11 +54,14 @@ func newRequest(owner *Object) (r *Request) {
 
 // RequestAt returns the request of a handle, or nil for MPI_REQUEST_NULL.
 func RequestAt(handle abi.Word) *Request {
-	r := Requests.GetOrNil(handle)
-	if r != nil && r.owner == nil {
-		Requests.refuse(r.Handle)
+	r := Requests.Lookup(handle)
+	if r != nil && r.owner != nil {
+		return r
 	}
-	return r
+	if handle = Requests.Narrow(handle); handle != Requests.null {
+		Requests.refuse(handle)
+	}
+	return nil
 }
 
 // Begin makes an inactive request stand for work.

@@ -28,6 +28,8 @@ type Table[T Handled] struct {
 	mask   abi.Word // the bits of an argument that belong to a handle
 	null   abi.Word
 
+	integers *abi.Integers
+
 	predefine  func(name string) T
 	predefined [256]predefinedEntry[T] // by hash, with linear probing
 
@@ -69,6 +71,7 @@ var Tables = map[string]AnyTable{}
 // once the ABI is known, and returns the object for each constant of that kind but the null one.
 func NewTable[T Handled](kind string, class *abi.Constant, predefine func(name string) T) *Table[T] {
 	t := &Table[T]{kind: kind, class: class, prefix: abi.Word(firstPrefix + slices.Index(table.HandleKinds, kind)), predefine: predefine}
+	t.integers = abi.IntegersOf(kind)
 	t.slots.Store(new([]T))
 	Tables[kind] = t
 	return t
@@ -92,9 +95,11 @@ func (t *Table[T]) prepare() {
 	}
 }
 
+func firstEntry(handle abi.Word) uint8 { return uint8(uint64(handle) * 0x9e3779b97f4a7c15 >> 56) }
+
 // predefinedEntry returns the entry of a handle, or the empty one where it would be.
 func (t *Table[T]) predefinedEntry(handle abi.Word) *predefinedEntry[T] {
-	for i := uint8(uint64(handle) * 0x9e3779b97f4a7c15 >> 56); ; i++ {
+	for i := firstEntry(handle); ; i++ {
 		if e := &t.predefined[i]; e.handle == handle || e.handle == 0 {
 			return e
 		}
@@ -130,6 +135,9 @@ func (t *Table[T]) Object(handle abi.Word) *Object {
 // Get returns the object of a handle, and refuses one that has none.
 func (t *Table[T]) Get(handle abi.Word) T {
 	var none T
+	if e := &t.predefined[firstEntry(handle&t.mask)]; e.handle == handle&t.mask && e.object != none { // which spares most a call
+		return e.object
+	}
 	object := t.Lookup(handle)
 	if object == none {
 		t.refuse(handle & t.mask)

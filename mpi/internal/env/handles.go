@@ -14,13 +14,13 @@ func prefixOf(kind string) string { return "MPI_" + strings.Replace(kind, "Datat
 // The conversions between handles and integers are alike for all kinds, and check nothing.
 func init() {
 	for _, kind := range table.HandleKinds {
-		prefix := prefixOf(kind)
+		prefix, integers := prefixOf(kind), abi.IntegersOf(kind)
 		core.Bind(
 			core.Binding{Names: []string{prefix + "_c2f", prefix + "_toint"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
-				return abi.Word(abi.Integer(kind, c.Args[0])), nil
+				return abi.Word(integers.Integer(c.Args[0])), nil
 			}},
 			core.Binding{Names: []string{prefix + "_f2c", prefix + "_fromint"}, Anytime: true, Run: func(c *abi.Call) (abi.Word, error) {
-				return abi.HandleOf(kind, int32(c.Args[0])), nil
+				return integers.Handle(int32(c.Args[0])), nil
 			}},
 		)
 	}

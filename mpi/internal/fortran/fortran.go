@@ -51,7 +51,8 @@ func Dispatch(c *abi.Call) abi.Word {
 		count++
 	}
 	t := translations.Get().(*translation)
-	t.Call, t.after = abi.Call{ID: c.ID, Language: abi.Fortran, Caller: c.Caller}, t.after[:0]
+	t.ID, t.Language, t.Caller, t.after = c.ID, abi.Fortran, c.Caller, t.after[:0]
+	clear(t.Args[:s.Skipped])
 	t.given = unsafe.Slice((*abi.Address)(unsafe.Pointer(&c.Args)), count)
 	t.lengths = t.given[count-s.Strings:]
 	for i, translate := range s.rules {

@@ -41,9 +41,8 @@ func ruleFor(f table.Function, p table.Param) rule {
 	case p.Indirect():
 		return reference
 	case slices.Contains(table.HandleKinds, p.Type):
-		return func(_ *translation, _ int, given abi.Address) abi.Word {
-			return abi.HandleOf(p.Type, *integerAt(given))
-		}
+		integers := abi.IntegersOf(p.Type)
+		return func(_ *translation, _ int, given abi.Address) abi.Word { return integers.Handle(*integerAt(given)) }
 	}
 	return integer
 }
@@ -65,8 +64,8 @@ var sentinels = [...]struct{ fortran, c *abi.Constant }{
 
 // reference is for what C takes by address too. The core reads handles there as integers.
 func reference(_ *translation, _ int, given abi.Address) abi.Word {
-	for _, s := range sentinels {
-		if given.Is(s.fortran) {
+	for i := range sentinels {
+		if s := &sentinels[i]; given.Is(s.fortran) {
 			return abi.Word(s.c.Value)
 		}
 	}

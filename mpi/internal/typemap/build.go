@@ -39,7 +39,7 @@ type builder struct {
 }
 
 func newBuilder() *builder {
-	return &builder{t: &Type{align: 1, contents: contents{signature: noElements}}}
+	return &builder{t: &Type{align: 1}}
 }
 
 // reach returns the highest and the lowest place of two bounds of an element, in a vector at an offset.

@@ -2,11 +2,10 @@ package typemap
 
 // contents is a type's signature: its sequence of basic types, wherever they lie.
 type contents struct {
-	parts     []part // none for a scalar
-	basic     *Type
-	elements  int // scalars
-	external  int // bytes in external32
-	signature signature
+	parts    []part // none for a scalar
+	basic    *Type
+	elements int // scalars
+	external int // bytes in external32
 }
 
 // part is count elements of a type that holds data.
@@ -43,7 +42,6 @@ func (t *Type) sumParts() {
 	for _, p := range t.parts {
 		t.elements += p.count * p.of.elements
 		t.external += p.count * p.of.external
-		t.signature = t.signature.then(p.of.signature.times(p.count))
 	}
 }
 

@@ -124,7 +124,6 @@ func predefine() map[string]*Type {
 func marker(lb, ub origin) *Type {
 	return &Type{
 		dense: true, element: datatype.Bytes, lb: bound{0, lb}, ub: bound{0, ub}, align: 1, one: layout.Run(0, 0),
-		contents: contents{signature: noElements},
 	}
 }
 
@@ -133,7 +132,7 @@ func newScalar(s scalar) *Type {
 	t := &Type{
 		size: size, extent: size, trueUB: size, dense: true, element: datatype.Bytes,
 		lb: bound{0, byData}, ub: bound{size, byData}, align: s.width, one: layout.Run(0, size), scalar: s,
-		contents: contents{elements: 1, external: size, signature: s.signature()},
+		contents: contents{elements: 1, external: size},
 	}
 	if plain := s.plain(); plain != reduce.Invalid {
 		t.element = datatype.Scalar(size, plain)

@@ -41,7 +41,15 @@ func (s signature) times(count int) signature {
 //
 // It also takes as equal what programs mix without harm: integers of one size, floating-point
 // numbers of one format, and a complex number and two real ones.
-func (t *Type) Signature(count int) uint64 { return t.signature.times(count).hash }
+func (t *Type) Signature(count int) uint64 { return t.signature().times(count).hash }
+
+func (t *Type) signature() signature {
+	s := t.scalar.signature() // empty for any but a scalar
+	for _, p := range t.parts {
+		s = s.then(p.of.signature().times(p.count))
+	}
+	return s
+}
 
 func (s scalar) signature() signature {
 	class := s.class
