@@ -58,7 +58,7 @@ func (g *gated) gate(cfg *endpoint.Config) {
 }
 
 func TestAWildcardSkipsWhatADeadRankLeftUnfinished(t *testing.T) {
-	for name, sizes := range map[string][]int{"offer": {1 << 20}, "half a frame": append([]int{8 << 10}, filled(16, 16<<10)...)} {
+	for name, sizes := range map[string][]int{"offer": {1 << 20}, "half a frame": append([]int{8 << 10}, filled(32, 16<<10)...)} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			var door gated

@@ -9,7 +9,10 @@
 // bytes per link, and refuses more until the receiver polls.
 package transport
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // MaxPayload is the largest payload of one frame.
 const MaxPayload = 1 << 20
@@ -93,6 +96,16 @@ type Queue interface {
 	Peek(from, polls int) (*Header, []byte)
 	// Skip consumes a frame that Peek returned whole.
 	Skip(from int)
+}
+
+// Sleeper is a [Transport] in which a thread can sleep until there is something to do. That
+// takes one wake-up, where a bell takes several.
+type Sleeper interface {
+	// ArmSleep is Arm for a caller that will poll once more, and then Sleep. Disarm withdraws it.
+	ArmSleep()
+	// Sleep blocks until a bell would ring, until Disarm, or for a limit, and may return early.
+	// It is the one method that runs beside the others.
+	Sleep(limit time.Duration)
 }
 
 // Meeting lets the ranks of a job learn each other's addresses.

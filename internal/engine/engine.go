@@ -81,7 +81,7 @@ func New(cfg Config) *Engine {
 	}
 	e.waiters = wait.Waiters{
 		Lock: &e.lock, Clock: &e.clock, Work: (*work)(e),
-		Pace: wait.PaceOf(e.links.Transports(), cfg.Crowded), Placement: wait.PlacementOf(cfg.Hosts, cfg.Rank),
+		Pace: wait.PaceOf(e.links.Transports(), cfg.Crowded), Placement: wait.PlacementOf(cfg.Hosts, cfg.Rank, cfg.Crowded),
 	}
 	e.connectParts()
 	members := make([]int, len(cfg.Routes))
@@ -222,9 +222,10 @@ func (e *Engine) UseThreads(reserve func() (release func())) {
 // work is the engine as package wait sees it.
 type work Engine
 
-func (w *work) Progress() bool           { return (*Engine)(w).progress() }
-func (w *work) Open() bool               { return w.ops.active+w.targets.served > 0 }
-func (w *work) Due() bool                { return w.links.Progress(&w.inbox) || (*Engine)(w).hasLocalWork() }
-func (w *work) Unsent() bool             { return w.links.Unsent() }
-func (w *work) Arm(bell chan<- struct{}) { w.links.Arm(bell) }
-func (w *work) Disarm()                  { w.links.Disarm() }
+func (w *work) Progress() bool             { return (*Engine)(w).progress() }
+func (w *work) Open() bool                 { return w.ops.active+w.targets.served > 0 }
+func (w *work) Due() bool                  { return w.links.Progress(&w.inbox) || (*Engine)(w).hasLocalWork() }
+func (w *work) Unsent() bool               { return w.links.Unsent() }
+func (w *work) Arm(bell chan<- struct{})   { w.links.Arm(bell) }
+func (w *work) Sleeper() transport.Sleeper { return w.links.Sleeper() }
+func (w *work) Disarm()                    { w.links.Disarm() }

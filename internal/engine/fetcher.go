@@ -14,6 +14,8 @@ const (
 	// copyBytes bounds one copy from or to a peer's memory, and so the time for which it
 	// keeps the lock, and for which a recall must wait.
 	copyBytes = 1 << 20
+	// firstBytes is the first copy through the kernel from a sender that is busy.
+	firstBytes = 32 << 10
 	// reduceBytes is what a reducing receive copies at a time, to find it in cache.
 	reduceBytes = 256 << 10
 	// helpBytes is the smallest message for which two copiers beat one.
@@ -24,7 +26,7 @@ const (
 
 // fetcher gets the data of offered messages. If the offer has a loan, it pulls the data
 // from the sender's memory, and asks a sender that is idle to write the last part.
-// Whatever cannot be copied so is requested, and comes in data frames.
+// Whatever cannot be copied so, or only slowly, is requested and comes in data frames.
 type fetcher struct {
 	ops     *opTable
 	clock   *wait.Clock
@@ -67,9 +69,6 @@ func (f *fetcher) pull() (*op, error) {
 		f.pulls.Pop()
 		return nil, nil
 	}
-	if o.at == 0 {
-		f.askForHelp(o)
-	}
 	n, err := f.read(o)
 	if err != nil {
 		return o, err
@@ -111,36 +110,65 @@ func (f *fetcher) askForHelp(o *op) {
 }
 
 // read copies or reduces the next piece of a receive's loan, and returns its length.
-// Zero means that the loan cannot be used.
+// Zero means that the rest is to come in frames.
 func (f *fetcher) read(o *op) (n int, err error) {
-	d, from, loan := o.peer.Direct, o.peer.Rank, o.offer.Loan
-	if !d.Borrow(from, loan) {
+	d, from := o.peer.Direct, o.peer.Rank
+	if !d.Borrow(from, o.offer.Loan) {
 		return 0, nil
+	}
+	view := d.View(from, o.offer.Loan, o.at, min(o.end-o.at, copyBytes))
+	if o.at == 0 && (view != nil || !o.offer.SmallPages) {
+		f.askForHelp(o)
 	}
 	n = min(o.end-o.at, copyBytes)
-	piece := o.buf[o.at : o.at+n : o.size]
-	if o.operand != nil {
-		if view := d.View(from, loan, o.at, n); view != nil {
-			o.reducePiece(o.at, view)
-			return n, d.Return(from)
-		}
-		n = min(n, reduceBytes)
-		piece = f.landing(o, piece[:n])
+	switch {
+	case view == nil:
+		return f.readUnmapped(o, n), nil
+	case o.operand != nil:
+		o.reducePiece(o.at, view[:n])
+		return n, d.Return(from)
 	}
-	read := d.Read(from, loan, o.at, piece)
-	if torn := d.Return(from); torn != nil || !read {
+	placePart(o.buf[o.at:], view[:n], o.amid())
+	if torn := d.Return(from); torn != nil {
 		return 0, nil
+	}
+	return n, nil
+}
+
+// readUnmapped is read for at most n bytes of a borrowed loan that only the kernel can reach.
+func (f *fetcher) readUnmapped(o *op, n int) int {
+	d, from := o.peer.Direct, o.peer.Rank
+	if !o.helped && !f.crowded && o.prefersQueue() {
+		if d.Idle(from) {
+			_ = d.Return(from) // nothing was read
+			return 0
+		}
+		n = min(n, max(o.at, firstBytes)) // it may be about to wait
+	}
+	piece := o.buf[o.at:][:n]
+	if o.operand != nil {
+		piece = f.landing(o, piece[:min(n, reduceBytes)])
+	}
+	read := d.Read(from, o.offer.Loan, o.at, piece)
+	if torn := d.Return(from); torn != nil || !read {
+		return 0
 	}
 	if o.operand != nil {
 		o.reducePiece(o.at, piece)
 	}
-	return n, nil
+	return len(piece)
+}
+
+// prefersQueue reports whether a receive is faster through a queue that its sender has time to
+// fill. The kernel pins small pages one by one, and has no streaming stores for a large result.
+func (o *op) prefersQueue() bool {
+	return o.offer.SmallPages || o.operand == nil && o.amid() >= memory.CacheBytes
 }
 
 // landing returns where a piece to be reduced is read to: its own place, unless that
 // holds the other operand or the piece may cut an element.
 func (f *fetcher) landing(o *op, place []byte) []byte {
-	if memory.Address(o.buf) != memory.Address(o.operand) && reduceBytes%o.parent.elemSize == 0 {
+	if memory.Address(o.buf) != memory.Address(o.operand) && firstBytes%o.parent.elemSize == 0 {
 		return place
 	}
 	if f.staging == nil {

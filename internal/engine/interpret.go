@@ -45,7 +45,7 @@ func (cs *collectives) interpret(r *run, mode atReceive) {
 		case schedule.Combine:
 			r.combine(r.bytes(&s.To), r.bytes(&s.A), r.bytes(&s.B))
 		case schedule.Copy:
-			place(r.bytes(&s.To), r.bytes(&s.A))
+			placePart(r.bytes(&s.To), r.bytes(&s.A), len(r.buffers[s.To.Buf]))
 		default:
 			if r.mustWait() {
 				return

@@ -18,8 +18,9 @@ type opTable struct {
 	spare  *op
 	spares int
 
-	active    int // unmatched or moving
-	lentSends int // whose buffers peers may be reading
+	active       int // unmatched or moving
+	lentSends    int // whose buffers peers may be reading
+	awaitedBytes int // the room of the receives that a WaitAll is waiting for
 	// ready has collectives that can take their next steps, and prefetches to deliver.
 	ready        queue.Fifo[frame.OpID]
 	anySuspended bool

@@ -21,8 +21,7 @@ func (r *receiver) peek(c *Comm, k match.Envelope, signature uint64) (*peer, []b
 	}
 	ws := r.waiters
 	h, data := p.Queue.Peek(p.Rank, ws.Pace.PeekPolls)
-	for i := 0; h == nil && i < ws.Pace.PeekYields && !ws.Lock.Wanted(); i++ {
-		ws.YieldHolding()
+	for i := 0; h == nil && i < ws.Pace.PeekYields && !ws.Lock.Wanted() && ws.YieldHolding(); i++ {
 		h, data = p.Queue.Peek(p.Rank, 0)
 	}
 	if h == nil || int(h.Len) != len(data) || !(frame.Message{Comm: c.id, Envelope: k, Signature: signature}).IsEager(h) {

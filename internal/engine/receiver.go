@@ -12,6 +12,7 @@ import (
 	"github.com/rankwire/rankwire/internal/engine/queue"
 	"github.com/rankwire/rankwire/internal/engine/wait"
 	"github.com/rankwire/rankwire/internal/memory"
+	"github.com/rankwire/rankwire/internal/schedule"
 )
 
 // receiver is the receiving side of messages: it pairs them with receives, and keeps
@@ -168,17 +169,28 @@ func (o *op) absorb(at int, piece []byte) {
 	case o.strided():
 		o.region.Unpack(at, piece)
 	default:
-		place(o.buf[at:], piece)
+		placePart(o.buf[at:], piece, o.amid())
 	}
 	o.peer.received += int64(len(piece))
 	o.count(len(piece))
 }
 
+// amid is how much the call that waits for a receive writes in all.
+func (o *op) amid() int {
+	if o.parent != nil {
+		return max(o.size, len(o.parent.buffers[schedule.Dst]))
+	}
+	return max(o.size, o.table.awaitedBytes)
+}
+
 // place copies a piece, unless the transport has read it into place.
-func place(dst, piece []byte) {
+func place(dst, piece []byte) { placePart(dst, piece, len(piece)) }
+
+// placePart is place for a piece of a message of some size.
+func placePart(dst, piece []byte, size int) {
 	if len(piece) == 8 {
 		*(*[8]byte)(dst) = [8]byte(piece)
 	} else if memory.Address(dst) != memory.Address(piece) {
-		memory.Move(dst, piece, len(piece))
+		memory.Move(dst, piece, size)
 	}
 }

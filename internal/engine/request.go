@@ -46,7 +46,7 @@ func (c *Comm) handOut(o *op, err error, name string, began time.Duration, peer,
 		if o.state != finished {
 			e.background.Hurry()
 			if o.needsRank() {
-				e.background.Expect()
+				e.background.Expect(o.site.Hash())
 			}
 		} else if c.err != nil && !o.misused() {
 			o.evict() // as the communicator's other requests were
@@ -228,6 +228,7 @@ func WaitAll(ctx context.Context, requests []Request, outcomes []Outcome) error 
 		if e := requests[0].e; e != nil {
 			began := e.enter()
 			n = e.waitAll(ctx, requests, outcomes, &failure, &withdrawal)
+			e.ops.awaitedBytes = 0
 			e.conclude("WaitAll", began, -1, 0)
 		}
 		requests, outcomes = requests[n:], outcomes[min(n, len(outcomes)):]
@@ -242,6 +243,9 @@ func WaitAll(ctx context.Context, requests []Request, outcomes []Outcome) error 
 func (e *Engine) waitAll(ctx context.Context, requests []Request, outcomes []Outcome, failure, withdrawal *error) int {
 	if e.ops.anySuspended {
 		e.resume(requests...)
+	}
+	if first := requests[0]; first.pending() && len(first.op.buf) > peekBytes {
+		e.ops.awaitedBytes = e.roomOf(requests)
 	}
 	for i, r := range requests {
 		if r.e != e && r.e != nil {
@@ -272,6 +276,16 @@ func (e *Engine) waitAll(ctx context.Context, requests []Request, outcomes []Out
 		requests[i] = Request{}
 	}
 	return len(requests)
+}
+
+// roomOf sums the buffers of the dense receives among some requests.
+func (e *Engine) roomOf(requests []Request) (bytes int) {
+	for _, r := range requests {
+		if r.e == e && r.pending() && r.op.kind == recvOp && !r.op.strided() {
+			bytes += len(r.op.buf)
+		}
+	}
+	return bytes
 }
 
 func (e *Engine) appendPending(ops []*op, requests []Request) []*op {

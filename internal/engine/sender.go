@@ -72,6 +72,7 @@ func (s *sender) offer(c *Comm, p *peer, to int, m frame.Message, data layout.Re
 	offer := frame.Offer{Size: data.Len, Send: o.id, Synchronous: synchronous}
 	if p.Direct != nil && data.Len > lendBytes && data.Layout == nil {
 		offer.Loan = o.lend(data.Memory, transport.Readable)
+		offer.SmallPages = !s.heat.Huge(data.Memory)
 	}
 	p.Send(offer.Frame(m))
 	return o

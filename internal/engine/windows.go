@@ -95,7 +95,7 @@ func (w *Window) Connect(cards []WindowCard, views [][]byte) {
 	if served && c.err == nil {
 		w.served = true
 		e.targets.served++
-		e.background.Expect()
+		e.background.Expect(0)
 	}
 }
 

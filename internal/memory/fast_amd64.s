@@ -33,9 +33,8 @@ line:
 	JG   line
 	RET
 
-// COPY moves CX bytes, a positive multiple of 128, from SI to an aligned DI.
-#define COPY(STORE) \
-loop:                  \
+// MOVE128 moves 128 bytes from SI to an aligned DI, and counts them off CX.
+#define MOVE128(STORE) \
 	VMOVDQU (SI), Y0   \
 	VMOVDQU 32(SI), Y1 \
 	VMOVDQU 64(SI), Y2 \
@@ -46,16 +45,44 @@ loop:                  \
 	STORE   Y3, 96(DI) \
 	ADDQ    $128, SI   \
 	ADDQ    $128, DI   \
-	SUBQ    $128, CX   \
-	JNZ     loop       \
-	VZEROUPPER
+	SUBQ    $128, CX
 
+#define CLAIM BYTE $0x0f; BYTE $0x0d; BYTE $0x0c; BYTE $0x07 // PREFETCHW (DI)(AX*1)
+
+#define AHEAD 1024
+
+// copyCached claims the lines of dst ahead, because stores alone take lines from another core one at a
+// time. It claims nothing past the end, which that core may be using.
+//
 // func copyCached(dst, src *byte, n int)
 TEXT ·copyCached(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), DI
 	MOVQ src+8(FP), SI
 	MOVQ n+16(FP), CX
-	COPY(VMOVDQA)
+	CMPQ CX, $AHEAD
+	JLE  tail
+	XORL AX, AX
+
+lead:
+	CLAIM
+	ADDQ $64, AX
+	CMPQ AX, $AHEAD
+	JL   lead
+	PCALIGN $32
+
+body:
+	CLAIM
+	ADDQ $64, AX
+	CLAIM
+	SUBQ $64, AX
+	MOVE128(VMOVDQA)
+	CMPQ CX, $AHEAD
+	JG   body
+
+tail:
+	MOVE128(VMOVDQA)
+	JNZ tail
+	VZEROUPPER
 	RET
 
 // func copyStreaming(dst, src *byte, n int)
@@ -63,6 +90,10 @@ TEXT ·copyStreaming(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), DI
 	MOVQ src+8(FP), SI
 	MOVQ n+16(FP), CX
-	COPY(VMOVNTDQ)
+
+loop:
+	MOVE128(VMOVNTDQ)
+	JNZ loop
+	VZEROUPPER
 	SFENCE
 	RET

@@ -21,6 +21,7 @@ type Heat struct {
 	regions [1024]struct {
 		number uint32
 		used   int32
+		huge   bool
 	}
 }
 
@@ -39,6 +40,13 @@ func (h *Heat) note(at, n uintptr) {
 	}
 }
 
+// Huge reports whether the middle of a buffer has been moved.
+func (h *Heat) Huge(buf []byte) bool {
+	number := (Address(buf) + uintptr(len(buf)/2)) / HugeBytes
+	r := &h.regions[number%uintptr(len(h.regions))]
+	return r.huge && r.number == uint32(number)
+}
+
 // Sample counts the use of n scattered bytes, all at the place of one of them.
 func (h *Heat) Sample(one *byte, n int) {
 	h.count(uintptr(unsafe.Pointer(one))/HugeBytes, min(n, HugeBytes))
@@ -47,11 +55,11 @@ func (h *Heat) Sample(one *byte, n int) {
 func (h *Heat) count(number uintptr, n int) {
 	r := &h.regions[number%uintptr(len(h.regions))]
 	if r.number != uint32(number) {
-		r.number, r.used = uint32(number), 0
+		r.number, r.used, r.huge = uint32(number), 0, false
 	}
 	r.used += int32(n)
 	if r.used >= hotBytes {
 		r.used = -retryBytes
-		makeHuge(number * HugeBytes)
+		r.huge = makeHuge(number * HugeBytes)
 	}
 }

@@ -18,11 +18,13 @@ var hugePagesAllowed = sync.OnceValue(func() bool {
 })
 
 // makeHuge asks for a huge page, if that makes no page resident that was not. It
-// changes no contents, and may be refused.
-func makeHuge(at uintptr) {
-	if hugePagesAllowed() && resident(at) {
-		_, _, _ = unix.Syscall(unix.SYS_MADVISE, at, HugeBytes, unix.MADV_COLLAPSE)
+// changes no contents, and reports whether the range has one now.
+func makeHuge(at uintptr) bool {
+	if !hugePagesAllowed() || !resident(at) {
+		return false
 	}
+	_, _, errno := unix.Syscall(unix.SYS_MADVISE, at, HugeBytes, unix.MADV_COLLAPSE)
+	return errno == 0
 }
 
 // resident reports whether each page in a huge page's range has memory of its own.

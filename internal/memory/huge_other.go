@@ -2,4 +2,4 @@
 
 package memory
 
-func makeHuge(uintptr) {}
+func makeHuge(uintptr) bool { return false }

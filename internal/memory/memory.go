@@ -6,7 +6,7 @@ package memory
 func Copy(dst, src []byte) { Move(dst, src, 0) }
 
 // Stream is Copy around the caches, for a destination that another core holds.
-func Stream(dst, src []byte) { Move(dst, src, cacheBytes) }
+func Stream(dst, src []byte) { Move(dst, src, CacheBytes) }
 
 // Move is Stream for a part of more data than the caches hold, and otherwise Copy.
 func Move(dst, src []byte, total int) {
@@ -14,11 +14,12 @@ func Move(dst, src []byte, total int) {
 		copy(dst, src)
 		return
 	}
-	copyLarge(dst[:len(src)], src, total >= cacheBytes)
+	copyLarge(dst[:len(src)], src, total >= CacheBytes)
 }
 
-// cacheBytes is about half of a core's share of the caches.
-const cacheBytes = 4 << 20
+// CacheBytes is where a result and its source no longer fit in a last-level cache. Below it,
+// streaming stores take up to twice as long as ordinary ones.
+const CacheBytes = 12 << 20
 
 // vectorBytes is where the built-in copy turns to string instructions, which
 // some processors run slowly at some distances between the buffers.

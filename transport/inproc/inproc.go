@@ -50,7 +50,7 @@ func (*endpoint) Traits() transport.Traits {
 
 func (e *endpoint) Arm(bell chan<- struct{}) {
 	e.bell.Set(bell)
-	e.Announce()
+	e.Announce(mailbox.Listener)
 }
 
 // heap is a mailbox.Space that allocates queues on first use.
@@ -64,8 +64,8 @@ type heap struct {
 
 type part struct{ from, to, size int }
 
-func (h *heap) Door(rank int) []byte { return h.doors[rank] }
-func (h *heap) Wake(rank int)        { h.bells[rank].Ring() }
+func (h *heap) Door(rank int) []byte    { return h.doors[rank] }
+func (h *heap) Wake(rank int, _ uint32) { h.bells[rank].Ring() }
 
 func (h *heap) Head(from, to int) ([]byte, error) {
 	return h.get(part{from, to, h.geometry.HeadBytes()}), nil

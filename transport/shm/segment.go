@@ -48,7 +48,8 @@ func (s *segment) queueAt(from, to int) int {
 }
 
 func (s *segment) Door(rank int) []byte { return s.memory[s.frontAt(rank):][:s.door] }
-func (s *segment) Wake(rank int)        { futexWake(mailbox.Word(s.Door(rank), 0)) }
+
+func (s *segment) Wake(rank int, sleeper uint32) { futexWake(mailbox.Word(s.Door(rank), 0), sleeper) }
 
 func (s *segment) loanWords(rank int) loanWords {
 	return newLoanWords(s.memory[s.frontAt(rank)+s.door : s.frontAt(rank+1)])

@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"os"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"github.com/rankwire/rankwire/internal/codec"
@@ -52,7 +53,10 @@ type Transport struct {
 	closing atomic.Bool
 }
 
-var _ transport.Direct = (*Transport)(nil)
+var (
+	_ transport.Direct  = (*Transport)(nil)
+	_ transport.Sleeper = (*Transport)(nil)
+)
 
 const (
 	nonceBytes = 26
@@ -199,7 +203,7 @@ func (t *Transport) Arm(bell chan<- struct{}) {
 		go t.listen()
 	}
 	t.bell.Set(bell)
-	t.Announce()
+	t.Announce(mailbox.Listener)
 	select {
 	case t.armed <- struct{}{}:
 	default:
@@ -211,11 +215,19 @@ func (t *Transport) Arm(bell chan<- struct{}) {
 func (t *Transport) listen() {
 	defer close(t.stopped)
 	for range t.armed {
-		for t.Sleeping.Load() != 0 && !t.closing.Load() {
-			futexWait(t.Sleeping, 1)
+		for t.Sleeping.Load() == mailbox.Listener && !t.closing.Load() {
+			futexWait(t.Sleeping, mailbox.Listener)
 		}
 		t.bell.Ring()
 	}
+}
+
+// ArmSleep implements [transport.Sleeper].
+func (t *Transport) ArmSleep() { t.Announce(mailbox.Caller) }
+
+// Sleep implements [transport.Sleeper].
+func (t *Transport) Sleep(limit time.Duration) {
+	futexWaitBriefly(t.Sleeping, mailbox.Caller, limit)
 }
 
 // Close implements [transport.Transport]. Shared buffers end with it.
@@ -226,7 +238,7 @@ func (t *Transport) Close() error {
 	if t.armed != nil {
 		close(t.armed)
 		t.Sleeping.Store(0)
-		futexWake(t.Sleeping)
+		futexWake(t.Sleeping, mailbox.Listener)
 		<-t.stopped
 	}
 	return errors.Join(t.heap.close(), t.segment.close())

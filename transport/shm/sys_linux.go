@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strings"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -84,14 +85,24 @@ func physicalBytes() int {
 	return int(info.Totalram+info.Totalswap) * int(info.Unit)
 }
 
-const futexWaitOp, futexWakeOp = 0, 1
+const futexWaitBitset, futexWakeBitset = 9, 10
 
-func futexWait(word *atomic.Uint32, while uint32) {
-	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWaitOp, uintptr(while), 0, 0, 0)
+// futexWait sleeps while a word holds a sleeper's bit.
+func futexWait(word *atomic.Uint32, sleeper uint32) {
+	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWaitBitset, uintptr(sleeper), 0, 0, uintptr(sleeper))
 }
 
-func futexWake(word *atomic.Uint32) {
-	_, _, _ = unix.RawSyscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWakeOp, 1)
+// futexWaitBriefly is futexWait with a limit. It does not tell Go's scheduler, which would
+// wake other threads to take over this one's work.
+func futexWaitBriefly(word *atomic.Uint32, sleeper uint32, limit time.Duration) {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // fails only for bad arguments
+	deadline := unix.NsecToTimespec(now.Nano() + limit.Nanoseconds())
+	_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWaitBitset, uintptr(sleeper), uintptr(unsafe.Pointer(&deadline)), 0, uintptr(sleeper))
+}
+
+func futexWake(word *atomic.Uint32, sleeper uint32) {
+	_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWakeBitset, 1, 0, 0, uintptr(sleeper))
 }
 
 // admitSiblings lets the launcher's other children copy from this process where

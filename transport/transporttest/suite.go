@@ -31,7 +31,7 @@ type Factory struct {
 }
 
 // Run checks the contract of [transport.Transport], in subtests of t. It also checks
-// those of [transport.Direct] and [transport.Queue], if the transport is one.
+// those of [transport.Direct], [transport.Queue] and [transport.Sleeper], if the transport is one.
 func Run(t *testing.T, f Factory) {
 	sample := f.start(t, 2)[0].tr
 	if _, ok := sample.(transport.Direct); ok {
@@ -39,6 +39,9 @@ func Run(t *testing.T, f Factory) {
 	}
 	if _, ok := sample.(transport.Queue); ok {
 		t.Run("Queue", f.queue)
+	}
+	if _, ok := sample.(transport.Sleeper); ok {
+		t.Run("Sleeper", f.sleeper)
 	}
 	if traits := transport.TraitsOf(sample); traits.EagerLimit > transport.MaxPayload || traits.Latency <= 0 || traits.PerKilobyte <= 0 {
 		t.Errorf("the traits %+v have an eager limit above MaxPayload, or lack a cost", traits)

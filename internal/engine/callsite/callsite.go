@@ -29,6 +29,14 @@ func (s *Stack) CaptureNear() { walkFrames(&s[0], len(s)-2) }
 // Capture takes the stack above the calling function.
 func (s *Short) Capture() { walkFrames(&s[0], len(s)) }
 
+// Hash is the same for calls from one line.
+func (s *Short) Hash() (hash uint64) {
+	for _, pc := range s {
+		hash = (hash + uint64(pc)) * 0x9e3779b97f4a7c15
+	}
+	return hash >> 32
+}
+
 // String is the program's file and line, or empty.
 func (s *Stack) String() string { return resolve(s[:]) }
 

@@ -117,7 +117,7 @@ func ValueOf[T any](payload []byte) (T, error) {
 	return codec.Unmarshal[T](payload, transport.MaxPayload)
 }
 
-const synchronousBit = 1 << 63
+const synchronousBit, smallPagesBit = 1 << 63, 1 << 62
 
 // Offer announces a message whose data stays with its sender.
 type Offer struct {
@@ -126,6 +126,8 @@ type Offer struct {
 	Loan transport.Loan // of the data, or none
 	// Synchronous says that the data may not be taken before a receive has matched.
 	Synchronous bool
+	// SmallPages says that the loan is not known to lie on huge pages.
+	SmallPages bool
 }
 
 // Frame encodes the offer of a message.
@@ -135,6 +137,9 @@ func (o Offer) Frame(m Message) (f Frame) {
 	if o.Synchronous {
 		size |= synchronousBit
 	}
+	if o.SmallPages {
+		size |= smallPagesBit
+	}
 	f.putWords(size, uint64(o.Send), o.Loan)
 	return f
 }
@@ -142,7 +147,7 @@ func (o Offer) Frame(m Message) (f Frame) {
 // OfferOf decodes an offer. [MessageOf] gives the rest.
 func OfferOf(payload []byte) Offer {
 	size, send, loan := words(payload)
-	return Offer{int(size &^ synchronousBit), OpID(send), loan, size&synchronousBit != 0}
+	return Offer{int(size &^ (synchronousBit | smallPagesBit)), OpID(send), loan, size&synchronousBit != 0, size&smallPagesBit != 0}
 }
 
 // Request asks for the bytes of an offered message from Start up to End.

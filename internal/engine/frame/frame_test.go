@@ -19,7 +19,7 @@ func check[T comparable](t *testing.T, f Frame, kind Kind, got, want T) {
 func TestEveryFieldSurvives(t *testing.T) {
 	loan := transport.Loan{Address: 1 << 47, Terms: math.MaxUint64}
 	for _, k := range []match.Envelope{{}, {Source: MaxRanks - 1, Tag: math.MaxInt32}, {Source: 3, Tag: match.CollectiveTag + math.MaxUint32}} {
-		m, offer := Message{math.MaxUint64, k, 77}, Offer{1 << 40, 5<<32 + 6, loan, true}
+		m, offer := Message{math.MaxUint64, k, 77}, Offer{1 << 40, 5<<32 + 6, loan, k.Source == 3, k.Tag > 0}
 		f := offer.Frame(m)
 		check(t, f, KindOffer, MessageOf(&f.Header), m)
 		check(t, f, KindOffer, OfferOf(f.Words[:]), offer)

@@ -98,6 +98,14 @@ func (s *Set) Arm(bell chan<- struct{}) {
 	}
 }
 
+// Sleeper returns the set's transport if it has only one, and a thread can sleep in that.
+func (s *Set) Sleeper() (sleeper transport.Sleeper) {
+	if len(s.transports) == 1 {
+		sleeper, _ = s.transports[0].(transport.Sleeper)
+	}
+	return sleeper
+}
+
 // Disarm withdraws Arm.
 func (s *Set) Disarm() {
 	for _, t := range s.transports {

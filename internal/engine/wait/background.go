@@ -18,7 +18,6 @@ type Background struct {
 
 	nap          time.Duration
 	calls, seen  uint64 // calls made, now and at its last turn
-	seenAt       time.Duration
 	handovers    handovers
 	expecting    bool
 	polling      bool // the links ring its bell
@@ -37,7 +36,6 @@ const (
 // anything is being timed.
 func (b *Background) Start(waiters *Waiters, timers func() (watching bool)) {
 	*b = Background{waiters: waiters, timers: timers, bell: make(chan struct{}, 1), stopped: make(chan struct{}), nap: watchNap / 8}
-	b.handovers.budget = fullBudget
 	first := b.nap
 	go memory.Guarded(func() { b.run(first) })
 }
@@ -92,8 +90,7 @@ func (b *Background) turn(betweenCalls bool) {
 	}
 }
 
-// review sees whether the program computes while work is open, and so needs handovers and
-// spare threads.
+// review sees whether the program computes while work is open, and so needs spare threads.
 func (b *Background) review(betweenCalls bool) {
 	ws, now := b.waiters, b.waiters.Clock.Elapsed()
 	open := ws.Work.Open() || ws.Work.Unsent()
@@ -102,18 +99,15 @@ func (b *Background) review(betweenCalls bool) {
 		if ws.Threads.contested && slices.ContainsFunc(ws.all, func(w *Waiter) bool { return w.Aside }) {
 			ws.Threads.need(now)
 		}
-	case open && betweenCalls && !b.lastCallMade:
-		b.handovers.observe(b.calls-b.seen, now-b.seenAt)
-		if b.polling || b.calls == b.seen {
-			ws.Threads.need(now)
-		}
+	case open && betweenCalls && !b.lastCallMade && (b.polling || b.calls == b.seen):
+		ws.Threads.need(now)
 	}
 	b.expecting = b.expecting && ws.Work.Open()
-	if b.expecting && b.handovers.budget <= 0 { // only a quiet nap lets it take over
+	if b.expecting && !b.polling && len(ws.all) == 0 { // only a quiet nap lets it take over
 		b.hurried = true
 	}
 	ws.Threads.expire(now)
-	b.seen, b.seenAt = b.calls, now
+	b.seen = b.calls
 }
 
 // poll makes progress until there is none to make or a call begins.
@@ -139,20 +133,20 @@ func (b *Background) poll() {
 // CallBegins leaves the links to the calling goroutine.
 func (b *Background) CallBegins() {
 	b.calls++
-	if b.polling {
-		b.stopPolling()
+	if b.polling || b.handovers.pausing != nil {
+		b.endPause()
 	}
 }
 
-func (b *Background) stopPolling() {
+func (b *Background) endPause() {
+	if b.handovers.pausing != nil {
+		b.handovers.end(b.waiters.Clock.Elapsed())
+	}
+	if !b.polling {
+		return
+	}
 	b.polling = false
 	b.waiters.Work.Disarm()
-	if b.handovers.at != 0 {
-		b.handovers.end(b.waiters.Clock.Elapsed())
-		if b.handovers.budget <= 0 {
-			b.Hurry()
-		}
-	}
 	if b.nap > watchNap {
 		ring(b.bell)
 	}

@@ -4,46 +4,68 @@ import "time"
 
 // A call that leaves work open can hand the links to the background goroutine as it returns,
 // so that peers are served at once if the program then computes. That takes microseconds,
-// which are wasted if the next call follows at once. So handovers are paid from a budget that
-// the time between calls earns. Without budget the goroutine takes over after a quiet nap.
+// which are wasted if the next call follows at once. So handovers are paid for by the pauses
+// that have followed the same point in the program: the same number of calls after the same
+// line opened the work, or after the last long pause. Without one the goroutine takes over after a quiet nap.
 
 const (
 	handoverCost = 5 * time.Microsecond
-	fullBudget   = 32 * handoverCost
+	// A point may owe mostDebt, which lets a new one be tried, and save up mostSavings.
+	mostDebt, mostSavings = 2 * handoverCost, 16 * handoverCost
 	// earningShare is how many times its cost a pause between calls must last to pay for
 	// a handover.
 	earningShare = 8
+	// countedCalls is how many calls in a row are points of their own.
+	countedCalls = 128
 )
 
-// handovers is the budget.
+// handovers has the budgets of the points. Those that collide share one.
 type handovers struct {
-	budget time.Duration
-	at     time.Duration // of the one in effect, or zero
+	budgets [1024]time.Duration
+	line    uint64 // that opened the work
+	resumed uint64 // countedCalls if there has been a long pause since, and else zero
+	calls   uint64 // that have ended since either
+
+	pausing *time.Duration // the budget that the present pause pays into, or nil
+	since   time.Duration
 }
 
-// spend pays for one.
-func (h *handovers) spend(now time.Duration) {
-	h.budget, h.at = h.budget-handoverCost, now
+func (h *handovers) open(line uint64) { h.line, h.resumed, h.calls = line, 0, 0 }
+
+// begin starts the pause after a call, and pays for a handover if its point can.
+func (h *handovers) begin(now time.Duration) (paid bool) {
+	h.calls = min(h.calls+1, countedCalls)
+	h.pausing, h.since = &h.budgets[(h.line+h.resumed+h.calls)%uint64(len(h.budgets))], now
+	if *h.pausing-handoverCost < -mostDebt {
+		return false
+	}
+	*h.pausing -= handoverCost
+	return true
 }
 
-// end credits the pause that a call has ended.
+// end credits the pause that a call has ended. One too short to be worth a handover earns nothing.
 func (h *handovers) end(now time.Duration) {
-	h.budget, h.at = min(h.budget+(now-h.at)/earningShare, fullBudget), 0
+	pause := now - h.since
+	if pause > handoverCost {
+		*h.pausing = min(*h.pausing+pause/earningShare, mostSavings)
+	}
+	if pause >= earningShare*handoverCost {
+		h.resumed, h.calls = countedCalls, 0
+	}
+	h.pausing = nil
 }
 
-// observe restores the budget if the pauses between some calls would have paid for them.
-func (h *handovers) observe(calls uint64, during time.Duration) {
-	if time.Duration(calls)*handoverCost*earningShare < during {
-		h.budget = fullBudget
+// Expect says that peers will need this rank, perhaps while it computes, for work that was opened
+// at a line with some hash. It holds until Work.Open is false.
+func (b *Background) Expect(line uint64) {
+	if !b.expecting {
+		b.expecting = true
+		b.handovers.open(line)
 	}
 }
 
-// Expect says that peers will need this rank, perhaps while it computes. It holds until
-// Work.Open is false.
-func (b *Background) Expect() { b.expecting = true }
-
 // Expecting reports whether a call must end with HandOver.
-func (b *Background) Expecting() bool { return b.expecting && b.handovers.budget > 0 }
+func (b *Background) Expecting() bool { return b.expecting }
 
 // HandOver ends a call after which there may be work to do. Due says that there is some
 // already, for which no link will ring.
@@ -51,13 +73,16 @@ func (b *Background) HandOver(due bool) {
 	ws := b.waiters
 	b.expecting = b.expecting && ws.Work.Open()
 	switch {
-	case !due && (!b.expecting || b.polling || len(ws.all) > 0):
-	case b.polling || len(ws.all) > 0 || b.handovers.budget <= 0 || b.stopping:
+	case !due && !b.expecting:
+		b.handovers.open(0)
+	case b.polling || len(ws.all) > 0 || b.stopping || b.handovers.pausing != nil:
+		if due {
+			b.Delegate()
+		}
+	case !b.handovers.begin(ws.Clock.Elapsed()):
 		b.Delegate()
 	default:
-		now := ws.Clock.Elapsed()
-		b.handovers.spend(now)
-		ws.Threads.need(now)
+		ws.Threads.need(b.handovers.since)
 		b.polling = true
 		ws.Work.Arm(b.bell)
 		if ws.Work.Due() {

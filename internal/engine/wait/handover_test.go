@@ -17,7 +17,7 @@ func TestHandoversFollowThePausesBetweenCalls(t *testing.T) {
 			}
 			s.open = open
 			b.CallBegins()
-			b.Expect()
+			b.Expect(1)
 			b.HandOver(false)
 			return s.bell != nil
 		}
@@ -36,7 +36,7 @@ func TestHandoversFollowThePausesBetweenCalls(t *testing.T) {
 				handovers++
 			}
 		}
-		if handovers > int(fullBudget/handoverCost)+1 || !reserved {
+		if handovers > countedCalls*int(mostDebt/handoverCost)+int(mostSavings/handoverCost) || !reserved {
 			t.Errorf("%d handovers in a stream of calls; threads reserved: %t", handovers, reserved)
 		}
 		call(false)
@@ -46,4 +46,27 @@ func TestHandoversFollowThePausesBetweenCalls(t *testing.T) {
 			t.Error("the spare threads were not given back")
 		}
 	})
+}
+
+func TestOnlyTheCallBeforeTheComputingHandsOver(t *testing.T) {
+	const calls, learning = 12, 4
+	for _, staysOpen := range []bool{false, true} {
+		var h handovers
+		now := time.Second
+		for step := range 50 {
+			if !staysOpen {
+				h.open(7)
+			}
+			for call := 1; call <= calls; call++ {
+				if paid := h.begin(now); step > learning && paid != (call == calls) {
+					t.Fatalf("open throughout: %t; step %d, call %d hands over: %t", staysOpen, step, call, paid)
+				}
+				now += time.Microsecond
+				if call == calls {
+					now += 60 * time.Microsecond
+				}
+				h.end(now)
+			}
+		}
+	}
 }

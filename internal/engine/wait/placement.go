@@ -2,6 +2,7 @@ package wait
 
 import (
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"time"
 )
@@ -10,12 +11,13 @@ import (
 // yielding all look busy to the kernel, which can then take a second to spread them.
 type Placement struct {
 	index, ranks int // this rank's number among its host's, and their count
+	sharers      int // how many others share its core, if all have the same cores
 	yields       uint
 	nextMove     time.Duration
 }
 
-// PlacementOf is that of a rank, given each rank's host.
-func PlacementOf(hosts []string, rank int) (p Placement) {
+// PlacementOf is that of a rank, given each rank's host. Crowded says that ranks outnumber cores.
+func PlacementOf(hosts []string, rank int, crowded bool) (p Placement) {
 	p.index = slices.Index(hosts, hosts[rank]) // so that pretend hosts start on different cores
 	for other, host := range hosts {
 		if host != hosts[rank] {
@@ -26,6 +28,9 @@ func PlacementOf(hosts []string, rank int) (p Placement) {
 			p.index++
 		}
 	}
+	if crowded {
+		p.sharers = max((p.ranks-1)/runtime.NumCPU(), 1)
+	}
 	return p
 }
 
@@ -34,6 +39,13 @@ func PlacementOf(hosts []string, rank int) (p Placement) {
 func (p *Placement) spread() {
 	p.yields++
 	if p.yields%128 == 32 {
+		p.settle()
+	}
+}
+
+// settle moves a rank to its own share of too few cores. The kernel wakes it on its waker's.
+func (p *Placement) settle() {
+	if p.sharers > 0 {
 		moveToCore(p.index, p.ranks)
 	}
 }

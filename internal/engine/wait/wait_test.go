@@ -21,6 +21,7 @@ type simulated struct {
 	bell     chan<- struct{}
 	polls    int
 	open     bool
+	sleeper  transport.Sleeper
 }
 
 func simulate() *simulated {
@@ -40,11 +41,12 @@ func (s *simulated) Progress() bool {
 	return true
 }
 
-func (s *simulated) Open() bool               { return s.open }
-func (s *simulated) Due() bool                { return len(s.arrivals) > 0 }
-func (s *simulated) Unsent() bool             { return false }
-func (s *simulated) Arm(bell chan<- struct{}) { s.bell = bell }
-func (s *simulated) Disarm()                  { s.bell = nil }
+func (s *simulated) Open() bool                 { return s.open }
+func (s *simulated) Due() bool                  { return len(s.arrivals) > 0 }
+func (s *simulated) Unsent() bool               { return false }
+func (s *simulated) Arm(bell chan<- struct{})   { s.bell = bell }
+func (s *simulated) Sleeper() transport.Sleeper { return s.sleeper }
+func (s *simulated) Disarm()                    { s.bell = nil }
 
 // arrive rings the bell if it is armed and rings is set, and lets the rank react.
 func (s *simulated) arrive(rings bool, arrival func()) {
@@ -242,7 +244,7 @@ func TestThePaceFollowsTheTraits(t *testing.T) {
 func TestRanksOfAHostGetDifferentPlaces(t *testing.T) {
 	hosts := []string{"a", "b", "a", "b", "b"}
 	for rank, want := range []Placement{{index: 0, ranks: 2}, {index: 1, ranks: 3}, {index: 1, ranks: 2}, {index: 2, ranks: 3}, {index: 3, ranks: 3}} {
-		if got := PlacementOf(hosts, rank); got != want {
+		if got := PlacementOf(hosts, rank, false); got != want {
 			t.Errorf("rank %d has %+v", rank, got)
 		}
 	}

@@ -2,7 +2,8 @@
 //
 // The caller does the work: handing a message to another goroutine would cost more than
 // moving it. Of the goroutines in blocking calls, the newest is the poller. It spins,
-// then yields its core between polls, and then sleeps until a link rings its bell. The
+// then yields its core between polls, and then sleeps until a link rings its bell. Beside
+// a process that keeps the core, it sleeps where it would yield. The
 // others sleep until their own call can end, or the poller leaves. The [Background]
 // goroutine polls only while no call is being made.
 //
@@ -11,9 +12,10 @@ package wait
 
 import (
 	"context"
-	"runtime"
 	"slices"
 	"time"
+
+	"github.com/rankwire/rankwire/transport"
 )
 
 // Work is what is done while waiting.
@@ -30,6 +32,8 @@ type Work interface {
 	// Arm asks for a ring once there may be progress to make, until Disarm.
 	Arm(bell chan<- struct{})
 	Disarm()
+	// Sleeper returns what the poller's own thread can sleep in, or nil.
+	Sleeper() transport.Sleeper
 }
 
 // Waiter is one goroutine's wait. It can be used again.
@@ -56,10 +60,11 @@ type Waiters struct {
 	Placement Placement
 	Threads   Threads
 
-	all    []*Waiter
-	poller *Waiter
-	asleep bool // the poller is, and the links are armed
-	idles  uint
+	all        []*Waiter
+	poller     *Waiter
+	asleep     bool // the poller is, and the links are armed
+	idles      uint
+	contention contention
 }
 
 // The poller's naps grow from firstNap, so that a lost ring costs little.
@@ -106,8 +111,7 @@ func (ws *Waiters) Wait(ctx context.Context, w *Waiter, until func() bool) (bega
 		ws.poller = w
 		spin := ws.spinOf(w, now)
 		if idle := now - lastBusy; !busy && idle >= ws.Pace.Hold && idle < spin {
-			ws.yieldCore(turn)
-			ws.afterYield(now)
+			ws.giveWay(w, turn, now)
 		} else if turn%32 == 0 && !ws.Threads.reserved() || ws.Lock.Wanted() {
 			ws.yieldThread()
 		}
@@ -118,20 +122,24 @@ func (ws *Waiters) Wait(ctx context.Context, w *Waiter, until func() bool) (bega
 		} else if now-lastBusy >= spin && ws.poller == w && !w.Done() {
 			ws.sleep(ctx, w, nap)
 			nap, now = min(8*nap, longNap), ws.Clock.Elapsed()
+			ws.contention.slept(now)
 		}
 	}
 	ws.remove(w)
 	return began, now
 }
 
-// spinOf is how long a waiter may poll in vain before it sleeps. Beside a goroutine that
-// computes, polling would take that one's core, and a yield would not return for long.
+// spinOf is how long a waiter may poll in vain before it sleeps. Beside a goroutine or a
+// process that computes, a yield would not return for long.
 func (ws *Waiters) spinOf(w *Waiter, now time.Duration) time.Duration {
-	if !w.Aside || !ws.Threads.contested {
-		return ws.Pace.Spin
+	switch {
+	case w.Aside && ws.Threads.contested:
+		ws.Threads.need(now)
+		return 0
+	case ws.contention.sleeps > 0 && ws.sleeper() == nil:
+		return min(ws.Pace.Hold, ws.Pace.Spin)
 	}
-	ws.Threads.need(now)
-	return 0
+	return ws.Pace.Spin
 }
 
 // add makes a new waiter the poller.
@@ -196,66 +204,6 @@ func (ws *Waiters) PollOnce() {
 		ws.yieldCore(0)
 	} else if ws.idles%256 == 0 && !ws.Threads.reserved() {
 		ws.yieldThread()
-	}
-}
-
-// yieldThread lets other goroutines run.
-func (ws *Waiters) yieldThread() {
-	ws.Lock.Unlock()
-	ws.letOthersRun()
-	ws.Lock.Lock()
-}
-
-// letOthersRun is the yield itself, without the lock.
-func (ws *Waiters) letOthersRun() {
-	if !ws.Threads.Tied || ws.Lock.Wanted() {
-		runtime.Gosched()
-	}
-}
-
-// lookForContest has a goroutine that waits aside yield once, to see whether another
-// computes on the only thread that it could have.
-func (ws *Waiters) lookForContest() {
-	began := ws.Clock.Elapsed()
-	ws.yieldThread()
-	if now := ws.Clock.Elapsed(); now-began >= contestedYield {
-		ws.Threads.need(now)
-		ws.Threads.contested = true
-	}
-}
-
-// yieldCore lets the peers run: other processes, or goroutines if that is what they
-// are. The other kind gets every sixteenth turn.
-func (ws *Waiters) yieldCore(turn int) {
-	goroutines := ws.Pace.Goroutines || turn%16 == 0 && !ws.Threads.reserved() || ws.Lock.Wanted() || len(ws.all) > 1
-	processes := !ws.Pace.Goroutines || turn%16 == 0
-	ws.Lock.Unlock()
-	if goroutines {
-		ws.letOthersRun()
-	}
-	if processes {
-		yieldCore()
-	}
-	ws.Lock.Lock()
-	if ws.Pace.PeekYields > 0 {
-		ws.Placement.spread()
-	}
-}
-
-// YieldHolding lets another process run, among ranks that outnumber the cores. It keeps
-// the lock.
-func (ws *Waiters) YieldHolding() {
-	yieldCore()
-	ws.Placement.spread()
-}
-
-// afterYield looks at how long a yield that began at some time took.
-func (ws *Waiters) afterYield(began time.Duration) {
-	if ws.Pace.Hold == 0 || ws.Pace.Goroutines {
-		return
-	}
-	if now := ws.Clock.Elapsed(); now-began >= ws.Pace.Hold {
-		ws.Placement.avoidSharing(now)
 	}
 }
 

@@ -20,9 +20,15 @@ type Space interface {
 	// Head and Bulk return the two parts of a queue, backed by memory.
 	Head(from, to int) ([]byte, error)
 	Bulk(from, to int) ([]byte, error)
-	// Wake wakes a rank whose Sleeping word was just cleared.
-	Wake(rank int)
+	// Wake wakes a rank whose Sleeping word was just cleared of a sleeper.
+	Wake(rank int, sleeper uint32)
 }
+
+// The values of a Sleeping word, which say who is to be woken.
+const (
+	Listener = 1 << iota // whoever rings the rank's bell
+	Caller               // a thread that waits by itself
+)
 
 // DoorBytes is the size of the door of one of n ranks: a word that says whether
 // it sleeps, then the count and list of the ranks that have opened a queue to it.
@@ -123,8 +129,14 @@ func (m *Mailbox) openWriter(to int) *end {
 // wake follows a store that the peer may be waiting for. The load can pass a
 // memory.Publish, which Announce allows for.
 func (m *Mailbox) wake(e *end) {
-	if e.sleeping.Load() != 0 && e.sleeping.Swap(0) != 0 {
-		m.space.Wake(e.peer)
+	if e.sleeping.Load() != 0 {
+		m.wakeSleeper(e)
+	}
+}
+
+func (m *Mailbox) wakeSleeper(e *end) {
+	if sleeper := e.sleeping.Swap(0); sleeper != 0 {
+		m.space.Wake(e.peer, sleeper)
 	}
 }
 
@@ -196,9 +208,7 @@ func (m *Mailbox) take(r *end, s *slot, sink transport.Sink) {
 			r.cursor = cursor{slots: make([]slot, 1)}
 			return
 		}
-		var off uint32
-		off, r.bytes = r.locate(n)
-		piece = r.bulk[off:][:n]
+		piece, r.bytes = r.bulkPiece(s, n)
 	}
 	if first {
 		sink.Begin(r.rank, (*transport.Header)(unsafe.Pointer(s)), piece)
@@ -227,8 +237,8 @@ func (m *Mailbox) Peek(from, polls int) (*transport.Header, []byte) {
 	case r.bulk == nil: // Poll maps it
 		return h, nil
 	}
-	off, _ := r.locate(n)
-	return h, r.bulk[off:][:n]
+	piece, _ := r.bulkPiece(s, n)
+	return h, piece
 }
 
 // Skip implements transport.Queue.
@@ -265,8 +275,8 @@ const settleTime = 3 * time.Microsecond
 // Announce asks peers to wake this rank. A writer that has just missed that may
 // have a frame still on its way to memory, so Announce returns only once it can be
 // seen. That spares every frame a fence.
-func (m *Mailbox) Announce() {
-	if m.Sleeping.Swap(1) == 0 {
+func (m *Mailbox) Announce(sleeper uint32) {
+	if m.Sleeping.Swap(sleeper) == 0 {
 		for start := time.Now(); time.Since(start) < settleTime; {
 		}
 	}
@@ -274,8 +284,8 @@ func (m *Mailbox) Announce() {
 
 // Disarm implements transport.Transport.
 func (m *Mailbox) Disarm() {
-	if m.Sleeping.Load() != 0 {
-		m.Sleeping.Store(0)
+	if m.Sleeping.Load() != 0 && m.Sleeping.Swap(0) == Caller {
+		m.space.Wake(m.me, Caller)
 	}
 }
 

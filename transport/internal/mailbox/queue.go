@@ -26,16 +26,21 @@ type slot struct {
 	inline         [inlineBytes]byte
 }
 
+// sample is where the slot of a piece above claimBytes says whether its reader is to time it.
+func (s *slot) sample() *bool { return (*bool)(unsafe.Pointer(&s.inline[0])) }
+
 // Geometry is the size of a queue. Both figures are powers of two.
 type Geometry struct{ Slots, Bulk uint32 }
 
+const maxBulk = 512 << 10
+
 // GeometryFor keeps the queues into one of n ranks near 2 MiB in all.
 func GeometryFor(n int) Geometry {
-	bulk := uint32(256 << 10)
+	bulk := uint32(maxBulk)
 	for bulk > 8<<10 && int(bulk)*(n-1) > 2<<20 {
 		bulk /= 2
 	}
-	return Geometry{Slots: max(bulk>>10, 32), Bulk: bulk}
+	return Geometry{Slots: min(max(bulk>>10, 32), 256), Bulk: bulk}
 }
 
 // HeadBytes is the size of the part of a queue that small frames need: the
@@ -65,9 +70,10 @@ func newCursor(g Geometry, head []byte) cursor {
 	slots, bytes := -(lapsToWrap * g.Slots), -(lapsToWrap * g.Bulk)
 	return cursor{
 		slot: slots, seenSlot: slots, bytes: bytes, seenBytes: bytes,
-		freed: (*atomic.Uint64)(unsafe.Pointer(&head[0])),
-		slots: unsafe.Slice((*slot)(unsafe.Pointer(&head[Line])), g.Slots),
-		piece: min(int(g.Bulk)/4, 16<<10),
+		freed:  (*atomic.Uint64)(unsafe.Pointer(&head[0])),
+		slots:  unsafe.Slice((*slot)(unsafe.Pointer(&head[Line])), g.Slots),
+		piece:  min(int(g.Bulk)/4, 16<<10),
+		stores: stores{fetched: Word(head, 8)},
 	}
 }
 
@@ -106,8 +112,10 @@ func (c *cursor) put(h *transport.Header, piece []byte) bool {
 		return false
 	}
 	switch {
+	case len(piece) > claimBytes:
+		*s.sample() = c.stores.copy(c.bulk[off:], piece)
 	case len(piece) > inlineBytes:
-		c.stores.copy(c.bulk[off:], piece)
+		memory.Copy(c.bulk[off:], piece)
 	case len(piece) == 8:
 		*(*[8]byte)(s.inline[:]) = [8]byte(piece)
 	case len(piece) > 0:
@@ -130,6 +138,17 @@ func (c *cursor) put(h *transport.Header, piece []byte) bool {
 		}
 	}
 	return true
+}
+
+// bulkPiece returns the n bytes of the reader's slot, and the position after them.
+func (c *cursor) bulkPiece(s *slot, n int) (piece []byte, next uint32) {
+	off, next := c.locate(n)
+	piece = c.bulk[off:][:n]
+	if n > claimBytes && *s.sample() {
+		*s.sample() = false // a piece may be peeked at first
+		c.stores.fetch(piece)
+	}
+	return piece, next
 }
 
 // free ends the reader's use of a slot. It tells the writer only once a quarter

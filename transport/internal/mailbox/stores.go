@@ -1,45 +1,63 @@
 package mailbox
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/rankwire/rankwire/internal/memory"
 )
 
 // stores chooses how a writer fills its queue, whose reader has every line of the last lap
-// in its cache. It times one piece now and then.
+// in its cache. Now and then a piece is a sample, which both ends time. Neither time
+// is enough alone: streaming stores spare the writer, and send the reader to memory.
 type stores struct {
 	memory.StoreTrial
-	written int // bytes since the last sample
+	fetched *atomic.Uint32 // the reader's nanoseconds for the last sample, or 0
+	written int            // bytes since that sample
+	took    time.Duration  // to write it
+	size    int
+	touched byte // keeps the reader's loads from being optimised away
 }
 
 const (
 	// claimBytes is the largest piece whose lines the writer can take back ahead of time.
 	// Such pieces always get ordinary stores.
-	claimBytes  = 4 << 10
-	sampleBytes = 512 << 10
+	claimBytes = 4 << 10
+	// sampleBytes is at least a lap, so one sample has been read before the next is written.
+	sampleBytes = maxBulk
 )
 
 // samples seldom times streaming, whose cost hardly changes. On an EPYC, ordinary stores
-// cost twice as much within a die, and six times as much between dies.
-var samples = memory.StorePlan{Streamed: 1, Ordinary: 7, Cycle: 8, Keep: 2, Margin: 3.5}
+// cost a third as much within a die, and twice as much between dies.
+var samples = memory.StorePlan{Streamed: 1, Ordinary: 7, Cycle: 8, Keep: 2, Margin: 1}
 
 var epoch = time.Now()
 
-func (s *stores) copy(dst, piece []byte) {
-	if len(piece) <= claimBytes {
-		memory.Copy(dst, piece)
-		return
-	}
+// copy fills the place of a piece above claimBytes, and reports whether it is a sample.
+func (s *stores) copy(dst, piece []byte) (sample bool) {
 	s.written += len(piece)
 	if s.written < sampleBytes {
 		store(dst, piece, s.Streaming())
-		return
+		return false
 	}
-	s.written = 0
+	if fetched := s.fetched.Swap(0); fetched != 0 {
+		s.Record(&samples, s.took+time.Duration(fetched), s.size)
+	}
 	began := time.Since(epoch)
 	store(dst, piece, s.StreamsNext(&samples))
-	s.Record(&samples, time.Since(epoch)-began, len(piece))
+	s.written, s.took, s.size = 0, time.Since(epoch)-began, len(piece)
+	return true
+}
+
+// fetch is the reader's part in a sample. It only brings the lines into its cache, because
+// what is then done with them varies.
+func (s *stores) fetch(piece []byte) {
+	began, sum := time.Since(epoch), byte(0)
+	for at := 0; at < len(piece); at += slotBytes {
+		sum += piece[at]
+	}
+	s.touched = sum
+	s.fetched.Store(uint32(min(time.Since(epoch)-began, time.Second)) + 1)
 }
 
 func store(dst, piece []byte, streaming bool) {

@@ -1,0 +1,88 @@
+package collective_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/internal/endpoint"
+	"github.com/rankwire/rankwire/internal/memory"
+	"github.com/rankwire/rankwire/transport"
+	"github.com/rankwire/rankwire/transport/shm"
+)
+
+// counting is a rank's shared memory that counts its copies through the kernel. Its peers
+// are idle once it has made some reads.
+type counting struct {
+	*shm.Transport
+	idleAfter            int
+	reads, read, written int
+}
+
+func (m *counting) Idle(int) bool { return m.reads >= m.idleAfter }
+
+func (m *counting) Read(from int, l transport.Loan, off int, dst []byte) bool {
+	m.reads++
+	m.read += len(dst)
+	return m.Transport.Read(from, l, off, dst)
+}
+
+func (m *counting) Write(from int, l transport.Loan, off int, src []byte) int {
+	m.written += len(src)
+	return m.Transport.Write(from, l, off, src)
+}
+
+func runCounting(t *testing.T, idleAfter int, body func(context.Context, comm) error) (counts [2]counting) {
+	newWorld(t, "shm", 2, func(cfg *endpoint.Config) {
+		link, _ := cfg.Routes[1-cfg.Rank].(*shm.Transport)
+		counts[cfg.Rank] = counting{Transport: link, idleAfter: idleAfter}
+		cfg.Routes[1-cfg.Rank], cfg.Crowded = &counts[cfg.Rank], false
+	}).Run(body)
+	return counts
+}
+
+func TestAMessageChangesToTheQueueWhenItsSenderHasTime(t *testing.T) {
+	type triple [3]int64 // pieces cut its elements
+	const n, bytes = 120_000, 120_000 * 24
+	data := func(factor int64) []triple {
+		return fill(n, func(i int) triple { return triple{factor * int64(i), factor, -factor} })
+	}
+	for _, reads := range []int{0, 1, 3, 1000} {
+		for _, reducing := range []bool{false, true} {
+			counts := runCounting(t, reads, func(ctx context.Context, c comm) error {
+				got := data(int64(c.Rank() + 1))
+				if !reducing {
+					return errors.Join(collective.Bcast(ctx, c, got, 0), same("copy", got, data(1)))
+				}
+				return errors.Join(collective.Scan(ctx, c, got, data(int64(c.Rank()+1)), collective.Sum), same("sum", got, data(int64(2*c.Rank()+1))))
+			})
+			if m := counts[1]; m.reads > reads || m.read == bytes != (reads == 1000) || counts[0].written > 0 {
+				t.Errorf("idle after %d reads, reducing %t: %d reads took %d bytes", reads, reducing, m.reads, m.read)
+			}
+		}
+	}
+}
+
+func TestAnIdleSenderWritesAShareOfAMessageOnHugePages(t *testing.T) {
+	const rounds = 5
+	buffers := [2][]int32{make([]int32, 2<<20), filled[int32](2<<20, 1)}
+	counts := runCounting(t, 0, func(ctx context.Context, c comm) (err error) {
+		for round := range int32(rounds) {
+			want := fill(2<<20, func(i int) int32 { return round + int32(i) })
+			if c.Rank() == 0 {
+				copy(buffers[0], want)
+			}
+			err = errors.Join(err, collective.Bcast(ctx, c, buffers[c.Rank()], 0), same("data", buffers[c.Rank()], want))
+		}
+		return err
+	})
+	var heat memory.Heat
+	probe := filled[byte](8<<20, 1)
+	for range rounds {
+		heat.Note(probe)
+	}
+	if heat.Huge(probe) && counts[0].written == 0 { // a machine may have no huge pages to give
+		t.Error("the sender never helped")
+	}
+}
