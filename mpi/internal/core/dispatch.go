@@ -54,6 +54,7 @@ func ServedBy(name string) string { return bindings[ids[name]].servedBy }
 
 // Prepare sets the ABI, and makes the predefined objects. See [abi.Choose].
 func Prepare(a table.ABI, symbolic []abi.Word) {
+	collectRarely()
 	abi.Choose(a, symbolic)
 	for _, t := range Tables {
 		t.prepare()
