@@ -42,7 +42,7 @@ func (k regular) datatype(construct func() *core.Datatype) *core.Datatype {
 	if !k.old.Predefined() { // which may be large, and is not to be kept alive
 		return core.Datatypes.Add(construct())
 	}
-	t := recentRegulars.add(core.Datatypes, k, [3]int{k.numbers[0], k.numbers[1], k.numbers[2] + int(k.old.Handle)<<20}, construct)
+	t := recentRegulars.add(core.Datatypes, k, construct)
 	t.Committed = false
 	return t
 }

@@ -28,7 +28,7 @@ var recentOps recent[userOp, *core.Op]
 func createOp(c *abi.Call, function abi.Address, commutative bool, out core.Ref[*core.Op]) {
 	wantFunction(function)
 	u := userOp{function, c.Language, commutative, isLarge(c)}
-	op := recentOps.add(core.Ops, u, [3]int{int(function)}, func() *core.Op { return core.NewOp(commutative, u.apply) })
+	op := recentOps.add(core.Ops, u, func() *core.Op { return core.NewOp(commutative, u.apply) })
 	op.Entry = function
 	out.Set(op)
 }

@@ -1,6 +1,7 @@
 package types
 
 import (
+	"hash/maphash"
 	"sync/atomic"
 
 	"github.com/rankwire/rankwire/mpi/internal/core"
@@ -15,10 +16,11 @@ type made[K comparable, T core.Handled] struct {
 	object T
 }
 
-// add returns an object with a new handle. Some numbers are enough to tell its arguments from most others.
-func (r *recent[K, T]) add(table *core.Table[T], from K, numbers [3]int, construct func() T) T {
-	const spread = 0x9e3779b97f4a7c15
-	slot := &r[((uint64(numbers[0])*spread+uint64(numbers[1]))*spread+uint64(numbers[2]))*spread>>54]
+var seed = maphash.MakeSeed()
+
+// add returns an object with a new handle.
+func (r *recent[K, T]) add(table *core.Table[T], from K, construct func() T) T {
+	slot := &r[maphash.Comparable(seed, from)%uint64(len(r))]
 	if known := slot.Load(); known != nil && known.from == from && table.AddAgain(known.object) {
 		return known.object
 	}
