@@ -31,7 +31,7 @@ func (r *Rank) link(ctx context.Context, cfg *endpoint.Config, roster *rendezvou
 	var far transport.Transport // reaches the rest
 	var err error
 	if choice == "auto" || choice == "shm" || choice == "shm+own" {
-		if near, err = shm.Open(ctx, r.member, shm.Config{Host: r.Host, Crowded: cfg.Crowded}); err != nil {
+		if near, err = shm.Open(ctx, r.member, shm.Config{Host: r.Host}); err != nil {
 			return err
 		}
 		cfg.Nodes = near.Nodes()

@@ -47,6 +47,11 @@ func openNATS(t testing.TB, n int) []transport.Transport {
 	})
 }
 
+// lending lends all but small messages.
+type lending struct{ *shm.Transport }
+
+func (lending) Traits() transport.Traits { return transport.MemoryTraits() }
+
 type denied struct{ *shm.Transport }
 
 func (denied) Read(int, transport.Loan, int, []byte) bool { return false }
@@ -61,7 +66,7 @@ func newWorld(t testing.TB, wiring string, n int, adjust func(*endpoint.Config))
 		}
 		near = transporttest.OpenAll(t, n, func(ctx context.Context, m transport.Meeting) (*shm.Transport, error) {
 			if wiring == "hosts" {
-				return shm.Open(ctx, m, shm.Config{Host: strconv.Itoa(m.Rank() / 2), Crowded: true})
+				return shm.Open(ctx, m, shm.Config{Host: strconv.Itoa(m.Rank() / 2)})
 			}
 			return shm.Open(ctx, m, shm.Config{})
 		})
@@ -86,6 +91,8 @@ func newWorld(t testing.TB, wiring string, n int, adjust func(*endpoint.Config))
 			case peer == me:
 			case wiring == "denied":
 				cfg.Routes[peer] = denied{near[me].(*shm.Transport)}
+			case wiring == "hosts" && cfg.Nodes[peer] == cfg.Nodes[me]:
+				cfg.Routes[peer] = lending{near[me].(*shm.Transport)}
 			case near != nil && cfg.Nodes[peer] == cfg.Nodes[me]:
 				cfg.Routes[peer] = near[me]
 			case far != nil:

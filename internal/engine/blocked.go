@@ -92,10 +92,11 @@ func (e *Engine) await(ctx context.Context, o *op) bool {
 	return o.state == finished
 }
 
-// offerHelp lets the receivers of lent buffers know that this rank has time.
+// offerHelp lets the receivers of lent buffers know that this rank has time. One that
+// sends to more ranks than it receives from has none: they would all wait for its one core.
 func (e *Engine) offerHelp() {
-	if e.ops.lentSends > 0 {
-		e.sender.setIdle(true)
+	if t := &e.ops; t.lentSends > 0 {
+		e.sender.setIdle(t.borrowers <= max(t.active-t.lentSends, 1))
 	}
 }
 

@@ -31,8 +31,14 @@ func (cs *collectives) interpret(r *run, mode atReceive) {
 		}
 		switch s.Op {
 		case schedule.Send:
-			p := cs.peers.get(r.comm.members[s.Peer])
-			if o := cs.sender.send(r.comm, p, s.Peer, r.tag, r.hash, r.bytes(&s.A)); o != nil {
+			p, data := cs.peers.get(r.comm.members[s.Peer]), r.bytes(&s.A)
+			var o *op
+			if len(data) > peekBytes && cs.lends(p, s, data) {
+				o = cs.sender.sendOffered(r.comm, p, s.Peer, r.tag, r.hash, data)
+			} else {
+				o = cs.sender.send(r.comm, p, s.Peer, r.tag, r.hash, data)
+			}
+			if o != nil {
 				o.parent = r
 				r.sends++
 			}
@@ -52,6 +58,13 @@ func (cs *collectives) interpret(r *run, mode atReceive) {
 			}
 		}
 	}
+}
+
+// lends reports whether the receiver of a large step had better copy it, even if it fits the queue.
+// Where ranks take turns on the cores, the queue's two copies do not overlap, and one from huge pages wins.
+func (cs *collectives) lends(p *peer, s *schedule.Step, data []byte) bool {
+	const worthASwitch = 64 << 10
+	return p.Direct != nil && (s.Fanned || cs.cfg.Crowded && len(data) > worthASwitch && cs.heat.Huge(data))
 }
 
 // mustWait reports whether the wait that is the next step has to go on.

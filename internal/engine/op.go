@@ -150,9 +150,17 @@ func (o *op) needsRank() bool {
 func (o *op) lend(part []byte, access transport.Access) transport.Loan {
 	o.hasRare, o.loan, o.loaned = true, o.peer.Direct.Lend(o.peer.Rank, part, access), part
 	if o.kind == sendOp && o.lent() {
-		o.table.lentSends++
+		o.countLoan(1)
 	}
 	return o.loan
+}
+
+// countLoan counts a send's loan as it begins or ends.
+func (o *op) countLoan(change int) {
+	t, p := o.table, o.peer
+	t.borrowers += min(p.borrowed+change, 1) - min(p.borrowed, 1)
+	p.borrowed += change
+	t.lentSends += change
 }
 
 func (o *op) lent() bool { return o.hasRare && o.loan != transport.Loan{} }
@@ -175,7 +183,7 @@ func (o *op) finish(err error) {
 	t.active--
 	t.news++
 	if o.kind == sendOp && o.lent() {
-		t.lentSends--
+		o.countLoan(-1)
 	}
 	if o.hasRare && o.drain != nil {
 		o.drain.ended(o)

@@ -20,6 +20,7 @@ type opTable struct {
 
 	active       int // unmatched or moving
 	lentSends    int // whose buffers peers may be reading
+	borrowers    int // how many peers those are
 	awaitedBytes int // the room of the receives that a WaitAll is waiting for
 	// ready has collectives that can take their next steps, and prefetches to deliver.
 	ready        queue.Fifo[frame.OpID]

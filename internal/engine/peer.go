@@ -15,6 +15,7 @@ type peer struct {
 	health
 
 	received int64 // bytes of its messages that have reached their receives
+	borrowed int   // how many of this rank's sends are lent to it
 	// helpShare is the part of a message, in 256ths, that it writes in the time for
 	// which this rank reads the rest.
 	helpShare int

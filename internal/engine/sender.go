@@ -43,6 +43,12 @@ func (s *sender) send(c *Comm, p *peer, to, tag int, signature uint64, buf []byt
 	return o
 }
 
+// sendOffered is send for data that its receiver is to copy, however small.
+func (s *sender) sendOffered(c *Comm, p *peer, to, tag int, signature uint64, buf []byte) *op {
+	s.stats.BytesSent += int64(len(buf))
+	return s.offer(c, p, to, c.message(tag, signature), layout.Plain(buf), false)
+}
+
 // sendRegion is send for data that may be strided. A synchronous message is always
 // offered, so that its send ends only after a receive has matched it.
 func (s *sender) sendRegion(c *Comm, p *peer, to, tag int, signature uint64, data layout.Region, synchronous bool) *op {

@@ -8,20 +8,26 @@ type Link struct {
 	PerByte  int64
 	// Eager is the largest message that needs no handshake, which costs Handshake.
 	Eager, Handshake int64
-	// Shared links join ranks that share memory. Above Eager the receivers do
-	// the copying, so one sender serves many at once.
+	// Shared links join ranks that share memory. Their queues take messages of up to
+	// queueBytes. Above Eager the receivers can do the copying, so one sender serves many at once.
 	Shared bool
 	// Crowded ranks take turns on the cores: what counts is the work of all of
 	// them, not the longest path.
 	Crowded bool
 }
 
+// fans reports whether a rank had better let n others copy from it than fill all their queues.
+func (l *Link) fans(n int) bool { return l.Shared && (n >= 5 || n >= 3 && !l.Crowded) }
+
 // The costs of local steps, in picoseconds.
 const (
-	CombinePerByte = 35
+	CombinePerByte = 15
 	CopyPerByte    = 25
 	PerStep        = 8_000
 )
+
+// queueBytes is about the size of the queue between two ranks of a host.
+const queueBytes = 256 << 10
 
 // load is a problem as far as its cost goes.
 type load struct {
@@ -40,7 +46,7 @@ func (l load) of(bytes int64) load {
 // message is the time for which one message occupies its receiver.
 func (l load) message(bytes, perByte int64) int64 {
 	cost := l.link.Overhead + bytes*(l.link.PerByte+perByte)
-	if bytes > l.link.Eager && l.link.Shared {
+	if bytes > max(l.link.Eager, queueBytes) && l.link.Shared {
 		cost += l.link.Handshake // a system call
 	}
 	return cost
@@ -79,8 +85,8 @@ func (l load) fan(step, n int, bytes, perByte int64, outward bool) int64 {
 			work = max(work, int64(n)*(one-l.link.Overhead)/2)
 		}
 		return l.delay(bytes)*3/5 + work
-	case outward && l.link.Shared && bytes > l.link.Eager:
-		return l.delay(bytes) + int64(n)*l.link.Overhead + one
+	case outward && l.link.fans(n) && bytes > l.link.Eager:
+		return l.delay(bytes) + int64(n+1)*l.link.Overhead + l.link.Handshake + bytes*l.link.PerByte
 	}
 	return l.delay(bytes) + l.link.Overhead + int64(n)*one
 }

@@ -10,7 +10,10 @@ import (
 // hosts' network cards for its bytes, and spends the latency on the way.
 func elapse(top Topology, p *Problem, c Choice) (last int64) {
 	nodes, near, far := top.hostOf, &top.near, &top.far
-	type flight struct{ arrives, bytes int64 }
+	type flight struct {
+		arrives, bytes int64
+		offered        bool
+	}
 	type rank struct {
 		steps   []Step
 		clock   int64
@@ -48,11 +51,12 @@ func elapse(top Topology, p *Problem, c Choice) (last int64) {
 			l, bytes := linkOf(me, s.Peer), int64(s.A.Len*p.ElemSize)
 			r.clock += l.Overhead
 			leaves := r.clock
-			if !l.Shared || bytes <= l.Eager {
+			offered := bytes > l.Eager && (!l.Shared || s.Fanned || bytes > queueBytes)
+			if !l.Shared || !offered {
 				leaves = max(leaves, cardOut[me])
 				cardOut[me] = leaves + bytesTime(l, bytes)
 			}
-			ranks[s.Peer].inbound[me] = append(ranks[s.Peer].inbound[me], flight{leaves + l.Latency, bytes})
+			ranks[s.Peer].inbound[me] = append(ranks[s.Peer].inbound[me], flight{leaves + l.Latency, bytes, offered})
 		case Recv, RecvRight, RecvLeft:
 			r.recvs, r.posted = append(r.recvs, s), r.clock
 		case Combine:
@@ -67,7 +71,7 @@ func elapse(top Topology, p *Problem, c Choice) (last int64) {
 				}
 				f, l := r.inbound[from][0], linkOf(me, from)
 				r.inbound[from] = r.inbound[from][1:]
-				if f.bytes > l.Eager {
+				if f.offered {
 					f.arrives = max(f.arrives, r.posted) + l.Handshake
 				}
 				cardIn[me] = max(cardIn[me], f.arrives) + bytesTime(l, f.bytes)

@@ -42,7 +42,9 @@ const (
 
 // Step is one instruction of a schedule.
 type Step struct {
-	Op       Op
+	Op Op
+	// Fanned marks a send to one of several ranks that can all copy from this one at once.
+	Fanned   bool
 	Peer     int
 	To, A, B Span
 }

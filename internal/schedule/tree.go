@@ -61,10 +61,21 @@ func treeBcast(j job) {
 		j.recv(t.parent, j.dst)
 		j.s.wait()
 	}
+	first := len(j.s.Steps)
 	for child := range t.downward() {
 		j.send(child, j.dst)
 	}
+	j.fanOut(first)
 	j.s.wait()
+}
+
+// fanOut marks the sends from some step on, if they are too many for this rank to copy itself.
+func (j *job) fanOut(first int) {
+	if sends := j.s.Steps[first:]; j.link.fans(len(sends)) {
+		for i := range sends {
+			sends[i].Fanned = true
+		}
+	}
 }
 
 // treeReduce combines up the tree, at the cost of treeBcast. It keeps rank
@@ -145,9 +156,11 @@ func treeScatter(j job) {
 		j.recvBlocks(t.parent, held, j.me, t.weight())
 		j.s.wait()
 	}
+	first := len(j.s.Steps)
 	for child, weight := range t.downward() {
 		j.sendBlocks(child, held, child, weight)
 	}
+	j.fanOut(first)
 	j.s.copy(j.dst, held.block(j.me))
 	j.s.wait()
 }

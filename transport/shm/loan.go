@@ -74,18 +74,10 @@ func (t *Transport) Lend(to int, buf []byte, access transport.Access) transport.
 		offset := b.offset + int(memory.Address(buf)-memory.Address(b.memory))
 		return transport.Loan{Address: uint64(offset), Terms: terms | mapped}
 	}
-	if access == transport.Lasting || access == transport.Readable && t.prefersQueue(to, len(buf)) {
+	if access == transport.Lasting {
 		return transport.Loan{}
 	}
 	return transport.Loan{Address: uint64(memory.Address(buf)), Terms: terms}
-}
-
-// prefersQueue reports whether n bytes of ordinary memory should go through the queue and
-// not through the kernel. That is so between cores that share no cache, up to the size at which
-// buffers get huge pages. Only the queue can tell how far apart the cores are, so it gets a
-// message now and then in any case.
-func (t *Transport) prefersQueue(to, n int) bool {
-	return !t.crowded && n > int(t.segment.geometry.Bulk) && n <= memory.HugeBytes && (t.Streams(to) || t.loans%32 == 0)
 }
 
 // Recall implements [transport.Direct].

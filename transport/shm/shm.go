@@ -26,9 +26,6 @@ import (
 
 // Config describes a rank's host.
 type Config struct {
-	// Crowded says that ranks outnumber cores. A queue then carries only small messages,
-	// because its two ends do not run at the same time.
-	Crowded bool
 	// Host divides one machine into pretend hosts: only ranks with equal values
 	// try to share.
 	Host string
@@ -44,7 +41,6 @@ type Transport struct {
 	me      int
 	nodes   []int
 	reason  error
-	crowded bool
 	nonce   *[nonceBytes]byte // peers read it to learn whether the kernel lets them
 
 	bell    mailbox.Bell
@@ -76,7 +72,7 @@ type card struct {
 // Open is collective. Each rank offers a file and takes that of the lowest rank
 // that it can reach; those who took the same one are a node.
 func Open(ctx context.Context, m transport.Meeting, cfg Config) (*Transport, error) {
-	t := &Transport{nonce: new([nonceBytes]byte), crowded: cfg.Crowded}
+	t := &Transport{nonce: new([nonceBytes]byte)}
 	copy(t.nonce[:], rand.Text())
 	mine := card{PID: int64(os.Getpid()), Nonce: string(t.nonce[:]), Address: uint64(uintptr(unsafe.Pointer(t.nonce)))}
 	own, kernel, err := createFile(mine.Nonce, fileBytes(m.Size()))
@@ -179,7 +175,7 @@ func (*Transport) Name() string { return "shm" }
 // it than through the kernel: the reader copies one piece while the writer copies the next.
 func (t *Transport) Traits() transport.Traits {
 	traits := transport.MemoryTraits()
-	if t.segment != nil && !t.crowded {
+	if t.segment != nil {
 		traits.EagerLimit = max(traits.EagerLimit, int(t.segment.geometry.Bulk))
 	}
 	return traits

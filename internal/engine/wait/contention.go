@@ -5,7 +5,8 @@ import "time"
 // A yield to a rank that is waiting too returns within microseconds. A yield to a process
 // that computes gives away a whole time slice, and the message that ends the wait cannot
 // win the core back, as it can for a sleeper. So after such yields a rank sleeps in its
-// next waits, until that has cost more than another try would.
+// next waits. Sleeps are slower where nobody computes, so their number grows only while slow
+// yields recur.
 
 const (
 	// slowYield is shorter than a time slice, and longer than most interruptions.
@@ -15,14 +16,17 @@ const (
 	turnCost   = 10 * time.Microsecond
 	imbalance  = 4
 	mostCredit = 4 * time.Millisecond
-	// sleepCost is the least that a sleep adds to a wait, and mostSleeps bounds those after one yield.
-	sleepCost  = 5 * time.Microsecond
-	mostSleeps = 1000
+	// A slow yield recurs if the rank had been yielding for less than recurrence times as long.
+	recurrence = 4
+	// The sleeps after one grow by a factor, from none up to mostSleeps.
+	sleepsFactor, mostSleeps = 4, 1024
 )
 
 // contention notices that a rank shares its core with a process that does not yield.
 type contention struct {
 	sleeps  int           // left before the next yield
+	spell   int           // how many the last slow yield led to, plus one
+	tried   time.Duration // since when it has been yielding again
 	resumed time.Duration // when this rank last got its core back
 	credit  time.Duration // for which the job's other ranks may yet keep the core
 }
@@ -32,10 +36,19 @@ func (c *contention) yielded(began, ended time.Duration, others int) {
 	took, ranks := ended-began, time.Duration(others)
 	credit := min(c.credit+ranks*(turnCost+imbalance*(began-c.resumed)), ranks*mostCredit)
 	if took >= credit+slowYield {
-		c.sleeps = int(min(took/sleepCost, mostSleeps))
+		if began-c.tried >= recurrence*took {
+			c.spell = 0
+		}
+		c.spell = min(max(sleepsFactor*c.spell, 1), mostSleeps)
+		c.sleeps, c.tried = c.spell-1, ended
 	}
 	c.credit, c.resumed = max(credit-took, 0), ended
 }
 
 // slept counts a sleep.
-func (c *contention) slept(ended time.Duration) { c.sleeps, c.resumed = max(c.sleeps-1, 0), ended }
+func (c *contention) slept(ended time.Duration) {
+	c.resumed = ended
+	if c.sleeps > 0 {
+		c.sleeps, c.tried = c.sleeps-1, ended
+	}
+}

@@ -16,6 +16,7 @@ func TestOnlyAnOutsiderMakesARankSleep(t *testing.T) {
 	}{
 		"a core of its own":          {0, time.Millisecond, []time.Duration{micro, 80 * micro}, false},
 		"beside a busy process":      {0, time.Millisecond, []time.Duration{slice}, true},
+		"interrupted now and then":   {0, 20 * slice, []time.Duration{slice}, false},
 		"among waiting ranks":        {3, micro, []time.Duration{5 * micro}, false},
 		"among computing ranks":      {3, 2 * time.Millisecond, []time.Duration{slice, slice, 5 * micro}, false},
 		"crowded, beside a busy one": {3, 20 * micro, []time.Duration{5 * micro, slice, 5 * micro}, true},

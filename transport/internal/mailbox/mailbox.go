@@ -84,12 +84,6 @@ func New(space Space, g Geometry, members []int, me, world int) Mailbox {
 // Empty returns the mailbox of a rank that has no peers.
 func Empty() Mailbox { return Mailbox{knock: new(atomic.Uint32), Sleeping: new(atomic.Uint32)} }
 
-// Streams reports whether the queue to a rank is being filled with streaming stores, because
-// that rank's core shares no cache with this one.
-func (m *Mailbox) Streams(to int) bool {
-	return m.writers[to] != nil && m.writers[to].stores.Streaming()
-}
-
 // Index is a member's number in the group.
 func (m *Mailbox) Index(rank int) int { return m.index[rank] }
 
