@@ -103,7 +103,10 @@ func IsendValue[V any](c *Comm, v V, to, tag int) Request {
 
 // RecvValue is a [Recv] of what [SendValue] sent.
 func RecvValue[V any](ctx context.Context, c *Comm, from, tag int) (v V, s Status, err error) {
-	s, err = IrecvValue(c, &v, from, tag).Wait(ctx)
+	data, s, err := RecvSlice[byte](ctx, c, from, tag)
+	if err == nil && s.Source != NoRank {
+		err = decode(c, "RecvValue", &v, s.Source, data, nil)
+	}
 	return v, s, err
 }
 

@@ -3,6 +3,8 @@ package kv
 import (
 	"context"
 	"errors"
+	"sync/atomic"
+	"unsafe"
 
 	"github.com/rankwire/rankwire/collective"
 	"github.com/rankwire/rankwire/devicewire/kv/internal/pack"
@@ -10,14 +12,26 @@ import (
 
 // A hostCarrier moves slots of host memory, for links with a cache in host memory
 // at either end. Where the receiver can map the sender's slots it scatters straight
-// from them, and messages only say whose turn it is.
+// from them, and a message only says that one is full. It marks an empty one in shared
+// memory, because a message would wake the goroutines that listen at the sender.
 type hostCarrier struct {
 	channel  *channel
 	mayShare bool // neither cache is on a device, which needs slots in pinned memory
 	comm     *collective.Comm
 	packer   pack.Host
-	shared   []byte               // the sender's slots, if both ends map them
+	shared   []byte               // the sender's slots and then their states, if both ends map them
 	requests []collective.Request // by slot
+}
+
+// The states of a shared slot.
+const (
+	slotEmpty = iota
+	slotFull
+	slotAwaited // full, and the sender wants a message when it is not
+)
+
+func (c *hostCarrier) state(slot int) *atomic.Uint32 {
+	return (*atomic.Uint32)(unsafe.Pointer(&c.shared[c.channel.bytes()+slot*slotAlign]))
 }
 
 func (c *hostCarrier) sends() bool { return c.channel.direction == sending }
@@ -31,7 +45,7 @@ func (c *hostCarrier) open(ctx context.Context, pair *collective.Comm, cfg *Conf
 	// Shared slots belong to this pair of ranks, so they take an area's place for good.
 	if c.sends() && pair.Host(0) == pair.Host(1) && ch.keepArea() {
 		ch.area.host = nil
-		c.shared, err = collective.Alloc[byte](pair, ch.bytes())
+		c.shared, err = collective.Alloc[byte](pair, ch.bytes()+ch.slots*slotAlign)
 		if err != nil {
 			return err
 		}
@@ -115,18 +129,26 @@ func (c *hostCarrier) post(slot, n int) error {
 	case c.shared == nil:
 		c.requests[slot] = collective.Isend(c.comm, payload, peer, tagPacked)
 	default:
-		c.requests[slot] = collective.Irecv(c.comm, payload, peer, tagCredit)
+		c.state(slot).Store(slotFull)
 		return c.signal(tagPacked)
 	}
 	return nil
 }
 
 func (c *hostCarrier) wait(slot int) error {
+	c.askForCredit(slot)
 	return collective.WaitAll(context.Background(), c.requests[slot:slot+1])
 }
 
-func (c *hostCarrier) emptied(int) error {
-	if c.shared == nil {
+// askForCredit has the receiver say when it has emptied a shared slot, unless it has already.
+func (c *hostCarrier) askForCredit(slot int) {
+	if c.shared != nil && c.sends() && c.state(slot).CompareAndSwap(slotFull, slotAwaited) {
+		c.requests[slot] = collective.Irecv[byte](c.comm, nil, other(c.comm), tagCredit)
+	}
+}
+
+func (c *hostCarrier) emptied(slot int) error {
+	if c.shared == nil || c.state(slot).Swap(slotEmpty) != slotAwaited {
 		return nil
 	}
 	return c.signal(tagCredit)
@@ -139,5 +161,8 @@ func (c *hostCarrier) signal(tag int) error {
 func (*hostCarrier) abort(error) {}
 
 func (c *hostCarrier) close(ctx context.Context) error {
+	for slot := range c.requests {
+		c.askForCredit(slot)
+	}
 	return errors.Join(collective.WaitAll(ctx, c.requests), c.release())
 }
