@@ -51,10 +51,11 @@ func (p *Placement) settle() {
 }
 
 // avoidSharing follows a yield in which another process had this core for long,
-// although there are cores enough. That process may see the same, so chance decides
-// who moves. On a full machine no move helps, so moves are spaced out.
-func (p *Placement) avoidSharing(now time.Duration) {
-	if now >= p.nextMove && rand.N(3) == 0 {
+// although there are cores enough. If that process only waited, it sees the same, so chance
+// decides who moves. On a full machine no move helps, so moves are spaced out.
+func (p *Placement) avoidSharing(now, took time.Duration) {
+	const working = 150 * time.Microsecond
+	if now >= p.nextMove && (took >= working || rand.N(3) == 0) {
 		p.nextMove = now + time.Millisecond
 		leaveCore()
 	}

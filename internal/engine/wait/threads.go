@@ -1,6 +1,9 @@
 package wait
 
-import "time"
+import (
+	"runtime/metrics"
+	"time"
+)
 
 // Threads asks the owner of the process for spare threads, while a goroutine must poll beside
 // others that compute. A process that has as many threads as cores would run it only at Go's
@@ -16,6 +19,7 @@ type Threads struct {
 	neededAt time.Duration
 	// contested says that the goroutines which wait aside have found others computing.
 	contested bool
+	samples   [2]metrics.Sample
 }
 
 const (
@@ -27,6 +31,13 @@ const (
 )
 
 func (t *Threads) reserved() bool { return t.release != nil }
+
+// othersRun reports whether a goroutine beside the caller is running, or could be.
+func (t *Threads) othersRun() bool {
+	t.samples[0].Name, t.samples[1].Name = "/sched/goroutines/running:goroutines", "/sched/goroutines/runnable:goroutines"
+	metrics.Read(t.samples[:])
+	return t.samples[0].Value.Uint64()+t.samples[1].Value.Uint64() > 1
+}
 
 func (t *Threads) need(now time.Duration) {
 	t.neededAt = now

@@ -133,7 +133,7 @@ func (ws *Waiters) Wait(ctx context.Context, w *Waiter, until func() bool) (bega
 // process that computes, a yield would not return for long.
 func (ws *Waiters) spinOf(w *Waiter, now time.Duration) time.Duration {
 	switch {
-	case w.Aside && ws.Threads.contested:
+	case w.Aside && (ws.Threads.contested || ws.Threads.reserved()) && ws.Threads.othersRun():
 		ws.Threads.need(now)
 		return 0
 	case ws.contention.sleeps > 0 && ws.sleeper() == nil:

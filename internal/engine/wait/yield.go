@@ -23,7 +23,7 @@ func (ws *Waiters) giveWay(w *Waiter, turn int, now time.Duration) {
 	ended := ws.Clock.Elapsed()
 	ws.contention.yielded(now, ended, ws.Placement.sharers)
 	if ws.Pace.Hold > 0 && ended-now >= ws.Pace.Hold && ws.contention.sleeps == 0 {
-		ws.Placement.avoidSharing(ended)
+		ws.Placement.avoidSharing(ended, ended-now)
 	}
 }
 
