@@ -1,0 +1,114 @@
+package collective_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/rankwire/rankwire/collective"
+	"github.com/rankwire/rankwire/internal/endpoint"
+	"github.com/rankwire/rankwire/transport"
+	"github.com/rankwire/rankwire/transport/shm"
+)
+
+// lender is a rank's shared memory that records its loans, and what it reads of others'.
+type lender struct {
+	*shm.Transport
+	loans, read int
+	wasIdle     bool
+}
+
+func (m *lender) Lend(to int, buf []byte, access transport.Access) transport.Loan {
+	m.loans++
+	return m.Transport.Lend(to, buf, access)
+}
+
+func (m *lender) Read(from int, l transport.Loan, off int, dst []byte) bool {
+	m.read += len(dst)
+	return m.Transport.Read(from, l, off, dst)
+}
+
+func (m *lender) SetIdle(idle bool) {
+	m.wasIdle = m.wasIdle || idle
+	m.Transport.SetIdle(idle)
+}
+
+func runLenders(t *testing.T, n int, crowded bool, body func(context.Context, comm) error) []lender {
+	ranks := make([]lender, n)
+	newWorld(t, "shm", n, func(cfg *endpoint.Config) {
+		cfg.Crowded = crowded
+		for peer, route := range cfg.Routes {
+			if link, ok := route.(*shm.Transport); ok {
+				ranks[cfg.Rank].Transport, cfg.Routes[peer] = link, &ranks[cfg.Rank]
+			}
+		}
+	}).Run(body)
+	return ranks
+}
+
+func checkedBcast(ctx context.Context, c comm, bytes, root int) error {
+	want, got := fill(bytes, func(i int) byte { return byte(i % 251) }), make([]byte, bytes)
+	if c.Rank() == root {
+		copy(got, want)
+	}
+	return errors.Join(collective.Bcast(ctx, c, got, root), same("data", got, want))
+}
+
+// wantFanOut checks that all the other ranks have copied a whole broadcast from its root.
+func wantFanOut(t *testing.T, ranks []lender, bytes, root int) {
+	t.Helper()
+	if m := ranks[root]; m.loans != len(ranks)-1 || m.wasIdle {
+		t.Errorf("the root made %d loans, and offered to fill the queues: %t", m.loans, m.wasIdle)
+	}
+	for rank, m := range ranks {
+		if rank != root && m.read != bytes {
+			t.Errorf("rank %d read %d of %d bytes", rank, m.read, bytes)
+		}
+	}
+}
+
+func TestABroadcastToManyIsLent(t *testing.T) {
+	const root = 2
+	for n := 4; n <= 7; n++ {
+		for _, bytes := range []int{20 << 10, 64<<10 + 3, 200 << 10} {
+			for _, crowded := range []bool{false, true} {
+				t.Run(fmt.Sprintf("%d ranks, %d bytes, crowded %t", n, bytes, crowded), func(t *testing.T) {
+					ranks := runLenders(t, n, crowded, func(ctx context.Context, c comm) error { return checkedBcast(ctx, c, bytes, root) })
+					// The others are cheaper through the queues.
+					if crowded && n > 5 || !crowded && bytes > 64<<10 {
+						wantFanOut(t, ranks, bytes, root)
+					}
+				})
+			}
+		}
+	}
+}
+
+func TestASenderHasTimeAgainAfterItsFanOuts(t *testing.T) {
+	const bytes = 200 << 10
+	ranks := runLenders(t, 4, false, func(ctx context.Context, c comm) error {
+		doomed, err := c.Dup(ctx)
+		if err == nil {
+			err = checkedBcast(ctx, c, bytes, 0)
+		}
+		if err != nil {
+			return err
+		}
+		defer doomed.Free()
+		large := make([]byte, 1<<20)
+		switch c.Rank() {
+		case 0:
+			unmatched := collective.Ibcast(doomed, large[:bytes], 0)
+			doomed.Revoke(errors.New("the test recalls the loans"))
+			_, err = unmatched.Wait(ctx)
+			err = errors.Join(is(err, collective.ErrRevoked), collective.Send(ctx, c, large, 1, 0))
+		case 1:
+			_, err = collective.Recv(ctx, c, large, 0, 0)
+		}
+		return errors.Join(err, c.Barrier(ctx))
+	})
+	if m := ranks[0]; m.loans != 3+3+1 || !m.wasIdle {
+		t.Errorf("the root made %d loans, and offered help with the last: %t", m.loans, m.wasIdle)
+	}
+}
