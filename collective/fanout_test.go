@@ -112,3 +112,20 @@ func TestASenderHasTimeAgainAfterItsFanOuts(t *testing.T) {
 		t.Errorf("the root made %d loans, and offered help with the last: %t", m.loans, m.wasIdle)
 	}
 }
+
+func TestReceivesPostedForLaterDoNotSendAFanOutThroughTheQueues(t *testing.T) {
+	const bytes = 200 << 10
+	ranks := runLenders(t, 4, false, func(ctx context.Context, c comm) error {
+		var later []collective.Request
+		for from := range c.Size() {
+			later = append(later, collective.Irecv[byte](c, nil, from, 0))
+		}
+		err := checkedBcast(ctx, c, bytes, 0)
+		err = errors.Join(err, c.Barrier(ctx))
+		for to := range c.Size() {
+			err = errors.Join(err, collective.Send[byte](ctx, c, nil, to, 0))
+		}
+		return errors.Join(err, collective.WaitAll(ctx, later))
+	})
+	wantFanOut(t, ranks, bytes, 0)
+}

@@ -76,7 +76,7 @@ func (m *membership) sources(source int) []int {
 
 // await polls until an op ends, and reports false if ctx ends first.
 func (e *Engine) await(ctx context.Context, o *op) bool {
-	e.offerHelp()
+	e.offerHelp(o.run)
 	for idle, turns := 0, 0; idle <= e.waiters.Pace.Polls && turns < 1024 && !e.lock.Wanted(); turns++ {
 		if !e.progress() {
 			idle++
@@ -94,9 +94,14 @@ func (e *Engine) await(ctx context.Context, o *op) bool {
 
 // offerHelp lets the receivers of lent buffers know that this rank has time. One that
 // sends to more ranks than it receives from has none: they would all wait for its one core.
-func (e *Engine) offerHelp() {
+// If it waits for a collective that sends, receives that are posted for later do not count.
+func (e *Engine) offerHelp(awaited *run) {
 	if t := &e.ops; t.lentSends > 0 {
-		e.sender.setIdle(t.borrowers <= max(t.active-t.lentSends, 1))
+		others := t.active - t.lentSends
+		if awaited != nil && awaited.sends > 0 {
+			others = 1 + awaited.recvs // its own op is active too
+		}
+		e.sender.setIdle(t.borrowers <= max(others, 1))
 	}
 }
 

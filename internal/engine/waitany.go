@@ -67,7 +67,7 @@ func (e *Engine) waitAny(ctx context.Context, requests []Request) (_ int, s Stat
 		b := e.blocked.spares.Get()
 		b.ops = e.appendPending(b.ops, requests)
 		first := b.ops[0]
-		e.offerHelp()
+		e.offerHelp(nil)
 		if !e.block(ctx, b) {
 			e.foundNothing("WaitAny", first.comm, first.entry.Envelope)
 			return -1, s, &fault.OpError{Op: "WaitAny", Peer: -1, Err: fault.Cancellation(ctx)}
@@ -148,7 +148,7 @@ func (d *Drain) Next(ctx context.Context) (index int, s Status, err error) {
 	index = -1
 	if d.ready.Len() == 0 && len(d.call.ops) > 0 {
 		d.call.site.Capture()
-		e.offerHelp()
+		e.offerHelp(nil)
 		d.blocked = true
 		e.waitListed(ctx, &d.call)
 		d.blocked = false
