@@ -41,7 +41,8 @@ type Direct interface {
 	Return(from int) error
 
 	// SetIdle tells peers whether this rank is waiting with nothing to do, and
-	// so could take on part of a copy. Idle reads a peer's answer.
+	// so could take on part of a copy, or send the data in frames. Idle reads a
+	// peer's answer.
 	SetIdle(idle bool)
 	Idle(peer int) bool
 }
