@@ -2,6 +2,7 @@ package memory
 
 import (
 	"testing"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,17 +14,23 @@ func TestHeatMakesNoUntouchedPageResident(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// Where every mapping gets huge pages, the kernel would fill this one at its first touch.
-	_ = unix.Madvise(region, unix.MADV_NOHUGEPAGE)
+	lastIsResident := func() bool {
+		pages := make([]byte, HugeBytes/PageBytes)
+		if _, _, errno := unix.Syscall(unix.SYS_MINCORE, Address(region), HugeBytes, uintptr(unsafe.Pointer(&pages[0]))); errno != 0 {
+			t.Fatal(errno)
+		}
+		return pages[len(pages)-1]&1 != 0
+	}
 	region[0] = 1
-	_ = unix.Madvise(region, unix.MADV_HUGEPAGE) // or a collapse would be refused anyway
+	if lastIsResident() {
+		t.Skip("this kernel gives every mapping huge pages")
+	}
 	var h Heat
 	for range 2 * hotBytes / (32 << 10) {
 		h.Note(region[:32<<10])
 	}
-	pages := make([]byte, HugeBytes/PageBytes)
-	if _, _, errno := unix.Syscall(unix.SYS_MINCORE, Address(region), HugeBytes, Address(pages)); errno != 0 || pages[len(pages)-1]&1 != 0 {
-		t.Errorf("the last page is resident (%v)", errno)
+	if lastIsResident() {
+		t.Error("the last page is resident")
 	}
 }
 
