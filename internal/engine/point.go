@@ -164,6 +164,9 @@ func (c *Comm) Isend(buf []byte, t Route) Request {
 	began := c.engine.enter()
 	o, err := c.startSend(buf, t)
 	c.engine.unreceived.sends.Record(c.destination(t)).Capture()
+	if o != nil {
+		o.site.Capture()
+	}
 	return c.handOut(o, err, "Isend", began, t.Peer, len(buf))
 }
 

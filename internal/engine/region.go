@@ -74,6 +74,9 @@ func (c *Comm) IsendRegion(src layout.Region, t Route, synchronous bool) Request
 	began := c.engine.enter()
 	o, err := c.startRegionSend(src, t, synchronous)
 	c.engine.unreceived.sends.Record(c.destination(t)).Capture()
+	if o != nil {
+		o.site.Capture()
+	}
 	return c.handOut(o, err, "Isend", began, t.Peer, src.Len)
 }
 
