@@ -71,9 +71,11 @@ func Dispatch(c *abi.Call) (result abi.Word) {
 			result = recovered(c, recover())
 		}
 	}()
-	interruptPolls()
 	callsite.EnterFrom(callsite.Entry{Address: c.Caller, Function: int(c.ID)})
 	b := &bindings[c.ID]
+	if !b.Anytime { // those change nothing that a poll sees, and any thread may make some of them
+		interruptPolls()
+	}
 	if b.Run == nil || phase != Running && !b.Anytime {
 		refuseCall(b)
 	}

@@ -9,7 +9,7 @@ import (
 
 // Some programs poll millions of times, and entering Go costs several times what a poll should. So in
 // a streak of polls that find nothing, the engine names the words of which one must change before
-// they can find anything, and C repeats their answers until then. Any other call ends the streak.
+// they can find anything, and C repeats their answers until then. Other calls end the streak.
 
 // Polls is what C reads. The core's main package points it to C's memory.
 var Polls = new(abi.Polls)
@@ -25,7 +25,7 @@ var streak struct {
 	skipped int // polls that the engine has yet to hear of
 }
 
-// interruptPolls opens each call. Only one that ends in FoundNothing takes the streak up again.
+// interruptPolls opens a call. Only one that ends in FoundNothing takes the streak up again.
 func interruptPolls() {
 	if streak.length|streak.before == 0 {
 		return
