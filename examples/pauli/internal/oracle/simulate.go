@@ -144,18 +144,18 @@ func (v PauliVector) Conjugate(kraus []Matrix, qubits ...int) {
 }
 
 // Truncate drops the terms at or below a threshold and, unless maxWeight is 0,
-// those with more factors. It returns how many are left and the sum of |c| dropped.
-func (v PauliVector) Truncate(threshold float64, maxWeight int) (terms int64, dropped float64) {
+// those with more factors. It returns how many are left and the sums of |c| and c² dropped.
+func (v PauliVector) Truncate(threshold float64, maxWeight int) (terms int64, dropped, squared float64) {
 	for index, c := range v {
 		weight := 0
 		for i := index; i != 0 && maxWeight > 0; i >>= 2 {
 			weight += min(1, i&3)
 		}
 		if abs := math.Abs(real(c)); abs <= threshold || weight > maxWeight {
-			v[index], dropped = 0, dropped+abs
+			v[index], dropped, squared = 0, dropped+abs, squared+abs*abs
 		} else {
 			terms++
 		}
 	}
-	return terms, dropped
+	return terms, dropped, squared
 }

@@ -43,20 +43,22 @@ func (open Open) truncates(t *testing.T, ranks int, p *problem, opts program.Opt
 	t.Helper()
 	want := oracle.NewPauliVector(p.qubits, p.observable)
 	var final, peak int64
-	var discarded, dropped float64
+	var discarded propagate.Weight
 	for _, g := range slices.Backward(p.gates) {
 		for _, c := range slices.Backward(channels(g)) {
 			want.Conjugate(c.kraus, c.qubits...)
 		}
-		final, dropped = want.Truncate(threshold, opts.MaxWeight)
-		peak, discarded = max(peak, final), discarded+dropped
+		terms, abs, squared := want.Truncate(threshold, opts.MaxWeight)
+		final, peak = terms, max(peak, terms)
+		discarded = propagate.Weight{Abs: discarded.Abs + abs, Squared: discarded.Squared + squared}
 	}
 	opts.NoPrune = true
 	got, sum := open.run(t, ranks, p.compile(opts), propagate.Options{MinAbsCoeff: threshold})
 	if got.FinalTerms != final || got.PeakTerms != peak {
 		t.Fatalf("%d terms at the end and %d at the peak, want %d and %d", got.FinalTerms, got.PeakTerms, final, peak)
 	}
-	near(t, "the discarded weight", got.Discarded.Abs, discarded, 1e-9)
+	near(t, "the discarded weight", got.Discarded.Abs, discarded.Abs, 1e-9)
+	near(t, "the discarded Σc²", got.Discarded.Squared, discarded.Squared, 1e-13)
 	for _, term := range sum {
 		near(t, fmt.Sprint("term ", term), term.Coeff, real(want[oracle.Index(term.Factors)]), 1e-12)
 	}
