@@ -12,7 +12,7 @@ const batchSlots = 32
 
 // A batch is a run of operations that share one labeler. Each string that they
 // test has a slot: bit s of a row's label says whether it anticommutes with the
-// string in slot s, and bit 32+s gives the sign of its product with that axis.
+// string in slot s, and bit 32+s gives the string's share in the sign of its product with that axis.
 type batch struct {
 	labeler
 	first  int // the index of its first operation within the stage
@@ -31,9 +31,13 @@ type step struct {
 	slot   int
 	slots  uint32   // a bit for each of its strings
 	change []uint64 // a row XOR this is the row of its product with the axis
-	flips  uint32   // and the same for the lower half of its label
+	flips  uint32   // and the same for the lower half of its label,
+	hash   uint32   // and for its hash
+	odd    uint64   // 1 if y has a share in the sign of a product
 	sense  float64  // 1 or -1
 	sin    float64  // Sin for stored coefficients, which is Sin·sense
+
+	uniform bool // its channel has one factor for all hits, or in a Damp for all but the sources
 
 	// For a Damp:
 	rest []step // it and the later steps of its batch
@@ -79,7 +83,6 @@ func (s *script) prepare(b *batch) {
 	}
 	columns := append(s.scratch[:0], make([]uint64, 128*s.words)...)
 	s.scratch = columns
-	var odd uint64
 	for slot := 0; s.next < len(s.ops); s.next++ {
 		op := &s.ops[s.next]
 		probes := []program.String{op.Axis}
@@ -90,6 +93,7 @@ func (s *script) prepare(b *batch) {
 		}
 		st := step{Op: op, slot: slot, slots: uint32((1<<len(probes) - 1) << slot)}
 		st.cut = op.Cut || s.next+1 < len(s.ops) && s.ops[s.next+1].Kind == program.Truncate
+		st.uniform = op.Kind == program.Scale && isUniform(op.Channel) || op.Kind == program.Damp && op.Channel.Factors[1] == op.Channel.Factors[3]
 		if shared, ok := b.slotOf(op); ok {
 			st.slot, st.slots, probes = shared, 1<<shared, nil
 		}
@@ -98,7 +102,7 @@ func (s *script) prepare(b *batch) {
 		}
 		b.steps = append(b.steps, st)
 		if op.Branches() {
-			odd |= s.addSign(columns, &b.steps[len(b.steps)-1])
+			s.addSign(columns, &b.steps[len(b.steps)-1])
 		}
 		for _, probe := range probes {
 			for bit := range probe.Bits {
@@ -107,7 +111,7 @@ func (s *script) prepare(b *batch) {
 			slot++
 		}
 	}
-	b.reset(columns, odd)
+	b.reset(columns)
 	b.tested = append(b.tested[:0], make([]uint64, 2*s.words)...)
 	for bit, column := range columns {
 		b.tested[bit/64] |= uint64(min(uint32(column), 1)) << (bit % 64)
@@ -116,7 +120,7 @@ func (s *script) prepare(b *batch) {
 		if st := &b.steps[i]; st.Branches() {
 			st.change = b.rows[st.slot*s.stride:][:s.stride]
 			st.rest = b.steps[i:]
-			s.addChange(columns, odd, st)
+			s.addChange(columns, st)
 		}
 	}
 }
@@ -153,10 +157,10 @@ func (s *script) diagonalOps() int {
 	return 0
 }
 
-// addSign adds the sign of a product with the step's axis Q to the columns, and
-// returns the share of y in it. Moving Q's Z bits past a row's X bits gives one
-// part. The rest comes from the powers of i: y, Q's own, and one for a rotation.
-func (s *script) addSign(columns []uint64, st *step) (odd uint64) {
+// addSign adds the sign of a product with the step's axis Q to the columns. Moving
+// Q's Z bits past a row's X bits gives that part. The rest comes from the powers of i:
+// y, Q's own, and one for a rotation.
+func (s *script) addSign(columns []uint64, st *step) {
 	sign := uint64(1) << (32 + st.slot)
 	for qubit := range st.Axis[s.words:].Bits {
 		columns[qubit] |= sign
@@ -169,20 +173,23 @@ func (s *script) addSign(columns []uint64, st *step) (odd uint64) {
 	if power == 2 {
 		st.sense = -st.sense
 	}
-	st.sin = st.Sin * st.sense
-	return sign * uint64(power&1)
+	st.sin, st.odd = st.Sin*st.sense, uint64(power&1)
 }
 
-func (s *script) addChange(columns []uint64, odd uint64, st *step) {
+// sign returns signBit if the product of a row with the step's axis is negative.
+func (st *step) sign(tag uint64) uint32 { return uint32(tag>>(32+st.slot&31)^tag&st.odd) << 31 }
+
+func (s *script) addChange(columns []uint64, st *step) {
 	tag := s.tag(st.Axis)
 	if st.Kind == program.Rotate {
 		tag ^= 1
 	}
-	label := odd & -(tag & 1)
+	var label uint64
 	for bit := range st.Axis.Bits {
 		label ^= columns[bit]
 	}
 	st.change[tagWord], st.flips = tag|label&^(1<<32-1), uint32(label)
+	st.hash = hashOf(tag)
 	copy(st.change[keyWord:], st.Axis)
 }
 
@@ -190,5 +197,5 @@ func (s *script) addChange(columns []uint64, odd uint64, st *step) {
 // Large tables are fuller, since a cache miss costs more than a collision.
 func tableBits(n int) int {
 	size := bits.Len(uint(n))
-	return min(31, max(size+1, min(size+4, 15)))
+	return min(31, max(size+1, min(size+5, 16)))
 }

@@ -14,25 +14,36 @@ func (st *step) isSource(label uint32) bool {
 	return st.Kind == program.Damp && label&st.slots == 2<<(st.slot&31)
 }
 
-// channel multiplies each hit by the factor that its label selects, and damps.
-func (s *shard) channel(st *step) {
-	if st.Kind == program.Damp {
-		s.index.prepare(s)
+// scale multiplies rows by the factors that their labels select.
+func (s *shard) scale(st *step, rows []uint32) {
+	if st.uniform {
+		s.noteScaled(st, rows, s.scaleBy(rows, st.Channel.Factors[1]))
+		return
 	}
-	n := len(s.hits)
-	s.dropped, s.own, s.marks = sized(s.dropped, n), sized(s.own, n), sized(s.marks, n)
-	small := s.dropped[:scale(s, st, st.Channel.Factors)]
-	if st.Kind == program.Damp {
-		s.damp(st)
+	s.small = sized(s.small, len(rows))
+	coeffs, labels, small, n := s.coeffs, s.labels, s.small, 0
+	for _, i := range rows {
+		coeffs[i] *= st.factor(labels[i])
+		small[n] = i
+		n += count(math.Abs(coeffs[i]) <= s.limits.Threshold)
 	}
-	if s.tape != nil {
-		s.tape.addScale(s, st)
-	}
+	s.noteScaled(st, rows, small[:n])
+}
+
+// scaleBy multiplies rows by one factor, and leaves their old coefficients in own.
+// It returns those that are then at or below the threshold.
+func (s *shard) scaleBy(rows []uint32, factor float64) []uint32 {
+	s.own, s.small = sized(s.own, len(rows)), sized(s.small, len(rows))
+	return s.small[:scale(s, rows, factor, s.limits.Threshold)]
+}
+
+// noteScaled accounts for rows that a channel has scaled, of which some are now small.
+func (s *shard) noteScaled(st *step, rows, small []uint32) {
+	s.tape.addScale(s, st, rows)
+	s.touch(small...)
 	for _, i := range small {
-		if math.Float64frombits(s.row(i)[coeffWord]) == 0 {
+		if s.coeffs[i] == 0 {
 			s.drop(i)
-		} else {
-			s.touch(i)
 		}
 	}
 }
@@ -43,61 +54,62 @@ const (
 	mustMake   = 0xffff0000 // if not, the new term may outlast the gate or meet another
 )
 
-// damp adds the part of each hit with Z on the damped qubit that decays to the
-// same term with I there. Those receivers are not hits, so it takes an index of
-// all rows to find them.
+// damp scales the rows with a factor on the damped qubit. Those with Z there are
+// sources: a part of each decays to the same term with I, its receiver.
 func (s *shard) damp(st *step) {
-	s.sources, s.parents = sized(s.sources, len(s.hits)), sized(s.parents, len(s.hits))
-	s.sources = s.sources[:find(s.sources, s.marks, 1)]
-	if len(s.sources) == 0 {
+	s.others, s.hits = sized(s.others, len(s.labels)), sized(s.hits, len(s.labels))
+	others, sources := findDamped(s.others, s.hits, s.labels, st.slot)
+	s.others, s.hits = s.others[:others], s.hits[:sources]
+	if others > 0 {
+		s.scale(st, s.others)
+	}
+	if sources == 0 {
 		return
 	}
 	if !st.fate.ready {
 		st.fate.foresee(st.rest)
 	}
+	s.index.prepare(s)
 	limit := st.fate.reach * s.limits.Threshold
 	if s.ghostBelow > 0 {
 		limit = 0
 	}
-	screen(s, st, limit)
-	s.transfer(st, s.parents[:find(s.parents, s.marks, mayReceive)])
-	s.makeDecayed(st, s.parents[:find(s.parents, s.marks, mustMake)])
+	small := s.scaleBy(s.hits, st.Channel.Factors[2])
+	s.marks, s.parents = sized(s.marks, sources), sized(s.parents, sources)
+	marks := screen(s, st, limit)
+	if marks&mayReceive != 0 {
+		s.transfer(st, s.parents[:find(s.parents, s.marks, mayReceive)])
+	}
+	if marks&mustMake != 0 {
+		s.makeDecayed(st, s.parents[:find(s.parents, s.marks, mustMake)])
+	}
+	s.noteScaled(st, s.hits, small)
 }
 
-// transfer looks for the receivers of the sources at the given positions. It
+// transfer looks for the receivers of the hits at the given positions. It
 // clears the marks of those that have one.
 func (s *shard) transfer(st *step, positions []uint32) {
 	if s.tape == nil {
 		positions = positions[:deliver(s, st, positions)]
 	}
 	for _, k := range positions {
-		row := s.row(s.hits[k])
-		if receiver, found := s.index.find(s, row, st.change); found {
-			s.tape.addTransfer(s, st, s.hits[k], receiver, false)
-			s.receive(receiver, product(row, st, s.own[k])*st.sin)
+		source := s.hits[k]
+		if receiver, found := s.index.find(s, source, st); found {
+			s.tape.addTransfer(s, st, source, receiver, false)
+			s.receive(receiver, product(s.row(source), st, s.own[k]*st.sin))
 			s.marks[k] = 0
 		} else if s.marks[k]&mustMake == 0 {
-			s.forgo(st, k)
+			s.forgo(st, source, s.own[k])
 		}
 	}
 }
 
-// forgo counts the new term of a source as discarded, in place of making it.
-func (s *shard) forgo(st *step, position uint32) {
-	lost := st.fate.losses[s.labels[s.hits[position]]>>(st.slot+2)&st.fate.mask]
-	size := math.Abs(s.own[position])
-	s.discarded.Abs += size * lost.abs
-	s.discarded.Squared += size * lost.norm * size * lost.norm
-}
-
-// makeDecayed makes the new terms of the sources at the given positions, unless they are zero.
+// makeDecayed makes the new terms of the hits at the given positions, unless they are zero.
 func (s *shard) makeDecayed(st *step, positions []uint32) {
 	n := 0
 	for _, k := range positions {
 		positions[n] = k
-		if s.own[k]*st.sin != 0 {
-			n++
-		}
+		n += count(s.own[k]*st.sin != 0)
 	}
 	if n == 0 {
 		return
@@ -105,26 +117,32 @@ func (s *shard) makeDecayed(st *step, positions []uint32) {
 	s.parents = positions[:n]
 	born := s.takeHoles(n)
 	spawn(s, st, born)
-	for k := 0; k < n && s.tape != nil; k++ {
+	for k := 0; k < len(born) && s.tape != nil; k++ {
 		s.tape.addTransfer(s, st, s.hits[s.parents[k]], born[k], true)
 	}
 	s.noteProducts(st, born)
 	s.touch(born...)
 }
 
+// forgo counts the new term of a source that had coefficient c as discarded, in place of making it.
+func (s *shard) forgo(st *step, source uint32, c float64) {
+	lost := st.fate.losses[s.labels[source]>>(st.slot+2)&st.fate.mask]
+	s.discarded.Abs += math.Abs(c) * lost.abs
+	s.discarded.Squared += c * lost.norm * c * lost.norm
+}
+
 func (s *shard) receive(i uint32, amount float64) {
-	coeff := &s.row(i)[coeffWord]
-	own := math.Float64frombits(*coeff)
-	sum := own + amount
-	*coeff = math.Float64bits(sum)
-	if math.Abs(sum) > max(s.limits.Threshold, s.limits.Rounding) {
+	own := s.coeffs[i]
+	s.coeffs[i] = own + amount
+	size := math.Abs(s.coeffs[i])
+	if size > s.limits.Threshold && size > s.limits.Rounding {
 		return
 	}
 	s.touch(i)
-	if math.Abs(sum) <= s.limits.Residue(own) {
-		s.discarded.Add(math.Abs(sum))
-		*coeff = math.Float64bits(s.ghostOfCancelled(own))
-		if *coeff == 0 {
+	if size <= s.limits.Residue(own) {
+		s.discarded.Add(size)
+		s.coeffs[i] = s.ghostOfCancelled(own)
+		if s.coeffs[i] == 0 {
 			s.drop(i)
 		}
 	}

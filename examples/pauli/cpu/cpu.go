@@ -210,7 +210,7 @@ func (b *Backend) applyAlone(ctx context.Context, ops []program.Op, total int64,
 	b.load(&b.terms)
 	b.script.reset(ops)
 	done, _ := b.runShard(&b.script, 2*int(b.tuning.soloTerms), growth)
-	b.pool.append(&b.terms, b.shard.rows)
+	b.store(&b.terms)
 	n := []int{done}
 	err := collective.Bcast(ctx, b.comm, n, 0)
 	b.record(route{nil, 1, 1}, ops[:n[0]], total, []pile{input})

@@ -29,7 +29,7 @@ func openTiny(ctx context.Context, c *collective.Comm, words int) (propagate.Bac
 	b.tuning, b.courier.roundPages = tuning{soloTerms: 6, shardTerms: 16, stageOps: 50, keptBytes: 1}, 3
 	b.script.fewProbes = 0
 	for i := range b.columns {
-		b.columns[i] &= 0xfe
+		b.columns[i] &= 0x92249000
 	}
 	return b, nil
 }

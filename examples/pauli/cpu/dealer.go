@@ -27,7 +27,7 @@ func (d *dealer) aim(source *pile, columns []uint32, owners, buckets int) {
 	for i, column := range columns {
 		wide[i] = uint64(column) << 32
 	}
-	d.hash.reset(wide, 0)
+	d.hash.reset(wide)
 	d.source, d.firstOwner, d.owners, d.mask = source, 0, owners, buckets-1
 	d.piles = append(d.piles, make([]pile, max(0, d.ranks+buckets-len(d.piles)))...)
 }

@@ -15,18 +15,19 @@ import (
 // so throughout. The others go through the gates again, one by one. Coefficients and
 // tallies are therefore exactly those of the single operations.
 type diagonal struct {
-	ops     []program.Op
-	words   []int   // the words of a string that the probes read
-	bits    []int32 // for each probe in turn: its columns among those of words
-	ends    []int32 // by probe: where they end in bits
-	cases   []diagonalCase
-	factors []float64 // by case
+	ops   []program.Op
+	words []int   // the words of a string that the probes read
+	bits  []int32 // for each probe in turn: its columns among those of words
+	ends  []int32 // by probe: where they end in bits
+	cases []diagonalCase
 }
 
 // A diagonalCase is a set of rows that an operation scales alike: those whose
 // results for its probes are pattern, or any but zero if pattern is 0.
 type diagonalCase struct {
 	op, firstProbe, probes, pattern int32
+
+	factor float64
 }
 
 // widestCases is the most probes of a channel whose factors differ.
@@ -54,27 +55,31 @@ func diagonalLength(ops []program.Op, few int) (n int) {
 }
 
 func (d *diagonal) reset(ops []program.Op) {
-	*d = diagonal{ops, d.words[:0], d.bits[:0], d.ends[:0], d.cases[:0], d.factors[:0]}
+	*d = diagonal{ops, d.words[:0], d.bits[:0], d.ends[:0], d.cases[:0]}
 	for i := range ops {
 		c := ops[i].Channel
 		if c == nil {
 			continue
 		}
-		uniform := isUniform(c)
-		for pattern, factor := range c.Factors {
-			if uniform && pattern == 0 {
-				factor = c.Factors[1]
-			} else if uniform {
-				break
-			}
-			if factor != 1 {
-				d.cases = append(d.cases, diagonalCase{int32(i), int32(len(d.ends)), int32(len(c.Probes)), int32(pattern)})
-				d.factors = append(d.factors, factor)
-			}
-		}
+		d.addFactors(i, c)
 		for _, probe := range c.Probes {
 			d.addProbe(probe)
 		}
+	}
+}
+
+func (d *diagonal) addFactors(op int, c *program.Channel) {
+	add := func(pattern int, factor float64) {
+		if factor != 1 {
+			d.cases = append(d.cases, diagonalCase{int32(op), int32(len(d.ends)), int32(len(c.Probes)), int32(pattern), factor})
+		}
+	}
+	if isUniform(c) {
+		add(0, c.Factors[1])
+		return
+	}
+	for pattern, factor := range c.Factors {
+		add(pattern, factor)
 	}
 }
 
@@ -102,68 +107,77 @@ const (
 type transposed struct {
 	columns []bitColumn // by bit of the words that are read
 	results []bitColumn // by probe: the rows that anticommute with it
-	masks   []uint64    // a bitColumn for each case
-	present []uint64    // scratch: the cases that scale any of 32 rows
+	masks   []bitColumn // by case
+	present []uint32    // the cases that have rows
+	coeffs  []float64   // a whole block of them, as the cases change them
 }
 
 // fill takes a block of rows up to the masks of the cases.
 func (t *transposed) fill(d *diagonal, rows []uint64, stride int) {
 	t.columns, t.results = sized(t.columns, 64*len(d.words)), sized(t.results, len(d.ends))
-	t.masks = sized(t.masks, blockWords*(len(d.cases)+1))
-	t.present = sized(t.present, len(d.cases))
+	t.masks, t.present = sized(t.masks, len(d.cases)), sized(t.present, len(d.cases))
 	for place, word := range d.words {
 		m := (*[64]bitColumn)(t.columns[64*place:])
-		for w, at := 0, uint(keyWord+word); w < blockWords; w++ {
-			for r := 0; r < 64 && at < uint(len(rows)); r, at = r+1, at+uint(stride) {
-				m[r][w] = rows[at]
-			}
-		}
+		gatherWords(m, rows[keyWord+word:], stride)
 		transpose(m)
 	}
-	maskCases(t, d)
+	t.present = t.present[:maskCases(t, d)]
+}
+
+// gatherWords puts every stride-th word into m, in the order that transposing it takes.
+func gatherWords(m *[64]bitColumn, words []uint64, stride int) {
+	at := 0
+	for w := range blockWords {
+		for r := range m {
+			if uint(at) >= uint(len(words)) {
+				return
+			}
+			m[r][w] = words[at]
+			at += stride
+		}
+	}
 }
 
 func (s *shard) applyDiagonal(d *diagonal, growth []int64) {
-	var coeffs [64]float64
-	for first := 0; first < len(s.labels); first += 64 {
-		rows := s.rows[first*s.stride:]
-		if first%blockRows == 0 {
-			s.transposed.fill(d, rows[:min(len(rows), blockRows*s.stride)], s.stride)
+	t := &s.transposed
+	for first := 0; first < len(s.coeffs); first += blockRows {
+		coeffs := s.coeffs[first:min(first+blockRows, len(s.coeffs))]
+		t.fill(d, s.rows[first*s.stride:][:len(coeffs)*s.stride], s.stride)
+		t.coeffs = sized(t.coeffs, blockRows)
+		scaled := (*[blockRows]float64)(t.coeffs)
+		clear(scaled[copy(scaled[:], coeffs):])
+		for _, k := range t.present {
+			scaleMasked(scaled, &t.masks[k], d.cases[k].factor)
 		}
-		masks, n := s.transposed.masks[first%blockRows/64:], min(64, len(s.labels)-first)
-		for r := range n {
-			coeffs[r] = math.Float64frombits(rows[r*s.stride+coeffWord])
-		}
-		scaleMasked(&coeffs, masks, d.factors, s.transposed.present)
-		for r, c := range coeffs[:n] {
-			coeff := &rows[r*s.stride+coeffWord]
-			old := *coeff
-			*coeff = math.Float64bits(c) & uint64(int64(old|-old)>>63) // a hole stays +0
-			if s.tape != nil && old != 0 {
-				s.tape.addFactor(uint32(first+r), c/math.Float64frombits(old))
+		for r := 0; r < len(coeffs) && s.tape != nil; r++ {
+			if coeffs[r] != 0 {
+				s.tape.addFactor(uint32(first+r), scaled[r]/coeffs[r])
 			}
-			if old != 0 && math.Abs(c) <= s.limits.Threshold && !s.survives(c) {
-				growth[s.firstFailure(d, masks, r, math.Float64frombits(old))]--
+		}
+		for r, c := range scaled[:len(coeffs)] {
+			if s.survives(c) {
+				coeffs[r] = c
+			} else if coeffs[r] != 0 {
+				growth[s.firstFailure(d, r, coeffs[r])]--
 				s.drop(uint32(first + r))
 			}
 		}
 	}
 }
 
-// firstFailure returns the operation that drops the term in bit r of the masks,
-// and counts what is discarded there.
-func (s *shard) firstFailure(d *diagonal, masks []uint64, r int, c float64) int {
+// firstFailure returns the operation that drops row r of the block, and counts what is discarded there.
+func (s *shard) firstFailure(d *diagonal, r int, c float64) int {
 	// It is the first truncation after the case that takes the term to the threshold.
-	end := int32(len(d.ops) - 1)
+	t, end := &s.transposed, int32(len(d.ops)-1)
 	failed := false
-	for k, factor := range d.factors {
-		if masks[k*blockWords]>>(r&63)&1 == 0 {
+	for _, k := range t.present {
+		if t.masks[k][r/64]>>(r%64)&1 == 0 {
 			continue
 		}
 		if d.cases[k].op > end {
 			break
 		}
-		c *= factor
+		c *= d.cases[k].factor
 		if !failed && !s.survives(c) {
 			failed = true
 			end = d.cases[k].op

@@ -3,8 +3,8 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func maskCasesAVX2(t *transposed, d *diagonal)
-TEXT ·maskCasesAVX2(SB), NOSPLIT, $0-16
+// func maskCasesAVX2(t *transposed, d *diagonal) int
+TEXT ·maskCasesAVX2(SB), NOSPLIT, $0-24
 	MOVQ t+0(FP), R14
 	MOVQ d+8(FP), R15
 	MOVQ transposed_columns(R14), SI
@@ -39,6 +39,9 @@ probed:
 	MOVQ     diagonal_cases(R15), R8
 	MOVQ     (diagonal_cases+8)(R15), R10
 	VPCMPEQD Y2, Y2, Y2
+	MOVQ     transposed_present(R14), R11
+	XORL     R12, R12
+	XORL     R13, R13
 
 case:
 	MOVL diagonalCase_firstProbe(R8), SI
@@ -58,10 +61,17 @@ any:
 
 masked:
 	VMOVDQU Y0, (DI)
+	MOVL    R12, (R11)(R13*4)
+	XORL    AX, AX
+	VPTEST  Y0, Y0
+	SETNE   AX
+	ADDQ    AX, R13
 	ADDQ    $32, DI
 	ADDQ    $diagonalCase__size, R8
-	DECQ    R10
-	JNE     case
+	INCQ    R12
+	CMPQ    R12, R10
+	JCS     case
+	MOVQ    R13, ret+16(FP)
 	VZEROUPPER
 	RET
 
@@ -87,89 +97,71 @@ DATA topRows<>+16(SB)/8, $33
 DATA topRows<>+24(SB)/8, $32
 GLOBL topRows<>(SB), RODATA|NOPTR, $32
 
+DATA one<>+0(SB)/8, $1.0
+GLOBL one<>(SB), RODATA|NOPTR, $8
+
 // SCALE4 multiplies four coefficients by the factor or by 1, and moves on to the four before them.
-#define SCALE4(coeffs) \
-	VBLENDVPD Y8, Y9, Y10, Y12  \
-	VPSLLQ    $4, Y8, Y8        \
-	VMULPD    Y12, coeffs, coeffs
+#define SCALE4(at) \
+	VBLENDVPD Y8, Y9, Y10, Y0 \
+	VPSLLQ    $4, Y8, Y8      \
+	VMULPD    at(DI), Y0, Y0  \
+	VMOVUPD   Y0, at(DI)
 
-// func scaleMaskedAVX2(coeffs *[64]float64, masks []uint64, factors []float64, scratch []uint64)
-TEXT ·scaleMaskedAVX2(SB), NOSPLIT, $0-80
+// func scaleMaskedAVX2(coeffs *[blockRows]float64, mask *bitColumn, factor float64)
+TEXT ·scaleMaskedAVX2(SB), NOSPLIT, $0-24
 	MOVQ         coeffs+0(FP), DI
-	MOVQ         masks_base+8(FP), R8
-	MOVQ         factors_base+32(FP), R9
-	MOVQ         factors_len+40(FP), R10
-	MOVQ         scratch_base+56(FP), R11
-	MOVQ         $0x3ff0000000000000, AX
-	VMOVQ        AX, X10
-	VPBROADCASTQ X10, Y10
-	VMOVDQU      topRows<>(SB), Y11
-	MOVL         $2, DX
-
-	// Thirty-two rows have few qubits between them, so most factors can be left out.
-half:
-	MOVQ R8, SI
-	XORL CX, CX
-	XORL R12, R12
+	MOVQ         mask+8(FP), SI
+	VBROADCASTSD factor+16(FP), Y9
+	VBROADCASTSD one<>(SB), Y10
+	XORL         CX, CX
 
 	PCALIGN $32
 
-choose:
-	MOVL (SI), AX
-	MOVL AX, (R11)(R12*8)
-	MOVL CX, 4(R11)(R12*8)
-	CMPL AX, $1
-	SBBQ $-1, R12
-	ADDQ $(8*const_blockWords), SI
-	INCL CX
-	CMPQ CX, R10
-	JCS  choose
+loop:
+	VPBROADCASTD (SI)(CX*4), Y8
+	VPSLLVQ      topRows<>(SB), Y8, Y8
+	SCALE4(224)
+	SCALE4(192)
+	SCALE4(160)
+	SCALE4(128)
+	SCALE4(96)
+	SCALE4(64)
+	SCALE4(32)
+	SCALE4(0)
+	ADDQ         $256, DI
+	INCL         CX
+	CMPL         CX, $(const_blockRows/32)
+	JCS          loop
+	VZEROUPPER
+	RET
 
-	// Their coefficients stay in registers while the others pass.
-	VMOVUPD 0(DI), Y0
-	VMOVUPD 32(DI), Y1
-	VMOVUPD 64(DI), Y2
-	VMOVUPD 96(DI), Y3
-	VMOVUPD 128(DI), Y4
-	VMOVUPD 160(DI), Y5
-	VMOVUPD 192(DI), Y6
-	VMOVUPD 224(DI), Y7
-	XORL    CX, CX
-	JMP     test
+// SCALE16 multiplies those of 16 coefficients that have a bit in the mask's k-th pair of bytes.
+#define SCALE16(k) \
+	KMOVW    (2*k)(SI), K1       \
+	KSHIFTRW $8, K1, K2          \
+	VMOVUPD  (128*k)(DI), Z0     \
+	VMOVUPD  (128*k+64)(DI), Z1  \
+	VMULPD   Z9, Z0, K1, Z0      \
+	VMULPD   Z9, Z1, K2, Z1      \
+	VMOVUPD  Z0, (128*k)(DI)     \
+	VMOVUPD  Z1, (128*k+64)(DI)
 
-	PCALIGN $32
+// func scaleMaskedAVX512(coeffs *[blockRows]float64, mask *bitColumn, factor float64)
+TEXT ·scaleMaskedAVX512(SB), NOSPLIT, $0-24
+	MOVQ         coeffs+0(FP), DI
+	MOVQ         mask+8(FP), SI
+	VBROADCASTSD factor+16(FP), Z9
+	MOVL         $const_blockWords, CX
 
-factor:
-	VPBROADCASTD (R11)(CX*8), Y8
-	MOVL         4(R11)(CX*8), AX
-	VPSLLVQ      Y11, Y8, Y8
-	VBROADCASTSD (R9)(AX*8), Y9
-	SCALE4(Y7)
-	SCALE4(Y6)
-	SCALE4(Y5)
-	SCALE4(Y4)
-	SCALE4(Y3)
-	SCALE4(Y2)
-	SCALE4(Y1)
-	SCALE4(Y0)
-	INCQ         CX
-
-test:
-	CMPQ CX, R12
-	JCS  factor
-
-	VMOVUPD Y0, 0(DI)
-	VMOVUPD Y1, 32(DI)
-	VMOVUPD Y2, 64(DI)
-	VMOVUPD Y3, 96(DI)
-	VMOVUPD Y4, 128(DI)
-	VMOVUPD Y5, 160(DI)
-	VMOVUPD Y6, 192(DI)
-	VMOVUPD Y7, 224(DI)
-	ADDQ    $256, DI
-	ADDQ    $4, R8
-	DECL    DX
-	JNE     half
+loop:
+	SCALE16(0)
+	SCALE16(1)
+	SCALE16(2)
+	SCALE16(3)
+	ADDQ $512, DI
+	ADDQ $8, SI
+	DECL CX
+	JNE  loop
 	VZEROUPPER
 	RET
 

@@ -20,7 +20,7 @@ type fate struct {
 	// 0 if the gate is too intricate to tell.
 	reach float64
 
-	// Besides its receiver, the new term could meet the terms whose tags are the
+	// Besides its receiver, the new term could meet the terms whose hashes are the
 	// source's XOR these.
 	hasRivals bool
 	rivals    [2]uint32
@@ -42,10 +42,10 @@ const (
 // A coset is the strings that the rest of a gate can turn a source into. Member m
 // is the source times the axes for the bits of m.
 type coset struct {
-	steps []step
-	moves []int // by step: the bits that its axis changes in a member
-	flips []uint32
-	tags  []uint32
+	steps  []step
+	moves  []int // by step: the bits that its axis changes in a member
+	flips  []uint32
+	hashes []uint32
 }
 
 // A lineage holds the size of each member of a coset, and has a bit for those that may exist.
@@ -91,7 +91,7 @@ func (f *fate) foresee(steps []step) {
 		return
 	}
 	if f.hasRivals = rivals != 0; f.hasRivals {
-		f.rivals = [2]uint32{c.tags[bits.TrailingZeros8(rivals)], c.tags[bits.Len8(rivals)-1]}
+		f.rivals = [2]uint32{c.hashes[bits.TrailingZeros8(rivals)], c.hashes[bits.Len8(rivals)-1]}
 	}
 	// No step makes a term larger. The margin is for rounding.
 	f.reach, f.mask, f.losses = min((1-0x1p-40)/math.Abs(damp.Sin), math.MaxFloat64), 1<<later-1, losses
@@ -100,7 +100,7 @@ func (f *fate) foresee(steps []step) {
 // cosetOf returns the coset for steps up to the end of their gate. It fails if
 // that is not among them, or if the gate prunes or has too many axes.
 func cosetOf(steps []step) (c coset, ok bool) {
-	c = coset{flips: []uint32{0}, tags: []uint32{0}}
+	c = coset{flips: []uint32{0}, hashes: []uint32{0}}
 	products := []program.String{make(program.String, len(steps[0].Axis))}
 	for i := range steps {
 		st := &steps[i]
@@ -118,7 +118,7 @@ func cosetOf(steps []step) (c coset, ok bool) {
 			for m := range move {
 				products = append(products, slices.Clone(products[m]))
 				products[move+m].Xor(st.Axis)
-				c.flips, c.tags = append(c.flips, c.flips[m]^st.flips), append(c.tags, c.tags[m]^uint32(st.change[tagWord]))
+				c.flips, c.hashes = append(c.flips, c.flips[m]^st.flips), append(c.hashes, c.hashes[m]^st.hash)
 			}
 		}
 		c.steps, c.moves = steps[:i+1], append(c.moves, move)

@@ -20,7 +20,6 @@ const (
 
 func (s *shard) setLimits(limits propagate.Limits, ghosts bool) {
 	s.limits, s.discarded = limits, propagate.Weight{}
-	s.threshold, s.maxWeight = limits.Threshold, limits.MaxWeight
 	s.ghostBelow, s.ghostThreshold = 0, ghostScale*limits.Threshold
 	if ghosts {
 		s.ghostBelow = propagate.Negligible
@@ -70,9 +69,9 @@ func (s *shard) reviveCancelled(st *step, dropped int) int {
 			continue
 		}
 		for _, position := range [2]uint32{k, s.mates[k]} {
-			coeff := &s.rows[s.offsets[position]/8+coeffWord]
+			coeff := &s.coeffs[s.hits[position]]
 			if *coeff == 0 {
-				*coeff = math.Float64bits(s.ghostOfCancelled(st.Cos * s.own[position]))
+				*coeff = s.ghostOfCancelled(st.Cos * s.own[position])
 				revived = revived || *coeff != 0
 			}
 		}
@@ -82,7 +81,7 @@ func (s *shard) reviveCancelled(st *step, dropped int) int {
 	}
 	left := 0
 	for _, i := range s.dropped[:dropped] {
-		if s.row(i)[coeffWord] == 0 {
+		if s.coeffs[i] == 0 {
 			s.dropped[left] = i
 			left++
 		}
@@ -94,8 +93,8 @@ func (s *shard) reviveCancelled(st *step, dropped int) int {
 // since later nothing would tell which small terms have large derivatives.
 func (s *shard) mixFlat(st *step) (parents, dropped int) {
 	for k, i := range s.hits {
-		own, incoming := s.own[k], s.incoming[k]
-		s.incoming[k] = 0
+		own, incoming := s.coeffs[i], s.incoming[k]
+		s.own[k], s.incoming[k] = own, 0
 		kept := float64(st.Cos * own)
 		c := kept + float64(st.sin*incoming)
 		if !s.survives(c) || math.Abs(c) <= s.limits.Residue(kept) {
@@ -106,7 +105,7 @@ func (s *shard) mixFlat(st *step) (parents, dropped int) {
 		if ghost := s.ghostOf(derivative); ghost > math.Abs(c) {
 			c = ghost
 		}
-		s.row(i)[coeffWord] = math.Float64bits(c)
+		s.coeffs[i] = c
 		if c == 0 {
 			s.discardDerivative(derivative)
 			s.dropped[dropped] = i
@@ -141,7 +140,7 @@ func (s *shard) discardDerivative(size float64) {
 func (s *shard) setFlatChildren(st *step, born []uint32) {
 	for n, k := range s.parents {
 		if own := s.own[k]; !s.survives(st.sin * own) {
-			s.row(born[n])[coeffWord] = math.Float64bits(s.ghostOf(math.Abs(st.Cos * own)))
+			s.coeffs[born[n]] = s.ghostOf(math.Abs(st.Cos * own))
 		}
 	}
 }

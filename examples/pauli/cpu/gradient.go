@@ -179,10 +179,7 @@ func (b *Backend) reverseStage(ctx context.Context, s segment, adjoints *pile, d
 		for k := range len(r.inputs) / b.stride {
 			r.inputs[k*b.stride+coeffWord] = math.Float64bits(r.adjoints[k] + 0) // not -0, which is no hole
 		}
-		b.shard.clear()
-		b.shard.load(r.inputs)
-		b.shard.resize(pack(b.shard.rows, b.stride))
-		b.pool.append(adjoints, b.shard.rows)
+		b.pool.append(adjoints, r.inputs[:b.stride*pack(r.inputs, b.stride)])
 	}
 	return nil
 }
@@ -220,7 +217,7 @@ func (b *Backend) selectInputs(rows, adjoints *pile, dealt bool) {
 func (b *Backend) runOntoTape() {
 	s, r := &b.shard, b.recorder
 	s.clear()
-	s.load(r.inputs)
+	s.load(r.inputs, nil)
 	b.loaded += s.len()
 	r.tape.clear()
 	s.tape = &r.tape
@@ -248,13 +245,13 @@ func (b *Backend) placeAdjoints(wanted *pile) {
 	heads, next, mask := r.table[:size], r.table[size:], uint32(size-1)
 	clear(heads)
 	for i := range next {
-		head := &heads[uint32(s.rows[i*b.stride+tagWord])>>1&mask]
+		head := &heads[s.hashes[i]&mask]
 		next[i], *head = *head, uint32(i+1)
 	}
 	for i := range wanted.pages() {
 		for page := wanted.at(i); len(page) > 0; page = page[b.stride:] {
-			for k := heads[uint32(page[tagWord])>>1&mask]; k != 0; k = next[k-1] {
-				if row := s.row(k - 1); row[coeffWord] != 0 && slices.Equal(row[keyWord:], page[keyWord:b.stride]) {
+			for k := heads[hashOf(page[tagWord])&mask]; k != 0; k = next[k-1] {
+				if s.coeffs[k-1] != 0 && slices.Equal(s.row(k - 1)[keyWord:], page[keyWord:b.stride]) {
 					r.adjoints[k-1] = math.Float64frombits(page[coeffWord])
 					break
 				}

@@ -6,17 +6,17 @@ import (
 )
 
 // A rowIndex finds a shard's rows by their strings. Only damping needs it, so it is
-// built on first use and kept up from then on. A row's tag chooses a group, which is
+// built on first use and kept up from then on. A row's hash chooses a group, which is
 // searched with one vector comparison; a full group spills into the next.
-// Entries are never removed: one whose row has been dropped or reused no longer matches.
+// A slot is used only once. One whose row has changed no longer matches.
 // The assembly reads its fields.
 type rowIndex struct {
 	valid   bool
 	entries int
 	counts  []uint8              // by group, which fills from its last slot to its first
-	prints  [][groupSlots]uint16 // of the tags, or 0
+	prints  [][groupSlots]uint16 // of the hashes, or 0
 	rows    [][groupSlots]uint32
-	tags    []uint32 // scratch
+	places  []uint32 // by row: its slot, counted through all groups
 }
 
 const (
@@ -24,10 +24,10 @@ const (
 	occupied   = 1 << 15 // is set in every print
 )
 
-// printOf returns the bits of a tag that tell most of a group's rows apart.
-func printOf(tag uint32) uint16 { return uint16(tag>>16) | occupied }
+// printOf returns the bits of a hash that tell most of a group's rows apart.
+func printOf(hash uint32) uint16 { return uint16(hash>>16) | occupied }
 
-func (x *rowIndex) groupOf(tag uint32) int { return int(tag>>1) & (len(x.prints) - 1) }
+func (x *rowIndex) groupOf(hash uint32) int { return int(hash) & (len(x.prints) - 1) }
 
 func (x *rowIndex) after(group int) int { return (group + 1) & (len(x.prints) - 1) }
 
@@ -44,6 +44,7 @@ func (x *rowIndex) prepare(s *shard) {
 	clear(x.prints)
 	x.entries, x.valid = 0, true
 	x.add(s, s.everyRow())
+	x.forget(s.holes...)
 }
 
 // add notes rows that have new strings. When the index is half full it gives up.
@@ -51,48 +52,38 @@ func (x *rowIndex) add(s *shard, rows []uint32) {
 	x.entries += len(rows)
 	x.valid = x.valid && 2*x.entries <= groupSlots*len(x.prints)
 	if x.valid {
-		x.tags = sized(x.tags, len(rows))
-		gatherTags(x.tags, s.rows, s.stride, rows)
-		x.enter(rows)
+		x.places = sized(x.places, len(s.hashes))
+		enter(x, s.hashes, rows)
 	}
 }
 
-func gatherTags(tags []uint32, rows []uint64, stride int, chosen []uint32) {
-	for k, i := range chosen {
-		tags[k] = uint32(rows[int(i)*stride+tagWord])
+// forget spoils the prints of dropped rows. Damping makes the same terms again and
+// again, and each would otherwise seem to be there still.
+func (x *rowIndex) forget(rows ...uint32) {
+	if !x.valid {
+		return
+	}
+	prints, places := x.prints, x.places
+	for _, i := range rows {
+		prints[places[i]/groupSlots][places[i]%groupSlots] = occupied
 	}
 }
 
-// enter adds rows whose tags have been gathered.
-func (x *rowIndex) enter(rows []uint32) {
-	counts := x.counts
-	prints, members, mask := x.prints[:len(counts)], x.rows[:len(counts)], len(counts)-1
-	for k, tag := range x.tags[:len(rows)] {
-		group := int(tag>>1) & mask
-		for counts[group] == groupSlots {
-			group = (group + 1) & mask
-		}
-		slot := ^counts[group] % groupSlots
-		counts[group]++
-		prints[group][slot], members[group][slot] = printOf(tag), rows[k]
-	}
+// mayHave is false only if no row has this hash.
+func (x *rowIndex) mayHave(hash uint32) bool {
+	group := x.groupOf(hash)
+	return x.isFull(group) || slices.Contains(x.prints[group][:], printOf(hash))
 }
 
-// mayHave is false only if no row has the hash in this tag.
-func (x *rowIndex) mayHave(tag uint32) bool {
-	group := x.groupOf(tag)
-	return x.isFull(group) || slices.Contains(x.prints[group][:], printOf(tag))
-}
-
-// find returns the row whose string is that of another row times an axis.
-func (x *rowIndex) find(s *shard, other, change []uint64) (row uint32, found bool) {
-	tag := uint32(other[tagWord] ^ change[tagWord])
-	for group := x.groupOf(tag); ; group = x.after(group) {
+// find returns the row whose string is that of another row times the step's axis.
+func (x *rowIndex) find(s *shard, other uint32, st *step) (row uint32, found bool) {
+	hash := s.hashes[other] ^ st.hash
+	for group := x.groupOf(hash); ; group = x.after(group) {
 		for slot, p := range &x.prints[group] {
-			if p != printOf(tag) {
+			if p != printOf(hash) {
 				continue
 			}
-			if row := x.rows[group][slot]; s.row(row)[coeffWord] != 0 && partners(s.row(row), other, change) {
+			if row := x.rows[group][slot]; s.coeffs[row] != 0 && partners(s.row(row), s.row(other), st.change) {
 				return row, true
 			}
 		}

@@ -12,7 +12,7 @@ import (
 func labelGo(labels []uint32, rows []uint64, stride int, m *labeler) (all uint32) {
 	for i := range labels {
 		row := rows[i*stride:][:stride]
-		v := m.odd & -(row[tagWord] & 1)
+		var v uint64
 		for k, offset := range m.offsets {
 			piece := uint32(row[offset/8] >> (offset % 8 * 8))
 			t := (*[1024]uint64)(m.tables[1024*k:])
@@ -34,20 +34,12 @@ func findGo(hits, labels []uint32, mask uint32) (n int) {
 	return n
 }
 
-// linkGo puts the hits into the table, under a hash that partners share.
+// linkGo puts the hits into the table, under the product of their hash and their partner's.
 func linkGo(s *shard, st *step) {
-	change := uint32(st.change[tagWord])
 	for k, i := range s.hits {
-		at := int(i) * s.stride
-		hash := uint32(s.rows[at+tagWord])
-		s.offsets[k], s.own[k] = uint64(8*at), math.Float64frombits(s.rows[at+coeffWord])
-		s.insert(k, min(hash, hash^change))
+		slot := &s.table[s.hashes[i]*(s.hashes[i]^st.hash)>>(s.shift&31)]
+		s.chain[k], *slot = ^(*slot - s.epoch), s.epoch+uint32(k)
 	}
-}
-
-func (s *shard) insert(position int, hash uint32) {
-	slot := &s.table[hash>>1&s.mask]
-	s.chain[position], *slot = ^(*slot - s.epoch), s.epoch+uint32(position)
 }
 
 // partners reports whether row a's string is row b's times the axis.
@@ -61,7 +53,7 @@ func partners(a, b, change []uint64) bool {
 
 // product returns c with the sign of the row's product with the step's axis.
 func product(row []uint64, st *step, c float64) float64 {
-	return math.Float64frombits(math.Float64bits(c) ^ row[tagWord]>>(32+st.slot&31)<<63)
+	return math.Float64frombits(math.Float64bits(c) ^ uint64(st.sign(row[tagWord]))<<32)
 }
 
 // pairGo follows the suspects' chains and sets incoming for the partners it finds.
@@ -70,7 +62,7 @@ func pairGo(s *shard, st *step) {
 		a := s.row(s.hits[k])
 		for j := ^s.chain[k]; j&linked == 0; j = ^s.chain[j] {
 			if partners(a, s.row(s.hits[j]), st.change) {
-				s.incoming[j], s.incoming[k] = product(a, st, s.own[k]), -product(a, st, s.own[j])
+				s.incoming[j], s.incoming[k] = product(a, st, s.coeffs[s.hits[k]]), -product(a, st, s.coeffs[s.hits[j]])
 				s.mates[k] = j
 				break
 			}
@@ -78,10 +70,11 @@ func pairGo(s *shard, st *step) {
 	}
 }
 
-// mixGo writes the hits' new coefficients, lists parents and dropped rows, and
-// returns the lengths of those two lists.
+// mixGo moves the hits' coefficients to own and writes their new ones. It lists parents
+// and dropped rows, and returns the lengths of those two lists.
 func mixGo(s *shard, st *step, cut float64) (parents, dropped int) {
 	for k, i := range s.hits {
+		s.own[k] = s.coeffs[i]
 		threshold := cut
 		if math.Abs(s.own[k]) < s.ghostBelow && math.Abs(s.incoming[k]) < s.ghostBelow {
 			threshold = min(cut, s.ghostThreshold)
@@ -93,7 +86,7 @@ func mixGo(s *shard, st *step, cut float64) (parents, dropped int) {
 			c, s.dropped[dropped] = 0, i
 			dropped++
 		}
-		s.rows[int(i)*s.stride+coeffWord] = math.Float64bits(c)
+		s.coeffs[i] = c
 		if s.incoming[k] != 0 {
 			s.incoming[k] = 0
 		} else if child := math.Abs(st.sin * s.own[k]); child > threshold {
@@ -119,17 +112,37 @@ func (s *shard) descend(child, parent uint32, st *step, coeff float64) {
 	for w, change := range st.change {
 		to[w] = from[w] ^ change
 	}
-	to[coeffWord], s.labels[child] = math.Float64bits(coeff), s.labels[parent]^st.flips
+	s.coeffs[child], s.hashes[child], s.labels[child] = coeff, s.hashes[parent]^st.hash, s.labels[parent]^st.flips
+}
+
+// count is 1 if its condition holds and 0 if not. It takes no branch.
+func count(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// magnitude orders numbers as their sizes do, and is cheaper to compare.
+func magnitude(x float64) uint64 { return math.Float64bits(x) << 1 }
+
+// findSmall lists the coefficients that are at or below a threshold but not zero, and returns their number.
+func findSmall(rows []uint32, coeffs []float64, threshold float64) (n int) {
+	limit := magnitude(threshold)
+	for i, c := range coeffs {
+		rows[n] = uint32(i)
+		n += count(magnitude(c)-1 < limit)
+	}
+	return n
 }
 
 // siftGo zeroes the touched rows that are at or below the threshold, lists them
 // as dropped, and returns their number.
 func siftGo(s *shard, threshold float64) (dropped int) {
 	for _, i := range s.touched {
-		coeff := &s.rows[int(i)*s.stride+coeffWord]
-		if abs := math.Abs(math.Float64frombits(*coeff)); abs != 0 && abs <= threshold && (abs >= s.ghostBelow || abs <= s.ghostThreshold) {
+		if abs := math.Abs(s.coeffs[i]); abs != 0 && abs <= threshold && (abs >= s.ghostBelow || abs <= s.ghostThreshold) {
 			s.discarded.Add(abs)
-			*coeff, s.dropped[dropped] = 0, i
+			s.coeffs[i], s.dropped[dropped] = 0, i
 			dropped++
 		}
 	}
@@ -146,7 +159,26 @@ func uniteGo(union, rows []uint64) {
 	}
 }
 
-// packGo closes the holes among rows and returns the number of rows left.
+// admitGo copies rows into the shard, from row first on.
+func admitGo(s *shard, first int, rows []uint64) {
+	copy(s.rows[first*s.stride:], rows)
+	for i, at := first, 0; at < len(rows); i, at = i+1, at+s.stride {
+		s.coeffs[i], s.hashes[i] = math.Float64frombits(rows[at+coeffWord]), hashOf(rows[at+tagWord])
+	}
+}
+
+// emitGo fills rows with the shard's terms from row next on, and returns where it stopped.
+func emitGo(s *shard, next int, rows []uint64) int {
+	for ; len(rows) > 0; next++ {
+		if c := s.coeffs[next]; c != 0 {
+			copy(rows, s.row(uint32(next)))
+			rows[coeffWord], rows = math.Float64bits(c), rows[s.stride:]
+		}
+	}
+	return next
+}
+
+// packGo removes the rows whose coefficient is +0, and returns the number of rows left.
 func packGo(rows []uint64, stride int) int {
 	end := 0
 	for at := 0; at < len(rows); at += stride {
@@ -170,19 +202,21 @@ func dealGo(d *dealer, rows []uint64) (done int) {
 	return done
 }
 
-// turnGo replaces each hit by its product with the axis of a quarter turn.
-func turnGo(s *shard, st *step) {
+// turnGo does as heavyGo for the hits, and then replaces each by its product with
+// the axis of a quarter turn.
+func turnGo(s *shard, st *step, limit int) int {
+	n := heavyGo(s, s.hits, limit)
 	for _, i := range s.hits {
-		row := s.row(i)
-		s.descend(i, i, st, product(row, st, st.sin*math.Float64frombits(row[coeffWord])))
+		s.descend(i, i, st, product(s.row(i), st, st.sin*s.coeffs[i]))
 	}
+	return n
 }
 
-// heavyGo lists as dropped the given rows that are above the weight limit, and
-// returns their number.
-func heavyGo(s *shard, rows []uint32) (n int) {
+// heavyGo lists as dropped the given rows whose weight is above limit, and returns
+// their number. The rows may be that list itself.
+func heavyGo(s *shard, rows []uint32, limit int) (n int) {
 	for _, i := range rows {
-		if program.String(s.row(i)[keyWord:]).Weight() > s.limits.MaxWeight {
+		if program.String(s.row(i)[keyWord:]).Weight() > limit {
 			s.dropped[n] = i
 			n++
 		}

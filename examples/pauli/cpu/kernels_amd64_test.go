@@ -33,7 +33,7 @@ func TestLabelPlanes(t *testing.T) {
 		for range random.IntN(1 << random.IntN(10)) {
 			columns[random.IntN(len(columns))] = random.Uint64() >> random.IntN(64) << random.IntN(64)
 		}
-		m.reset(columns, random.Uint64()*random.Uint64N(2))
+		m.reset(columns)
 		stride := keyWord + 2*words
 		rows := make([]uint64, n*stride)
 		for i := range rows {

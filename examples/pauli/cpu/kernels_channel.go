@@ -2,49 +2,62 @@ package cpu
 
 import (
 	"math"
-	"math/bits"
+
+	"github.com/rankwire/rankwire/examples/pauli/program"
 )
 
 // This file holds the inner loops of channels in Go. They define what the assembly does.
 
-// scaleGo multiplies each hit by the factor that its label selects, and keeps its old
-// coefficient in own. It marks those that commute with the first probe. It lists as
-// dropped those that end at or below the threshold, and returns their number.
-func scaleGo(s *shard, st *step, factors []float64) (small int) {
-	for k, i := range s.hits {
-		coeff := &s.rows[int(i)*s.stride+coeffWord]
-		s.own[k], s.marks[k] = math.Float64frombits(*coeff), ^s.labels[i]>>st.slot&1
-		c := s.own[k] * factors[s.labels[i]&st.slots>>(st.slot&31)]
-		*coeff = math.Float64bits(c)
-		if math.Abs(c) <= s.limits.Threshold {
-			s.dropped[small] = i
-			small++
-		}
+// scaleGo moves the coefficients of rows to own, and writes their products with a factor.
+// It lists as small those that are then at or below the threshold, and returns their number.
+func scaleGo(s *shard, rows []uint32, factor, threshold float64) (small int) {
+	for k, i := range rows {
+		s.own[k] = s.coeffs[i]
+		s.coeffs[i] *= factor
+		s.small[small] = i
+		small += count(math.Abs(s.coeffs[i]) <= threshold)
 	}
 	return small
 }
 
-// screenGo replaces the marks of the sources, and forgoes the new terms of those
-// that get none. A source above limit must make its term.
-func screenGo(s *shard, st *step, limit float64) {
+// screenGo marks the sources, and returns the OR of their marks. It forgoes the new
+// terms of those that get none. A source that was above limit must make its term.
+func screenGo(s *shard, st *step, limit float64) (all uint32) {
 	x, f := &s.index, &st.fate
-	for _, k := range s.sources {
-		tag := uint32(s.row(s.hits[k])[tagWord])
-		s.marks[k] = 0
-		if x.mayHave(tag ^ uint32(st.change[tagWord])) {
-			s.marks[k] |= mayReceive
+	for k, i := range s.hits {
+		hash, marks := s.hashes[i], uint32(0)
+		if x.mayHave(hash ^ st.hash) {
+			marks |= mayReceive
 		}
-		if math.Abs(s.own[k]) > limit || f.hasRivals && (x.mayHave(tag^f.rivals[0]) || x.mayHave(tag^f.rivals[1])) {
-			s.marks[k] |= mustMake
+		if math.Abs(s.own[k]) > limit || f.hasRivals && (x.mayHave(hash^f.rivals[0]) || x.mayHave(hash^f.rivals[1])) {
+			marks |= mustMake
 		}
-		if s.marks[k] == 0 {
-			s.forgo(st, k)
+		if marks == 0 {
+			s.forgo(st, i, s.own[k])
 		}
+		s.marks[k] = marks
+		all |= marks
+	}
+	return all
+}
+
+// enterGo adds rows to an index that has room for them.
+func enterGo(x *rowIndex, hashes, rows []uint32) {
+	for _, i := range rows {
+		group := x.groupOf(hashes[i])
+		for x.isFull(group) {
+			group = x.after(group)
+		}
+		slot := ^x.counts[group] % groupSlots
+		x.counts[group]++
+		x.prints[group][slot], x.rows[group][slot] = printOf(hashes[i]), i
+		x.places[i] = uint32(group*groupSlots) + uint32(slot)
 	}
 }
 
-// maskCasesGo takes a block from its columns to the masks of the cases.
-func maskCasesGo(t *transposed, d *diagonal) {
+// maskCasesGo takes a block from its columns to the masks of the cases. It lists those
+// that have rows as present, and returns their number.
+func maskCasesGo(t *transposed, d *diagonal) (present int) {
 	columns, start := t.columns, int32(0)
 	for probe, end := range d.ends {
 		var a, b, c, e uint64
@@ -63,17 +76,19 @@ func maskCasesGo(t *transposed, d *diagonal) {
 			a, b, c, e = a|(column[0]^want), b|(column[1]^want), c|(column[2]^want), e|(column[3]^want)
 		}
 		invert := -uint64(min(scaled.pattern, 1))
-		*(*bitColumn)(t.masks[k*blockWords:]) = bitColumn{a ^ invert, b ^ invert, c ^ invert, e ^ invert}
+		t.masks[k] = bitColumn{a ^ invert, b ^ invert, c ^ invert, e ^ invert}
+		if t.masks[k] != (bitColumn{}) {
+			t.present[present] = uint32(k)
+			present++
+		}
 	}
+	return present
 }
 
-// scaleMaskedGo multiplies coeffs[r] by each factor whose mask has bit r, in order.
-// The masks lie blockWords words apart.
-func scaleMaskedGo(coeffs *[64]float64, masks []uint64, factors []float64) {
-	for k, factor := range factors {
-		for m := masks[k*blockWords]; m != 0; m &= m - 1 {
-			coeffs[bits.TrailingZeros64(m)&63] *= factor
-		}
+// scaleMaskedGo multiplies the coefficients that have a bit in mask.
+func scaleMaskedGo(coeffs *[blockRows]float64, mask *bitColumn, factor float64) {
+	for r := range program.String(mask[:]).Bits {
+		coeffs[r%blockRows] *= factor
 	}
 }
 
@@ -88,4 +103,16 @@ func transposeGo(m *[64]bitColumn) {
 			}
 		}
 	}
+}
+
+// findDampedGo lists the rows that anticommute with the probe in a slot as others, and
+// those that anticommute only with the next as sources. It returns their numbers.
+func findDampedGo(others, sources, labels []uint32, slot int) (o, s int) {
+	for i, l := range labels {
+		l >>= slot & 31
+		others[o], sources[s] = uint32(i), uint32(i)
+		o += int(l & 1)
+		s += int(l >> 1 &^ l & 1)
+	}
+	return o, s
 }

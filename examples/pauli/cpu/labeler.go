@@ -2,13 +2,12 @@ package cpu
 
 import "math/bits"
 
-// A labeler is a linear map from rows to 64 bits, evaluated a byte at a time.
+// A labeler is a linear map from strings to 64 bits, evaluated a byte at a time.
 // The upper half of the result goes into the row's tag.
 type labeler struct {
 	// As tables, for one row at a time.
 	offsets []uint32 // the 32-bit pieces of a row that matter, in bytes from its start
 	tables  []uint64 // 256 entries for each byte of those pieces
-	odd     uint64   // the share of y
 
 	// As bit matrices, for processors that multiply eight rows by one at once.
 	chunks   []chunk
@@ -29,11 +28,10 @@ type byteMatrix struct {
 }
 
 // reset makes the map from one column for each bit of a string.
-func (m *labeler) reset(columns []uint64, odd uint64) {
-	m.offsets, m.tables, m.odd = m.offsets[:0], m.tables[:0], odd
+func (m *labeler) reset(columns []uint64) {
+	m.offsets, m.tables = m.offsets[:0], m.tables[:0]
 	m.chunks, m.matrices = m.chunks[:0], m.matrices[:0]
 	m.planes.ready = false
-	m.addMatrix(8*tagWord, [8]uint64{odd})
 	for piece := range len(columns) / 32 {
 		if [32]uint64(columns[32*piece:]) == [32]uint64{} {
 			continue

@@ -22,9 +22,8 @@ type level struct {
 }
 
 const (
-	outgrown      = 8   // a shard is split at this many times its intended size
-	cosetShards   = 4   // a typical term's coset may fill this many shards,
-	cosetsPerRank = 128 // and must leave each rank about this many cosets
+	outgrown      = 3   // a shard is split at this many times its intended size
+	cosetsPerRank = 128 // a typical term's coset may fill a shard, and must leave each rank about this many
 	minSample     = 128
 	maxSample     = 2048
 	bucketTerms   = 1536
@@ -48,7 +47,7 @@ func (b *Backend) sample(p *pile, total int64) program.Terms {
 // plan returns the next stage of a sum, given the strings of a sample of it.
 func (b *Backend) plan(ops []program.Op, keys []uint64, total int64, ranks int) stage.Stage {
 	sample := program.Terms{Words: b.words, Keys: keys, Coeffs: make([]float64, len(keys)/(2*b.words))}
-	crowding := min(cosetShards*float64(b.tuning.shardTerms)/float64(total), 1/(cosetsPerRank*float64(ranks)))
+	crowding := min(float64(b.tuning.shardTerms)/float64(total), 1/(cosetsPerRank*float64(ranks)))
 	return stage.Plan(ops, sample, crowding)
 }
 
@@ -101,7 +100,7 @@ func (b *Backend) applyBuckets(ctx context.Context, l *level, growth []int64, pa
 		done, peak := b.runShard(&l.script, max(outgrown*b.tuning.shardTerms, 2*s.len()), growth)
 		l.peaks += peak
 		if done == len(ops) {
-			b.pool.append(&l.terms, s.rows)
+			b.store(&l.terms)
 		} else if err := b.split(ctx, l, ops[done:], growth[done:]); err != nil {
 			return err
 		}
@@ -121,7 +120,7 @@ func (b *Backend) split(ctx context.Context, outer *level, ops []program.Op, gro
 		outer.inner = new(b.newLevel(0, 1))
 	}
 	l := outer.inner
-	b.pool.append(&l.terms, b.shard.rows)
+	b.store(&l.terms)
 	for len(ops) > 0 && l.terms.words() > 0 && !b.overflows() {
 		total := int64(l.terms.words() / b.stride)
 		plan := b.plan(ops, b.sample(&l.terms, total).Keys, total, 1)
@@ -140,14 +139,27 @@ func (b *Backend) split(ctx context.Context, outer *level, ops []program.Op, gro
 // load moves a pile into the shard.
 func (b *Backend) load(p *pile) {
 	for i := range p.pages() {
-		b.shard.load(p.at(i))
+		b.shard.load(p.at(i), p.at(i+1))
 	}
 	b.pool.release(p)
 }
 
-// runShard takes the shard through a script, and leaves it without holes. It
-// stops early after an operation that leaves more than limit terms. It returns
-// the number of operations done and the most terms at any time.
+// store appends the shard's terms to a pile.
+func (b *Backend) store(p *pile) {
+	s := &b.shard
+	for next, left := 0, s.len()*b.stride; left > 0; {
+		if p.used == len(p.page) {
+			b.pool.turnPage(p)
+		}
+		n := min(left, len(p.page)-p.used)
+		next = emit(s, next, p.page[p.used:][:n])
+		p.used, left = p.used+n, left-n
+	}
+}
+
+// runShard takes the shard through a script. It stops early after an operation that
+// leaves more than limit terms. It returns the number of operations done and the most
+// terms at any time.
 func (b *Backend) runShard(script *script, limit int, growth []int64) (done, peak int) {
 	s := &b.shard
 	done, peak = len(script.ops), s.len()
@@ -170,7 +182,6 @@ batches:
 			}
 		}
 	}
-	s.compact()
 	b.held += int64(s.len())
 	return done, peak
 }

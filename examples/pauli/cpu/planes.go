@@ -49,11 +49,6 @@ func (p *planeMap) prepare(m *labeler, stride int) {
 		w.wide = offset >= w.offset+4
 		nibbles = append(nibbles, nibble{table, 16*(len(p.windows)-1) + 2*int(offset-w.offset) + half})
 	}
-	var odd [16]uint64
-	for v := 1; v < len(odd); v += 2 {
-		odd[v] = m.odd
-	}
-	add(8*tagWord, 0, odd)
 	for i := range 4 * len(m.offsets) {
 		for half := range 2 {
 			var table [16]uint64

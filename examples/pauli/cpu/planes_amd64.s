@@ -182,13 +182,22 @@ TEXT ·joinAVX2(SB), NOSPLIT, $128-92
 	RORXQ        $32, BX, AX
 	ORL          AX, BX
 	MOVL         BX, ret+88(FP)
-	MOVL         $(const_groupRows/4), CX
+	CMPQ         R13, SI
+	JEQ          start
+	IMUL3Q       $const_groupRows, R14, CX
+	ADDQ         R13, CX
 
-tags:
+prefetch:
 	PREFETCHT0 (R13)
 	PREFETCHT0 64(R13)
-	PREFETCHT0 128(R13)
-	LEAQ       (R13)(R14*4), R13
+	ADDQ       $128, R13
+	CMPQ       R13, CX
+	JCS        prefetch
+
+start:
+	MOVL $(const_groupRows/4), CX
+
+tags:
 	MOVL       (R9), AX
 	MOVL       AX, 12(SI)
 	MOVL       4(R9), AX

@@ -1,5 +1,7 @@
 package cpu
 
+import "math"
+
 // linked is set in an entry of chain that has a previous position.
 const linked = 1 << 31
 
@@ -34,6 +36,11 @@ func (s *shard) rotate(st *step) {
 		dropped = s.reviveCancelled(st, dropped)
 	}
 	s.parents = s.parents[:parents]
+	// If no parent is among the dropped rows, the new terms can take those while they are in the cache.
+	if math.Abs(st.Sin) <= math.Abs(st.Cos) && s.ghostBelow == 0 {
+		s.vacate(s.dropped[:dropped], parents)
+		dropped = 0
+	}
 	born := s.takeHoles(parents)
 	spawn(s, st, born)
 	if flat {
@@ -50,7 +57,7 @@ func (s *shard) rotate(st *step) {
 	case s.limits.MaxWeight > 0 && (st.Axis.Weight() > 1 || s.allDirty || len(s.touched) > 0):
 		s.suspects = append(s.suspects, born...) // a rotation of one qubit changes no weight
 	}
-	s.vacate(s.dropped[:dropped])
+	s.vacate(s.dropped[:dropped], 0)
 	if len(s.suspects) > 0 {
 		s.dropHeavy(s.suspects)
 	}
@@ -59,10 +66,12 @@ func (s *shard) rotate(st *step) {
 // quarterTurn is rotate for a Clifford gate that a weight limit has kept from
 // being folded. Each hit turns into its product where it lies, and none merge.
 func (s *shard) quarterTurn(st *step) {
-	turn(s, st)
+	s.dropped = sized(s.dropped, len(s.hits))
+	// A row shares a qubit with the axis, and can gain a factor on each of the others.
+	candidates := s.dropped[:turn(s, st, s.limits.MaxWeight-st.Axis.Weight()+1)]
 	s.noteProducts(st, s.hits)
 	if st.cut && s.limits.MaxWeight > 0 {
-		s.dropHeavy(s.hits)
+		s.dropHeavy(candidates)
 	} else {
 		s.touch(s.hits...)
 	}
@@ -74,12 +83,12 @@ const maxEpoch = 1 << 30
 // prepareTable sizes the lists for the hits, and empties the table by moving on the epoch.
 func (s *shard) prepareTable() {
 	n := len(s.hits)
-	s.epoch += uint32(len(s.chain)) + 1
+	s.epoch += uint32(len(s.chain)) + slack
 	if size := 1 << tableBits(n); size > len(s.table) || s.epoch > maxEpoch {
 		s.table, s.epoch = make([]uint32, max(size, len(s.table))), 1
 	}
-	s.mask = 1<<tableBits(n) - 1
-	s.offsets, s.own, s.incoming = sized(s.offsets, n), sized(s.own, n), sized(s.incoming, n)
+	s.shift = uint32(32 - tableBits(n))
+	s.own, s.incoming = sized(s.own, n), sized(s.incoming, n)
 	s.chain, s.suspects = sized(s.chain, n), sized(s.suspects, n)
 	s.parents, s.dropped, s.mates = sized(s.parents, n), sized(s.dropped, n), sized(s.mates, n)
 }

@@ -13,7 +13,6 @@ import (
 // The row stands for r·i^y·X^x·Z^z, where r is the stored coefficient and y is
 // the parity of its Y factors. That is the Hermitian string up to a sign, and in
 // this form the sign of a product with a fixed axis is linear in the row's bits.
-// A row whose coefficient is +0 is a hole.
 //
 // Everything in the tag is linear too, so that a new term's tag is its parent's
 // XOR a constant. Bit 0 is y, and bits 1 to 31 are a hash that finds partners.
@@ -23,6 +22,9 @@ const (
 	tagWord   = 1
 	keyWord   = 2
 )
+
+// hashOf returns the hash in a tag. Unlike y, it is linear in the string alone.
+func hashOf(tag uint64) uint32 { return uint32(tag) >> 1 }
 
 // A layout converts between terms and rows.
 type layout struct {

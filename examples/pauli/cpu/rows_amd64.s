@@ -16,197 +16,6 @@ again:                          \
 	JGT     again               \
 	VMOVDQU Y0, (to)
 
-// func labelAVX2(labels []uint32, rows, ahead []uint64, stride int, m *labeler) uint32
-TEXT ·labelAVX2(SB), NOSPLIT, $16-92
-	MOVQ labels_base+0(FP), DI
-	MOVQ labels_len+8(FP), AX
-	LEAQ (DI)(AX*4), AX
-	MOVQ AX, end-8(SP)
-	MOVQ rows_base+24(FP), SI
-	MOVQ ahead_base+48(FP), R13
-	SUBQ SI, R13
-	MOVQ stride+72(FP), R14
-	MOVQ m+80(FP), R15
-	MOVQ labeler_offsets(R15), AX
-	MOVQ (labeler_offsets+8)(R15), BX
-	LEAQ (AX)(BX*4), R11
-	XORL R12, R12
-
-	PCALIGN $32
-
-row:
-	PREFETCHT1 (SI)(R13*1)
-	MOVL       8(SI), DX
-	ANDL       $1, DX
-	NEGQ       DX
-	ANDQ       labeler_odd(R15), DX
-	XORL       R8, R8
-	MOVQ       labeler_offsets(R15), R10
-	MOVQ       labeler_tables(R15), R9
-
-piece:
-	MOVL    (R10), AX
-	MOVL    (SI)(AX*1), AX
-	MOVBLZX AL, BX
-	MOVBLZX AH, CX
-	SHRL    $16, AX
-	XORQ    (R9)(BX*8), DX
-	XORQ    2048(R9)(CX*8), R8
-	MOVBLZX AL, BX
-	SHRL    $8, AX
-	XORQ    4096(R9)(BX*8), DX
-	XORQ    6144(R9)(AX*8), R8
-	ADDQ    $8192, R9
-	ADDQ    $4, R10
-	CMPQ    R10, R11
-	JCS     piece
-
-	XORQ    R8, DX
-	MOVL    DX, (DI)
-	ORL     DX, R12
-	SHRQ    $32, DX
-	MOVL    DX, 12(SI)
-	LEAQ    (SI)(R14*8), SI
-	ADDQ    $4, DI
-	CMPQ    DI, end-8(SP)
-	JCS     row
-	MOVL    R12, ret+88(FP)
-	RET
-
-// byRow turns eight result bytes of eight rows into the rows' lower halves and upper halves.
-DATA byRow<>+0(SB)/8, $0x1911090118100800
-DATA byRow<>+8(SB)/8, $0x1b130b031a120a02
-DATA byRow<>+16(SB)/8, $0x1d150d051c140c04
-DATA byRow<>+24(SB)/8, $0x1f170f071e160e06
-DATA byRow<>+32(SB)/8, $0x3931292138302820
-DATA byRow<>+40(SB)/8, $0x3b332b233a322a22
-DATA byRow<>+48(SB)/8, $0x3d352d253c342c24
-DATA byRow<>+56(SB)/8, $0x3f372f273e362e26
-GLOBL byRow<>(SB), RODATA|NOPTR, $64
-
-DATA evenWords<>+0(SB)/8, $0x0e0c0a0806040200
-GLOBL evenWords<>(SB), RODATA|NOPTR, $8
-
-// CHUNKS loads 16 bytes from each of eight rows into Z1 and Z2. It moves AX.
-#define CHUNKS \
-	VMOVDQU      (AX), X1                 \
-	VINSERTI128  $1, (AX)(R14*1), Y1, Y1  \
-	VINSERTI32X4 $2, (AX)(R14*2), Z1, Z1  \
-	VINSERTI32X4 $3, (AX)(R12*1), Z1, Z1  \
-	LEAQ         (AX)(R14*4), AX          \
-	VMOVDQU      (AX), X2                 \
-	VINSERTI128  $1, (AX)(R14*1), Y2, Y2  \
-	VINSERTI32X4 $2, (AX)(R14*2), Z2, Z2  \
-	VINSERTI32X4 $3, (AX)(R12*1), Z2, Z2
-
-// TAGS writes the four lanes of x to the upper halves of the tags of four rows.
-#define TAGS(x, at) \
-	VMOVD   x, 12(at)            \
-	VPEXTRD $1, x, 12(at)(R14*1) \
-	VPEXTRD $2, x, 12(at)(R14*2) \
-	VPEXTRD $3, x, 12(at)(R12*1)
-
-// func labelGFNI(labels []uint32, rows, ahead []uint64, stride int, m *labeler) uint32
-//
-// It takes eight rows at a time. The last eight may repeat some, which does no harm.
-TEXT ·labelGFNI(SB), NOSPLIT, $0-92
-	MOVQ      labels_base+0(FP), DI
-	MOVQ      ahead_base+48(FP), R13
-	SUBQ      rows_base+24(FP), R13
-	MOVQ      stride+72(FP), R14
-	SHLQ      $3, R14
-	LEAQ      (R14)(R14*2), R12
-	MOVQ      m+80(FP), R15
-	MOVQ      labeler_chunks(R15), AX
-	MOVQ      (labeler_chunks+8)(R15), BX
-	LEAQ      (AX)(BX*8), R11
-	MOVQ      labels_len+8(FP), R8
-	SUBQ      $8, R8                     // the first row of the last eight
-	VMOVDQU64 byRow<>(SB), Z8
-	VPMOVZXBQ evenWords<>(SB), Z9
-	VPXOR     Y10, Y10, Y10
-	XORL      DX, DX
-
-	PCALIGN $32
-
-eight:
-	MOVQ  DX, SI
-	IMULQ R14, SI
-	ADDQ  rows_base+24(FP), SI
-	TESTQ R13, R13
-	JEQ   first
-	LEAQ  (SI)(R13*1), AX
-	LEAQ  (AX)(R14*8), BX
-
-prefetch:
-	PREFETCHT1 (AX)
-	ADDQ       $64, AX
-	CMPQ       AX, BX
-	JCS        prefetch
-
-first:
-	// The first chunk has the coefficients, and always the one matrix for y.
-	MOVQ           labeler_chunks(R15), R10
-	MOVQ           labeler_matrices(R15), R9
-	MOVQ           SI, AX
-	CHUNKS
-	VMOVDQA64      Z9, Z3
-	VPERMI2Q       Z2, Z1, Z3
-	VPTESTMQ       Z3, Z3, K1
-	VMOVDQU64      byteMatrix_pick(R9), Z0
-	VPERMI2B       Z2, Z1, Z0
-	VGF2P8AFFINEQB $0, byteMatrix_bits(R9), Z0, Z0
-	ADDQ           $byteMatrix__size, R9
-	JMP            next
-
-chunk:
-	MOVL chunk_offset(R10), AX
-	ADDQ SI, AX
-	CHUNKS
-	MOVL chunk_matrices(R10), CX
-
-matrix:
-	VMOVDQU64      byteMatrix_pick(R9), Z3
-	VPERMI2B       Z2, Z1, Z3
-	VGF2P8AFFINEQB $0, byteMatrix_bits(R9), Z3, Z3
-	VPXORQ         Z3, Z0, Z0
-	ADDQ           $byteMatrix__size, R9
-	DECL           CX
-	JNE            matrix
-
-next:
-	ADDQ $chunk__size, R10
-	CMPQ R10, R11
-	JCS  chunk
-
-	VPERMB        Z0, Z8, Z0
-	VMOVDQA32.Z   Y0, K1, Y1
-	VMOVDQU       Y1, (DI)(DX*4)
-	VPOR          Y1, Y10, Y10
-	VEXTRACTI32X4 $2, Z0, X1
-	VEXTRACTI32X4 $3, Z0, X2
-	LEAQ          (SI)(R14*4), AX
-	TAGS(X1, SI)
-	TAGS(X2, AX)
-	CMPQ          DX, R8
-	JEQ           done
-	ADDQ          $8, DX
-	CMPQ          DX, R8
-	CMOVQHI       R8, DX
-	JMP           eight
-
-done:
-	VEXTRACTI128 $1, Y10, X1
-	VPOR         X1, X10, X1
-	VPEXTRQ      $1, X1, AX
-	VMOVQ        X1, BX
-	ORQ          AX, BX
-	RORXQ        $32, BX, AX
-	ORL          AX, BX
-	MOVL         BX, ret+88(FP)
-	VZEROUPPER
-	RET
-
 // func uniteAVX2(union, rows []uint64)
 TEXT ·uniteAVX2(SB), NOSPLIT, $0-48
 	MOVQ union_base+0(FP), DI
@@ -229,6 +38,79 @@ row:
 	VMOVDQU Y0, (DI)(DX*1)
 	SUBQ    $32, DX
 	JGE     piece
+	VZEROUPPER
+	RET
+
+// func admitAVX2(s *shard, first int, rows, ahead []uint64)
+TEXT ·admitAVX2(SB), NOSPLIT, $0-64
+	MOVQ  s+0(FP), R15
+	MOVQ  first+8(FP), BX
+	MOVQ  rows_base+16(FP), SI
+	MOVQ  rows_len+24(FP), CX
+	LEAQ  (SI)(CX*8), CX
+	MOVQ  ahead_base+40(FP), R13
+	TESTQ R13, R13
+	CMOVQEQ SI, R13
+	SUBQ  SI, R13
+	MOVQ  shard_stride(R15), R8
+	SHLQ  $3, R8
+	MOVQ  BX, DI
+	IMULQ R8, DI
+	ADDQ  shard_rows(R15), DI
+	MOVQ  shard_coeffs(R15), R9
+	MOVQ  shard_hashes(R15), R10
+	JMP   test
+
+	PCALIGN $32
+
+row:
+	PREFETCHT0 (SI)(R13*1)
+	MOVL   (8*const_tagWord)(SI), AX
+	COPYROW(SI, DI, R8, DX, copy)
+	VMOVSD X0, (R9)(BX*8)
+	SHRL   $1, AX
+	MOVL   AX, (R10)(BX*4)
+	INCQ   BX
+	ADDQ   R8, DI
+	ADDQ   R8, SI
+
+test:
+	CMPQ SI, CX
+	JCS  row
+	VZEROUPPER
+	RET
+
+// func emitAVX2(s *shard, next int, rows []uint64) int
+TEXT ·emitAVX2(SB), NOSPLIT, $0-48
+	MOVQ  s+0(FP), R15
+	MOVQ  next+8(FP), BX
+	MOVQ  rows_base+16(FP), DI
+	MOVQ  rows_len+24(FP), CX
+	LEAQ  (DI)(CX*8), CX
+	MOVQ  shard_stride(R15), R8
+	SHLQ  $3, R8
+	MOVQ  BX, SI
+	IMULQ R8, SI
+	ADDQ  shard_rows(R15), SI
+	MOVQ  shard_coeffs(R15), R9
+	JMP   test
+
+	PCALIGN $32
+
+row:
+	MOVQ    (R9)(BX*8), AX
+	COPYROW(SI, DI, R8, DX, copy)
+	MOVQ    AX, (DI)
+	TESTQ   AX, AX
+	CMOVQNE R8, AX
+	ADDQ    AX, DI
+	ADDQ    R8, SI
+	INCQ    BX
+
+test:
+	CMPQ DI, CX
+	JCS  row
+	MOVQ BX, ret+40(FP)
 	VZEROUPPER
 	RET
 
@@ -259,6 +141,9 @@ test:
 	MOVQ DI, bytes+32(FP)
 	VZEROUPPER
 	RET
+
+// The assembler lacks PREFETCHW, which also takes a line from the rank that read it last.
+#define PREFETCHW_128_DI BYTE $0x0f; BYTE $0x0d; BYTE $0x8f; LONG $128
 
 // func dealAVX2(d *dealer, rows []uint64) int
 TEXT ·dealAVX2(SB), NOSPLIT, $0-40
@@ -296,7 +181,7 @@ row:
 	LEAQ    (DI)(BX*8), DI
 	ADDQ    R9, BX
 	MOVQ    BX, pile_used(AX)
-	PREFETCHT0 128(DI)
+	PREFETCHW_128_DI
 	COPYROW(SI, DI, R8, DX, copy)
 	ADDQ    R8, SI
 

@@ -11,9 +11,15 @@ import (
 // enough to stay in a core's cache while all the stage's operations pass over it.
 // The assembly kernels read its fields.
 type shard struct {
-	stride   int
-	rows     []uint64
-	labels   []uint32 // by row: the lower half of its label, 0 for a hole
+	stride int
+	rows   []uint64
+
+	// What most operations need of a row lies in lists, which take less of the cache.
+	// The coefficient in the row itself is out of date.
+	coeffs []float64 // +0 for a hole
+	hashes []uint32  // the hash in its tag
+	labels []uint32  // the lower half of its label, 0 for a hole
+
 	holes    []uint32 // rows that new terms may take
 	counting []uint32 // 0, 1, 2 and so on
 	support  []uint64 // a row whose string has every bit that any string has
@@ -21,10 +27,9 @@ type shard struct {
 
 	// The rows that the current operation acts on, and by position among them:
 	hits     []uint32
-	offsets  []uint64  // where the row starts, in bytes
 	own      []float64 // its coefficient before the operation
 	incoming []float64 // its partner's, with the sign of their product; zero between operations
-	marks    []uint32  // for a Damp: see scaleGo, and then screenGo
+	marks    []uint32  // for a Damp: see screenGo
 	chain    []uint32  // the complement of the previous position in its slot; see linked
 
 	mates     []uint32 // for a suspect in a gradient: the position of its partner if that comes before it, or else its own
@@ -32,9 +37,10 @@ type shard struct {
 
 	table    []uint32 // by hash: epoch plus the position of the latest hit
 	epoch    uint32   // smaller entries are left from earlier operations
-	mask     uint32
+	shift    uint32   // leaves the bits of a hash that choose its slot
 	suspects []uint32 // positions that may have a partner before them
-	sources  []uint32 // positions that a Damp moves a part of
+	others   []uint32 // rows that a Damp only scales; its hits are those that it moves a part of
+	small    []uint32 // rows that a channel has taken to the threshold
 	parents  []uint32 // positions that make a new term
 	dropped  []uint32 // rows
 
@@ -48,9 +54,6 @@ type shard struct {
 	limits    propagate.Limits
 	discarded propagate.Weight
 
-	threshold float64 // those of limits, where the assembly can name them
-	maxWeight int
-
 	// For a gradient; see ghost.go. Below ghostBelow, which is otherwise 0, a
 	// coefficient is held against ghostThreshold in place of the threshold.
 	ghostBelow, ghostThreshold float64
@@ -58,7 +61,7 @@ type shard struct {
 }
 
 // slack is how far past the end of a list a vector kernel may read or write.
-const slack = 16
+const slack = 32
 
 // sized returns s with length n and room for slack more, keeping its contents.
 func sized[T any](s []T, n int) []T {
@@ -80,10 +83,10 @@ func (s *shard) everyRow() []uint32 {
 	return s.counting[:len(s.labels)]
 }
 
-// resize sets the number of rows. One more lies behind them, for kernels to spoil.
+// resize sets the number of rows.
 func (s *shard) resize(n int) {
-	s.rows = sized(s.rows, (n+1)*s.stride)[:n*s.stride]
-	s.labels = sized(s.labels, n)
+	s.rows, s.coeffs = sized(s.rows, n*s.stride), sized(s.coeffs, n)
+	s.hashes, s.labels = sized(s.hashes, n), sized(s.labels, n)
 }
 
 func (s *shard) clear() {
@@ -94,20 +97,34 @@ func (s *shard) clear() {
 	clear(s.support)
 }
 
-func (s *shard) load(rows []uint64) {
-	start := len(s.rows)
-	s.resize((start + len(rows)) / s.stride)
-	copy(s.rows[start:], rows)
-	unite(s.support, s.rows[start:])
+// load adds rows. Those that are likely to follow may be given, to be fetched meanwhile.
+func (s *shard) load(rows, ahead []uint64) {
+	first := len(s.labels)
+	s.resize(first + len(rows)/s.stride)
+	admit(s, first, rows, ahead)
+	unite(s.support, rows)
 }
 
-// compact closes the holes. The labels are then out of date.
+// compact fills the holes with the last rows. The labels are then out of date.
 func (s *shard) compact() {
-	if len(s.holes) > 0 {
-		s.resize(pack(s.rows, s.stride))
-		s.holes, s.allDirty = s.holes[:0], s.allDirty || len(s.touched) > 0
-		s.touched, s.index.valid = s.touched[:0], false
+	if len(s.holes) == 0 {
+		return
 	}
+	n, last := s.len(), uint32(len(s.labels))
+	for _, hole := range s.holes {
+		if int(hole) >= n {
+			continue
+		}
+		last--
+		for s.coeffs[last] == 0 {
+			last--
+		}
+		copy(s.row(hole), s.row(last))
+		s.coeffs[hole], s.hashes[hole] = s.coeffs[last], s.hashes[last]
+	}
+	s.resize(n)
+	s.holes, s.allDirty = s.holes[:0], s.allDirty || len(s.touched) > 0
+	s.touched, s.index.valid = s.touched[:0], false
 }
 
 // begin labels the rows for a batch's steps, or else applies its diagonal.
@@ -135,6 +152,10 @@ func (s *shard) apply(st *step) {
 	if s.active&st.slots == 0 {
 		return
 	}
+	if st.Kind == program.Damp {
+		s.damp(st)
+		return
+	}
 	s.hits = sized(s.hits, len(s.labels))
 	s.hits = s.hits[:find(s.hits, s.labels, st.slots)]
 	if len(s.hits) == 0 {
@@ -152,7 +173,7 @@ func (s *shard) apply(st *step) {
 			s.drop(i)
 		}
 	default:
-		s.channel(st)
+		s.scale(st, s.hits)
 	}
 }
 
@@ -168,17 +189,19 @@ func (s *shard) noteProducts(st *step, rows []uint32) {
 // dropHeavy drops the given rows if they are above the weight limit.
 func (s *shard) dropHeavy(rows []uint32) {
 	s.dropped = sized(s.dropped, len(rows))
-	for _, i := range s.dropped[:heavy(s, rows)] {
-		if c := s.row(i)[coeffWord]; c != 0 {
-			s.discarded.Add(math.Abs(math.Float64frombits(c)))
+	for _, i := range s.dropped[:heavy(s, rows, s.limits.MaxWeight)] {
+		if c := s.coeffs[i]; c != 0 {
+			s.discarded.Add(math.Abs(c))
 			s.drop(i)
 		}
 	}
 }
 
-// vacate makes holes of rows whose coefficients are already zero.
-func (s *shard) vacate(rows []uint32) {
-	s.unlabel(rows)
+// vacate makes holes of rows whose coefficients are already zero. The last few,
+// which the caller is about to take for new terms, keep their labels.
+func (s *shard) vacate(rows []uint32, few int) {
+	s.unlabel(rows[:max(0, len(rows)-few)])
+	s.index.forget(rows...)
 	s.holes = append(s.holes, rows...)
 }
 
@@ -205,7 +228,8 @@ func (s *shard) takeHoles(n int) []uint32 {
 }
 
 func (s *shard) drop(i uint32) {
-	s.rows[int(i)*s.stride+coeffWord], s.labels[i] = 0, 0
+	s.coeffs[i], s.labels[i] = 0, 0
+	s.index.forget(i)
 	s.holes = append(s.holes, i)
 }
 
@@ -220,13 +244,15 @@ func (s *shard) truncate() {
 	if len(s.touched) == 0 && !s.allDirty {
 		return
 	}
+	changed := s.touched
 	if s.allDirty {
-		s.touched = append(s.touched[:0], s.everyRow()...)
+		changed, s.touched = s.everyRow(), sized(s.touched, len(s.coeffs))
+		s.touched = s.touched[:findSmall(s.touched, s.coeffs, s.limits.Threshold)]
 	}
 	s.dropped = sized(s.dropped, len(s.touched))
-	s.vacate(s.dropped[:sift(s, s.limits.Threshold)])
+	s.vacate(s.dropped[:sift(s, s.limits.Threshold)], 0)
 	if s.limits.MaxWeight > 0 {
-		s.dropHeavy(s.touched)
+		s.dropHeavy(changed)
 	}
 	s.touched, s.allDirty = s.touched[:0], false
 }

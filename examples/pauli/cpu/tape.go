@@ -40,9 +40,6 @@ func (e edge) signed(x float64) float64 {
 	return math.Float64frombits(math.Float64bits(x) ^ uint64(e.to&signBit)<<32)
 }
 
-// sign returns signBit if the product of a row with the step's axis is negative.
-func (st *step) sign(tag uint64) uint32 { return uint32(tag>>(32+st.slot&31)) << 31 }
-
 func (t *tape) clear() {
 	t.entries, t.hits, t.values, t.edges = t.entries[:0], t.hits[:0], t.values[:0], t.edges[:0]
 }
@@ -53,7 +50,7 @@ func (t *tape) addPairs(s *shard, st *step) {
 	t.edges = sized(t.edges, start+len(s.suspects))
 	edges, n := t.edges[start:], 0
 	for _, k := range s.suspects {
-		edges[n] = edge{k, s.mates[k] | st.sign(s.rows[s.offsets[k]/8+tagWord])}
+		edges[n] = edge{k, s.mates[k] | st.sign(s.rows[int(s.hits[k])*s.stride+tagWord])}
 		if s.mates[k] != k {
 			n++
 		}
@@ -70,19 +67,23 @@ func (t *tape) addRotation(s *shard, st *step, born []uint32) {
 	}
 	start := len(t.edges)
 	t.edges = sized(t.edges, start+len(born))
-	edges, rows, offsets := t.edges[start:], s.rows, s.offsets
+	edges, rows, hits := t.edges[start:], s.rows, s.hits
 	for n, k := range s.parents {
-		edges[n] = edge{k, born[n] | st.sign(rows[offsets[k]/8+tagWord])}
+		edges[n] = edge{k, born[n] | st.sign(rows[int(hits[k])*s.stride+tagWord])}
 	}
 	t.entries[len(t.entries)-1].births = len(born)
 }
 
-func (t *tape) addScale(s *shard, st *step) {
-	t.hits = append(t.hits, s.hits...)
-	for _, i := range s.hits {
+// addScale records that a channel scaled rows. A nil tape ignores it.
+func (t *tape) addScale(s *shard, st *step, rows []uint32) {
+	if t == nil {
+		return
+	}
+	t.hits = append(t.hits, rows...)
+	for _, i := range rows {
 		t.values = append(t.values, st.factor(s.labels[i]))
 	}
-	t.entries = append(t.entries, entry{step: st, kind: program.Scale, hits: len(s.hits)})
+	t.entries = append(t.entries, entry{step: st, kind: program.Scale, hits: len(rows)})
 }
 
 // addFactor records that a diagonal scaled a row.
