@@ -97,7 +97,7 @@ func (s *script) prepare(b *batch) {
 		if shared, ok := b.slotOf(op); ok {
 			st.slot, st.slots, probes = shared, 1<<shared, nil
 		}
-		if slot+len(probes) > batchSlots || len(b.steps) > 0 && s.diagonalOps() > 0 {
+		if slot+max(len(probes), slotsToForesee(s.ops[s.next:])) > batchSlots || len(b.steps) > 0 && s.diagonalOps() > 0 {
 			break
 		}
 		b.steps = append(b.steps, st)

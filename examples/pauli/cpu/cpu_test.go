@@ -9,6 +9,7 @@ import (
 	"github.com/rankwire/rankwire/collective"
 	"github.com/rankwire/rankwire/collective/collectivetest"
 	"github.com/rankwire/rankwire/examples/pauli/ising"
+	"github.com/rankwire/rankwire/examples/pauli/noise"
 	"github.com/rankwire/rankwire/examples/pauli/operator"
 	"github.com/rankwire/rankwire/examples/pauli/program"
 	"github.com/rankwire/rankwire/examples/pauli/propagate"
@@ -103,6 +104,18 @@ func TestEpochWrapsAround(t *testing.T) {
 		}
 		return err
 	})
+}
+
+// A gate that is split between batches has to make all its decayed terms.
+func TestDampedGatesShareABatch(t *testing.T) {
+	p := kickedIsing(t, 5, program.Options{NoPrune: true, Noise: noise.Model{{Gates: []string{"all"}, Channel: noise.AmplitudeDamping(.01)}}})
+	s := script{layout: new(newLayout(p.Words))}
+	s.reset(p.Ops)
+	for i := 1; s.batch(i-1) != nil && s.batch(i) != nil; i++ {
+		if first := s.batch(i).first; !p.Ops[first-1].EndsGate() {
+			t.Fatalf("batch %d starts inside a gate, at operation %d", i, first)
+		}
+	}
 }
 
 // BenchmarkKickedIsing reports the time for each term and operation, which

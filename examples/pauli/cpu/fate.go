@@ -55,6 +55,25 @@ type lineage struct {
 	merged  bool // the sizes are wrong, since they would depend on signs
 }
 
+// slotsToForesee returns the most slots that the first of ops and the rest of its gate
+// take, if it is a Damp that may have a fate, or else 0. They should share a batch.
+func slotsToForesee(ops []program.Op) (slots int) {
+	if ops[0].Kind != program.Damp {
+		return 0
+	}
+	for i := 0; i < len(ops) && slots <= 2+fateSlots; i++ {
+		switch op := &ops[i]; {
+		case op.Kind == program.Truncate:
+			return slots
+		case op.Channel != nil:
+			slots += len(op.Channel.Probes)
+		default:
+			slots++
+		}
+	}
+	return 0
+}
+
 // foresee sets the fate for the first of steps, which are the rest of a batch.
 func (f *fate) foresee(steps []step) {
 	*f = fate{ready: true, losses: append(f.losses[:0], loss{})}
