@@ -7,8 +7,9 @@ const linked = 1 << 31
 
 // rotate mixes each hit with its partner, which is also a hit if it exists.
 func (s *shard) rotate(st *step) {
-	threshold := 0.0
-	if st.cut {
+	// A quarter turn may swap a ghost with a real term, whose threshold would then drop it.
+	threshold, cut := 0.0, st.cut && !st.isQuarterTurn()
+	if cut {
 		threshold = s.limits.Threshold
 	} else {
 		s.touch(s.hits...)
@@ -52,7 +53,7 @@ func (s *shard) rotate(st *step) {
 	s.noteProducts(st, born)
 	s.suspects = s.suspects[:0]
 	switch {
-	case !st.cut:
+	case !cut:
 		s.touch(born...)
 	case s.limits.MaxWeight > 0 && (st.Axis.Weight() > 1 || s.allDirty || len(s.touched) > 0):
 		s.suspects = append(s.suspects, born...) // a rotation of one qubit changes no weight
@@ -62,6 +63,8 @@ func (s *shard) rotate(st *step) {
 		s.dropHeavy(s.suspects)
 	}
 }
+
+func (st *step) isQuarterTurn() bool { return st.Cos == 0 && st.Variable == 0 }
 
 // quarterTurn is rotate for a Clifford gate that a weight limit has kept from
 // being folded. Each hit turns into its product where it lies, and none merge.

@@ -163,7 +163,7 @@ func (s *shard) apply(st *step) {
 	}
 	switch st.Kind {
 	case program.Rotate:
-		if st.Cos == 0 && st.Variable == 0 && s.tape == nil {
+		if st.isQuarterTurn() && s.tape == nil {
 			s.quarterTurn(st)
 		} else {
 			s.rotate(st)

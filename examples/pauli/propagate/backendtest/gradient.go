@@ -125,8 +125,13 @@ func (open Open) gradient(t *testing.T) {
 		}
 		_, got = open.differentiate(t, 2, compiled, propagate.Options{MinAbsCoeff: 1e-7})
 		nearAll(t, c.name+", truncated", got, want, 1e-4)
-		if c.name == "generic" {
+		switch c.name {
+		case "generic":
 			open.budgetedGradient(t, compiled)
+		case "quarter turns":
+			opts.MaxWeight = c.qubits // drops nothing, but keeps Clifford gates from being folded
+			_, got = open.differentiate(t, 1, p.compile(opts), propagate.Options{MinAbsCoeff: 1e-7})
+			nearAll(t, c.name+", under a weight limit", got, want, 1e-4)
 		}
 	}
 }
