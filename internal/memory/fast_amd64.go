@@ -29,17 +29,34 @@ func copyCached(dst, src *byte, n int)
 //go:noescape
 func copyStreaming(dst, src *byte, n int)
 
+//go:noescape
+func copyString(dst, src *byte, n int)
+
+// goodStrings says that the processor's string copy writes whole cache lines without first
+// fetching them. No flag says so, but those with AVX-512 do, and Zen 3 does not.
+var goodStrings = cpu.X86.HasERMS && cpu.X86.HasAVX512F
+
+// suitsString leaves out short copies, and those whose destination lies just after the
+// source within a page, which AMD's processors take for an overlap.
+func suitsString(dst, src []byte) bool {
+	return goodStrings && len(src) > 4<<10 && (Address(dst)-Address(src)-1)%4096 >= 64
+}
+
 func copyLarge(dst, src []byte, streaming bool) {
 	if !cpu.X86.HasAVX2 {
 		copy(dst, src)
 		return
 	}
 	at := copy(dst[:-uintptr(unsafe.Pointer(&dst[0]))&63], src)
+	strings := suitsString(dst, src)
 	for len(src)-at >= 128 {
 		n := min(len(src)-at, 1<<20) &^ 127 // assembly cannot be preempted
-		if streaming {
+		switch {
+		case streaming:
 			copyStreaming(&dst[at], &src[at], n)
-		} else {
+		case strings:
+			copyString(&dst[at], &src[at], n)
+		default:
 			copyCached(&dst[at], &src[at], n)
 		}
 		at += n

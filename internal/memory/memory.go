@@ -21,6 +21,6 @@ func Move(dst, src []byte, total int) {
 // streaming stores take up to twice as long as ordinary ones.
 const CacheBytes = 12 << 20
 
-// vectorBytes is where the built-in copy turns to string instructions, which
-// some processors run slowly at some distances between the buffers.
+// vectorBytes is where the built-in copy turns to string instructions, which only
+// some processors run well, and those not at every distance between the buffers.
 const vectorBytes = 2048
