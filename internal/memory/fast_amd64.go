@@ -39,7 +39,7 @@ var goodStrings = cpu.X86.HasERMS && cpu.X86.HasAVX512F
 // suitsString leaves out short copies, and those whose destination lies just after the
 // source within a page, which AMD's processors take for an overlap.
 func suitsString(dst, src []byte) bool {
-	return goodStrings && len(src) > 4<<10 && (Address(dst)-Address(src)-1)%4096 >= 64
+	return goodStrings && len(src) > 4<<10 && (Address(dst)-Address(src)-1)%4096 >= 63
 }
 
 func copyLarge(dst, src []byte, streaming bool) {

@@ -79,16 +79,21 @@ func newCursor(g Geometry, head []byte) cursor {
 
 func (c *cursor) at(n uint32) *slot { return &c.slots[n&uint32(len(c.slots)-1)] }
 
-// locate finds the next n bytes of the bulk ring, and the position after them.
-// A piece never wraps. Pieces descend, so that the reader's prefetcher runs on into
-// the last one, and leaves the writer the lines of the next.
+// locate finds the next n bytes of the bulk ring, and the position after them. A piece never
+// wraps. The reader's prefetcher runs on into the next piece, which serves a large message.
+// After a piece of middle size it would take the lines that the writer has claimed, so a gap
+// follows, of a length that it cannot learn.
 func (c *cursor) locate(n int) (off, next uint32) {
+	const middleBytes, leastGap = 1 << 10, 2 << 10
 	size, padded := uint32(len(c.bulk)), uint32(n+63)&^63
+	if n > middleBytes && n <= claimBytes {
+		padded = min(padded+leastGap+64*(c.bytes*0x9e3779b1>>26), uint32(c.piece))
+	}
 	off = c.bytes & (size - 1)
 	if off+padded > size {
-		return size - padded, c.bytes + size - off + padded
+		return 0, c.bytes + size - off + padded
 	}
-	return size - off - padded, c.bytes + padded
+	return off, c.bytes + padded
 }
 
 // room reports whether the writer may fill one more slot, and bulk up to next.

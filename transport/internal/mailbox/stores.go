@@ -24,12 +24,12 @@ const (
 	// Such pieces always get ordinary stores.
 	claimBytes = 4 << 10
 	// sampleBytes is at least a lap, so one sample has been read before the next is written.
-	sampleBytes = maxBulk
+	sampleBytes = 4 * maxBulk
 )
 
-// samples seldom times streaming, whose cost hardly changes. On an EPYC, ordinary stores
-// cost a third as much within a die, and twice as much between dies.
-var samples = memory.StorePlan{Streamed: 1, Ordinary: 7, Cycle: 8, Keep: 2, Margin: 1}
+// samples seldom times streaming, whose cost hardly changes. On Zen 3, ordinary stores
+// cost a third as much within a die, and twice as much between dies. On Zen 5 they win in both cases.
+var samples = memory.StorePlan{Streamed: 1, Ordinary: 7, Cycle: 8, Keep: 2, Margin: 1.25}
 
 var epoch = time.Now()
 
