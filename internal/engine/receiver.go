@@ -175,12 +175,13 @@ func (o *op) absorb(at int, piece []byte) {
 	o.count(len(piece))
 }
 
-// amid is how much the call that waits for a receive writes in all.
+// amid is how much the call that waits for a receive writes in all. That of many receives
+// counts half, because no source of their size competes for the cache.
 func (o *op) amid() int {
 	if o.parent != nil {
 		return max(o.size, len(o.parent.buffers[schedule.Dst]))
 	}
-	return max(o.size, o.table.awaitedBytes)
+	return max(o.size, o.table.awaitedBytes/2)
 }
 
 // place copies a piece, unless the transport has read it into place.

@@ -17,7 +17,8 @@ type Background struct {
 	stopped chan struct{}
 
 	nap          time.Duration
-	calls, seen  uint64 // calls made, now and at its last turn
+	hurriedNap   time.Duration // the nap while work is open
+	calls, seen  uint64        // calls made, now and at its last turn
 	handovers    handovers
 	expecting    bool
 	polling      bool // the links ring its bell
@@ -28,6 +29,10 @@ type Background struct {
 
 const (
 	shortNap = 2 * time.Millisecond
+	// Each turn takes a core from some rank for a while, so turns that only find the
+	// program making call after call are spaced out up to busyNap.
+	busyNap  = 16 * time.Millisecond
+	busyCall = 500 * time.Microsecond // the most from one such call to the next, on average
 	watchNap = 128 * time.Millisecond // the longest while something is being timed
 	idleNap  = 4 * time.Second
 )
@@ -35,7 +40,7 @@ const (
 // Start starts the goroutine. After each nap it calls timers, which reports whether
 // anything is being timed.
 func (b *Background) Start(waiters *Waiters, timers func() (watching bool)) {
-	*b = Background{waiters: waiters, timers: timers, bell: make(chan struct{}, 1), stopped: make(chan struct{}), nap: watchNap / 8}
+	*b = Background{waiters: waiters, timers: timers, bell: make(chan struct{}, 1), stopped: make(chan struct{}), nap: watchNap / 8, hurriedNap: shortNap}
 	first := b.nap
 	go memory.Guarded(func() { b.run(first) })
 }
@@ -68,6 +73,10 @@ func (b *Background) turn(betweenCalls bool) {
 	ws := b.waiters
 	watching := b.timers()
 	quiet := b.polling || b.calls == b.seen || b.lastCallMade
+	b.hurriedNap = min(2*b.hurriedNap, busyNap)
+	if b.polling || b.calls-b.seen < uint64(b.nap/busyCall) {
+		b.hurriedNap = shortNap
+	}
 	b.review(betweenCalls)
 	longest := watchNap
 	switch {
@@ -86,7 +95,7 @@ func (b *Background) turn(betweenCalls bool) {
 	}
 	b.nap = min(2*b.nap, longest)
 	if b.hurried {
-		b.nap, b.hurried = shortNap, false
+		b.nap, b.hurried = b.hurriedNap, false
 	}
 }
 
@@ -155,8 +164,8 @@ func (b *Background) endPause() {
 // Hurry makes sure that work left open is taken up soon.
 func (b *Background) Hurry() {
 	b.hurried = true
-	if b.nap > shortNap || b.polling {
-		b.nap = shortNap
+	if b.nap > b.hurriedNap || b.polling {
+		b.nap = b.hurriedNap
 		ring(b.bell)
 	}
 }
