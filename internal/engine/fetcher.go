@@ -117,7 +117,7 @@ func (f *fetcher) read(o *op) (n int, err error) {
 		return 0, nil
 	}
 	view := d.View(from, o.offer.Loan, o.at, min(o.end-o.at, copyBytes))
-	if o.at == 0 && (view != nil || !o.offer.SmallPages) {
+	if o.at == 0 && (view != nil || !o.kernelIsSlower()) {
 		f.askForHelp(o)
 	}
 	n = min(o.end-o.at, copyBytes)
@@ -160,10 +160,14 @@ func (f *fetcher) readUnmapped(o *op, n int) int {
 }
 
 // prefersQueue reports whether a receive is faster through a queue that its sender has time to
-// fill. The kernel pins small pages one by one, and has no streaming stores for a large result.
+// fill. The kernel has no streaming stores for a large result.
 func (o *op) prefersQueue() bool {
-	return o.offer.SmallPages || o.operand == nil && o.amid() >= memory.CacheBytes
+	return o.kernelIsSlower() || o.operand == nil && o.amid() >= memory.CacheBytes
 }
+
+// kernelIsSlower reports whether the queue beats even two cores that copy through the kernel.
+// That pins small pages one by one.
+func (o *op) kernelIsSlower() bool { return o.offer.SmallPages || memory.GoodStrings }
 
 // landing returns where a piece to be reduced is read to: its own place, unless that
 // holds the other operand or the piece may cut an element.

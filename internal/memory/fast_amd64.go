@@ -32,14 +32,14 @@ func copyStreaming(dst, src *byte, n int)
 //go:noescape
 func copyString(dst, src *byte, n int)
 
-// goodStrings says that the processor's string copy writes whole cache lines without first
+// GoodStrings says that the processor's string copy writes whole cache lines without first
 // fetching them. No flag says so, but those with AVX-512 do, and Zen 3 does not.
-var goodStrings = cpu.X86.HasERMS && cpu.X86.HasAVX512F
+var GoodStrings = cpu.X86.HasERMS && cpu.X86.HasAVX512F
 
 // suitsString leaves out short copies, and those whose destination lies just after the
 // source within a page, which AMD's processors take for an overlap.
 func suitsString(dst, src []byte) bool {
-	return goodStrings && len(src) > 4<<10 && (Address(dst)-Address(src)-1)%4096 >= 63
+	return GoodStrings && len(src) > 4<<10 && (Address(dst)-Address(src)-1)%4096 >= 63
 }
 
 func copyLarge(dst, src []byte, streaming bool) {

@@ -23,4 +23,7 @@ func Await(p *uint32, v uint32, polls int) bool {
 // Claim hints that n bytes at p will be written soon.
 func Claim(unsafe.Pointer, int) {}
 
+// GoodStrings says that the processor's string copy writes whole cache lines without first fetching them.
+const GoodStrings = false
+
 func copyLarge(dst, src []byte, _ bool) { copy(dst, src) }
