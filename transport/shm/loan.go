@@ -164,7 +164,11 @@ func (t *Transport) Write(from int, l transport.Loan, off int, src []byte) int {
 	if len(pages) == 0 || &pages[0] != &view[0] || !mine.borrowing.CompareAndSwap(using, using|writing) {
 		return 0
 	}
-	memory.Stream(pages, src[:len(pages)])
+	if memory.GoodStrings {
+		memory.Copy(pages, src[:len(pages)])
+	} else { // ordinary stores would fetch each line from the lender's core
+		memory.Stream(pages, src[:len(pages)])
+	}
 	return len(pages)
 }
 
