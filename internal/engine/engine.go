@@ -106,6 +106,7 @@ func (e *Engine) connectParts() {
 	e.comms = commTable{engine: e, clock: &e.clock, byID: map[uint64]*Comm{}}
 	e.disputes = disputes{clock: &e.clock, background: &e.background}
 	e.fetcher = fetcher{ops: &e.ops, clock: &e.clock, crowded: cfg.Crowded}
+	heat.Patient = memory.GoodStrings && !cfg.Crowded && len(e.shared.direct) > 0 // messages take the queues
 	e.sender = sender{ops: &e.ops, clock: &e.clock, stats: stats, heat: heat, strict: cfg.Strict, direct: e.shared.direct}
 	e.receiver = receiver{
 		ops: &e.ops, comms: &e.comms, peers: &e.peers, fetcher: &e.fetcher, disputes: &e.disputes,

@@ -6,7 +6,7 @@ import "unsafe"
 const HugeBytes = 2 << 20
 
 const (
-	hotBytes = 3 * HugeBytes
+	hotBytes, patientBytes = 3 * HugeBytes, 64 * HugeBytes
 	// The Go runtime may split a huge page again when it frees memory.
 	retryBytes = 1 << 30
 )
@@ -16,6 +16,8 @@ const (
 // from, which with small pages takes as long as the copy; and a copy that no cache
 // holds runs a third slower on them. A range with an untouched page is left alone.
 type Heat struct {
+	// Patient says that few uses involve the kernel, so a move takes longer to pay.
+	Patient bool
 	// regions counts the bytes used in each huge page's worth of addresses. Those
 	// that collide here restart each other's count.
 	regions [1024]struct {
@@ -58,7 +60,7 @@ func (h *Heat) count(number uintptr, n int) {
 		r.number, r.used, r.huge = uint32(number), 0, false
 	}
 	r.used += int32(n)
-	if r.used >= hotBytes {
+	if r.used >= patientBytes || r.used >= hotBytes && !h.Patient {
 		r.used = -retryBytes
 		r.huge = makeHuge(number * HugeBytes)
 	}
