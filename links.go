@@ -10,6 +10,7 @@ import (
 
 	"github.com/rankwire/rankwire/internal/endpoint"
 	"github.com/rankwire/rankwire/internal/jobenv"
+	"github.com/rankwire/rankwire/internal/memory"
 	"github.com/rankwire/rankwire/internal/rendezvous"
 	"github.com/rankwire/rankwire/transport"
 	"github.com/rankwire/rankwire/transport/nats"
@@ -34,7 +35,7 @@ func (r *Rank) link(ctx context.Context, cfg *endpoint.Config, roster *rendezvou
 		if near, err = shm.Open(ctx, r.member, shm.Config{Host: r.Host}); err != nil {
 			return err
 		}
-		cfg.Nodes = near.Nodes()
+		cfg.Nodes, cfg.FastQueues = near.Nodes(), memory.GoodStrings
 	}
 	if near == nil || slices.Min(cfg.Nodes) != slices.Max(cfg.Nodes) {
 		if given.OpenTransport != nil {

@@ -33,11 +33,11 @@ func (m *counting) Write(from int, l transport.Loan, off int, src []byte) int {
 	return m.Transport.Write(from, l, off, src)
 }
 
-func runCounting(t *testing.T, idleAfter int, body func(context.Context, comm) error) (counts [2]counting) {
+func runCounting(t *testing.T, idleAfter int, fastQueues bool, body func(context.Context, comm) error) (counts [2]counting) {
 	newWorld(t, "shm", 2, func(cfg *endpoint.Config) {
 		link, _ := cfg.Routes[1-cfg.Rank].(*shm.Transport)
 		counts[cfg.Rank] = counting{Transport: link, idleAfter: idleAfter}
-		cfg.Routes[1-cfg.Rank], cfg.Crowded = &counts[cfg.Rank], false
+		cfg.Routes[1-cfg.Rank], cfg.Crowded, cfg.FastQueues = &counts[cfg.Rank], false, fastQueues
 	}).Run(body)
 	return counts
 }
@@ -50,7 +50,7 @@ func TestAMessageChangesToTheQueueWhenItsSenderHasTime(t *testing.T) {
 	}
 	for _, reads := range []int{0, 1, 3, 1000} {
 		for _, reducing := range []bool{false, true} {
-			counts := runCounting(t, reads, func(ctx context.Context, c comm) error {
+			counts := runCounting(t, reads, false, func(ctx context.Context, c comm) error {
 				got := data(int64(c.Rank() + 1))
 				if !reducing {
 					return errors.Join(collective.Bcast(ctx, c, got, 0), same("copy", got, data(1)))
@@ -64,10 +64,10 @@ func TestAMessageChangesToTheQueueWhenItsSenderHasTime(t *testing.T) {
 	}
 }
 
-func TestAnIdleSenderWritesAShareOfAMessageOnHugePages(t *testing.T) {
+func TestAnIdleSenderWritesAShareOfAMessageOnHugePagesUnlessQueuesAreFast(t *testing.T) {
 	const rounds = 5
 	buffers := [2][]int32{make([]int32, 2<<20), filled[int32](2<<20, 1)}
-	counts := runCounting(t, 0, func(ctx context.Context, c comm) (err error) {
+	broadcast := func(ctx context.Context, c comm) (err error) {
 		for round := range int32(rounds) {
 			want := fill(2<<20, func(i int) int32 { return round + int32(i) })
 			if c.Rank() == 0 {
@@ -76,13 +76,16 @@ func TestAnIdleSenderWritesAShareOfAMessageOnHugePages(t *testing.T) {
 			err = errors.Join(err, collective.Bcast(ctx, c, buffers[c.Rank()], 0), same("data", buffers[c.Rank()], want))
 		}
 		return err
-	})
+	}
 	var heat memory.Heat
 	probe := filled[byte](8<<20, 1)
 	for range rounds {
 		heat.Note(probe)
 	}
-	if heat.Huge(probe) && counts[0].written == 0 { // a machine may have no huge pages to give
+	if counts := runCounting(t, 0, false, broadcast); heat.Huge(probe) && counts[0].written == 0 { // a machine may have no huge pages to give
 		t.Error("the sender never helped")
+	}
+	if counts := runCounting(t, 0, true, broadcast); counts[0].written+counts[1].read > 0 {
+		t.Error("the kernel copied beside fast queues")
 	}
 }

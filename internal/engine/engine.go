@@ -27,6 +27,8 @@ type Config struct {
 	Nodes []int
 	// Crowded says that ranks outnumber cores, so waiters give way at once.
 	Crowded bool
+	// FastQueues says that a queue beats the kernel's copy even from huge pages.
+	FastQueues bool
 	// Strict turns the buffering of sends off, and makes a cycle of waits through a
 	// Send an error.
 	Strict bool
@@ -105,8 +107,8 @@ func (e *Engine) connectParts() {
 	e.peers = newPeerTable(cfg, &e.links, &e.background)
 	e.comms = commTable{engine: e, clock: &e.clock, byID: map[uint64]*Comm{}}
 	e.disputes = disputes{clock: &e.clock, background: &e.background}
-	e.fetcher = fetcher{ops: &e.ops, clock: &e.clock, crowded: cfg.Crowded}
-	heat.Patient = memory.GoodStrings && !cfg.Crowded && len(e.shared.direct) > 0 // messages take the queues
+	e.fetcher = fetcher{ops: &e.ops, clock: &e.clock, crowded: cfg.Crowded, fastQueues: cfg.FastQueues}
+	heat.Patient = cfg.FastQueues && !cfg.Crowded
 	e.sender = sender{ops: &e.ops, clock: &e.clock, stats: stats, heat: heat, strict: cfg.Strict, direct: e.shared.direct}
 	e.receiver = receiver{
 		ops: &e.ops, comms: &e.comms, peers: &e.peers, fetcher: &e.fetcher, disputes: &e.disputes,

@@ -28,11 +28,12 @@ const (
 // from the sender's memory, and asks a sender that is idle to write the last part.
 // Whatever cannot be copied so, or only slowly, is requested and comes in data frames.
 type fetcher struct {
-	ops     *opTable
-	clock   *wait.Clock
-	crowded bool // so an idle sender has no core to help with
-	pulls   queue.Fifo[frame.OpID]
-	staging []byte
+	ops        *opTable
+	clock      *wait.Clock
+	crowded    bool // so an idle sender has no core to help with
+	fastQueues bool
+	pulls      queue.Fifo[frame.OpID]
+	staging    []byte
 }
 
 // fetch is the progress of one receive in the fetcher.
@@ -117,7 +118,7 @@ func (f *fetcher) read(o *op) (n int, err error) {
 		return 0, nil
 	}
 	view := d.View(from, o.offer.Loan, o.at, min(o.end-o.at, copyBytes))
-	if o.at == 0 && (view != nil || !o.kernelIsSlower()) {
+	if o.at == 0 && (view != nil || !f.kernelIsSlower(o)) {
 		f.askForHelp(o)
 	}
 	n = min(o.end-o.at, copyBytes)
@@ -138,7 +139,7 @@ func (f *fetcher) read(o *op) (n int, err error) {
 // readUnmapped is read for at most n bytes of a borrowed loan that only the kernel can reach.
 func (f *fetcher) readUnmapped(o *op, n int) int {
 	d, from := o.peer.Direct, o.peer.Rank
-	if !o.helped && !f.crowded && o.prefersQueue() {
+	if !o.helped && !f.crowded && f.prefersQueue(o) {
 		if d.Idle(from) {
 			_ = d.Return(from) // nothing was read
 			return 0
@@ -161,13 +162,13 @@ func (f *fetcher) readUnmapped(o *op, n int) int {
 
 // prefersQueue reports whether a receive is faster through a queue that its sender has time to
 // fill. The kernel has no streaming stores for a large result.
-func (o *op) prefersQueue() bool {
-	return o.kernelIsSlower() || o.operand == nil && o.amid() >= memory.CacheBytes
+func (f *fetcher) prefersQueue(o *op) bool {
+	return f.kernelIsSlower(o) || o.operand == nil && o.amid() >= memory.CacheBytes
 }
 
 // kernelIsSlower reports whether the queue beats even two cores that copy through the kernel.
 // That pins small pages one by one.
-func (o *op) kernelIsSlower() bool { return o.offer.SmallPages || memory.GoodStrings }
+func (f *fetcher) kernelIsSlower(o *op) bool { return o.offer.SmallPages || f.fastQueues }
 
 // landing returns where a piece to be reduced is read to: its own place, unless that
 // holds the other operand or the piece may cut an element.

@@ -31,8 +31,8 @@ const (
 	shortNap = 2 * time.Millisecond
 	// Each turn takes a core from some rank for a while, so turns that only find the
 	// program making call after call are spaced out up to busyNap.
-	busyNap  = 16 * time.Millisecond
-	busyCall = 500 * time.Microsecond // the most from one such call to the next, on average
+	busyNap  = 8 * time.Millisecond
+	busyCall = 250 * time.Microsecond // the most from one such call to the next, on average
 	watchNap = 128 * time.Millisecond // the longest while something is being timed
 	idleNap  = 4 * time.Second
 )

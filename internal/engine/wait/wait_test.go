@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -166,6 +167,27 @@ func TestTheBackgroundTakesOverOnlyBetweenCalls(t *testing.T) {
 		}
 		s.lock.Unlock()
 		time.Sleep(2*shortNap + 1)
+		synctest.Wait()
+		served := false
+		s.arrive(true, func() { served = true })
+		if !served {
+			t.Error("it did not take over")
+		}
+	})
+}
+
+func TestTheBackgroundSeldomInterruptsAStreamOfCalls(t *testing.T) {
+	var turns atomic.Int32
+	withBackground(t, func() bool { turns.Add(1); return false }, func(s *simulated, b *Background) {
+		const naps, gap = 20, busyCall / 2
+		for range naps * busyNap / gap {
+			s.call(b, true)
+			time.Sleep(gap)
+		}
+		if n := turns.Load(); n > naps+4 {
+			t.Errorf("it took %d turns", n)
+		}
+		time.Sleep(2 * busyNap)
 		synctest.Wait()
 		served := false
 		s.arrive(true, func() { served = true })
