@@ -13,6 +13,10 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	// Only the library uses this. Importing it here makes Go download it with the command,
+	// so that the library can be built later with no network.
+	_ "github.com/ianlancetaylor/demangle"
 )
 
 // A toolchain is what builds the library.

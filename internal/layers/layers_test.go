@@ -64,9 +64,9 @@ func place(pkg string) (row int, longest string) {
 
 func local(pkg string) string { return path.Clean("./" + strings.TrimPrefix(pkg, module)) }
 
-func list(t *testing.T, format string, packages string) (lines [][]string) {
+func list(t *testing.T, format string, args ...string) (lines [][]string) {
 	testdeps.Module(t)
-	cmd := exec.Command("go", "list", "-e", "-tags", "gorgonia", "-f", format, packages)
+	cmd := exec.Command("go", append([]string{"list", "-e", "-tags", "gorgonia", "-f", format}, args...)...)
 	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=1")
 	out, err := cmd.Output()
 	if err != nil {
@@ -110,6 +110,19 @@ func TestARankLinksNoServerAndNoDriver(t *testing.T) {
 	for _, dep := range list(t, `{{join .Deps " "}}`, module)[0] {
 		if under(dep, "github.com/nats-io/nats-server") || under(dep, "github.com/ebitengine/purego") {
 			t.Errorf("the root package depends on %s", dep)
+		}
+	}
+}
+
+// The MPI library is built on first use, perhaps on a compute node that has no network.
+func TestBuildingTheCommandDownloadsWhatTheMPILibraryNeeds(t *testing.T) {
+	const format = `{{with .Module}}{{.Path}}{{end}}`
+	downloaded := slices.Concat(list(t, format, "-deps", module+"/cmd/rankwire")...)
+	needed := slices.Concat(list(t, format, "-deps", "-tags=mpi", module+"/mpi/libcore", module+"/mpi/internal/build")...)
+	slices.Sort(needed)
+	for _, dep := range slices.Compact(needed) {
+		if !slices.Contains(downloaded, dep) {
+			t.Errorf("the MPI library needs %s; import it in mpi/toolchain.go", dep)
 		}
 	}
 }
