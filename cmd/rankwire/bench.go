@@ -105,13 +105,24 @@ checks on. It prints the median of 7 batches on the slowest rank, and verifies e
 			return err
 		}
 		var file bytes.Buffer
-		if err := bench.Plot(&file, format, table.Results); err != nil {
+		if err := bench.Plot(&file, format, table.Path, table.Results); err != nil {
 			return fmt.Errorf("--plot %s: %w", *picture, err)
 		}
 		return os.WriteFile(*picture, file.Bytes(), 0o666)
 	}
 	cmd.AddCommand(newBenchRankCommand(), newBenchArenaCommand())
 	return cmd
+}
+
+// transportsOf names the transports on which a rank reaches the others, as in "shm and tcp".
+func transportsOf(r *rankwire.Rank) string {
+	var names []string
+	for peer := range r.World.Size() {
+		if name := r.Route(peer); peer != r.World.Rank() && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, " and ")
 }
 
 // newBenchRankCommand is what each rank of a benchmark runs.
@@ -128,7 +139,7 @@ func newBenchRankCommand() *cobra.Command {
 			if r.World.Rank() == 0 {
 				out = os.Stdout
 			}
-			return b.device.run(ctx, r, options, func(result bench.Result) { fmt.Fprintln(out, result) })
+			return b.device.run(ctx, r, options, out)
 		})
 	}
 	return cmd

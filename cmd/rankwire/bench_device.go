@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -47,9 +48,11 @@ func (d *deviceFlags) check(o *bench.Options, named bool) error {
 	return err
 }
 
-// run is [bench.Run], on a device if the flags name one.
-func (d *deviceFlags) run(ctx context.Context, r *rankwire.Rank, o bench.Options, report func(bench.Result)) error {
+// run is [bench.Run], on a device if the flags name one. It writes the lines that a [bench.Table] reads.
+func (d *deviceFlags) run(ctx context.Context, r *rankwire.Rank, o bench.Options, out io.Writer) error {
+	report := func(result bench.Result) { fmt.Fprintln(out, result) }
 	if d.kind == "" {
+		fmt.Fprintln(out, bench.PathPrefix+transportsOf(r))
 		return bench.Run(ctx, r.World, o, report)
 	}
 	cfg, err := wires.Config(d.wire)
@@ -69,6 +72,7 @@ func (d *deviceFlags) run(ctx context.Context, r *rankwire.Rank, o bench.Options
 	if r.World.Rank() == 0 {
 		fmt.Fprintln(os.Stderr, "wire", o.Group.Choice())
 	}
+	fmt.Fprintf(out, "%sthe %s wire\n", bench.PathPrefix, o.Group.Choice().Wire)
 	if err := bench.Run(ctx, r.World, o, report); err != nil {
 		return err
 	}

@@ -64,10 +64,10 @@ func FuzzParseSize(f *testing.F) {
 func TestPlotNamesOperationsAndSizes(t *testing.T) {
 	var svg strings.Builder
 	results := []Result{{Op: "barrier", Ranks: 2, Microseconds: 1}, {Op: "bcast", Ranks: 2, Bytes: 64 << 10, Microseconds: 4}}
-	if err := Plot(&svg, ".svg", results); err != nil || !strings.Contains(svg.String(), ">bcast<") || !strings.Contains(svg.String(), ">64K<") {
+	if err := Plot(&svg, ".svg", "shm", results); err != nil || !strings.Contains(svg.String(), ">bcast<") || !strings.Contains(svg.String(), ">64K<") {
 		t.Errorf("%v in\n%s", err, &svg)
 	}
-	if Plot(&svg, ".png", results[:1]) == nil {
+	if Plot(&svg, ".png", "shm", results[:1]) == nil {
 		t.Error("drew a barrier, which has no size")
 	}
 }

@@ -44,7 +44,8 @@ type figure struct {
 }
 
 // Plot draws time and bandwidth by size, side by side, in one of the PlotFormats.
-func Plot(w io.Writer, format string, results []Result) error {
+// Path names the transports or the wire in the titles.
+func Plot(w io.Writer, format, path string, results []Result) error {
 	results = slices.DeleteFunc(slices.Clone(results), func(r Result) bool { return r.Bytes == 0 || r.Microseconds <= 0 })
 	if len(results) == 0 {
 		return errors.New("no operation has a size to draw")
@@ -61,9 +62,10 @@ func Plot(w io.Writer, format string, results []Result) error {
 	}
 	slices.SortStableFunc(results, func(a, b Result) int { return a.Bytes - b.Bytes })
 	f.Translate(vg.Point{X: margin, Y: margin - 10})
-	f.chart(results, "Microseconds a call", func(r Result) float64 { return r.Microseconds })
+	job := fmt.Sprintf(", %d ranks over %s", results[0].Ranks, path)
+	f.chart(results, "Microseconds a call"+job, func(r Result) float64 { return r.Microseconds })
 	f.Translate(vg.Point{X: chartWidth + margin + 10})
-	f.chart(results, "GB/s", Result.Bandwidth)
+	f.chart(results, "GB/s"+job, Result.Bandwidth)
 	for i, op := range f.ops {
 		y := chartHeight - 10 - 16*vg.Length(i)
 		f.line(palette[i%len(palette)], 2, vg.Point{X: chartWidth + 15, Y: y}, vg.Point{X: chartWidth + 35, Y: y})
@@ -98,7 +100,7 @@ func (f figure) chart(results []Result, title string, value func(Result) float64
 			lastLabel = x(bytes)
 		}
 	}
-	f.label(fmt.Sprintf("%s, %d ranks", title, results[0].Ranks), chartWidth/2, chartHeight+12, 0.5)
+	f.label(title, chartWidth/2, chartHeight+12, 0.5)
 	f.label("Bytes in one rank's send buffer", chartWidth/2, -32, 0.5)
 	for i, op := range f.ops {
 		var points []vg.Point

@@ -14,11 +14,15 @@ func (r Result) String() string {
 // Bandwidth is the send buffer's size over the time, in GB/s.
 func (r Result) Bandwidth() float64 { return float64(r.Bytes) / r.Microseconds / 1e3 }
 
+// PathPrefix starts the line in which a job names the transports or the wire that it times.
+const PathPrefix = "path\t"
+
 // Table takes whole lines of a job's output. It collects the rows of results among
 // them, and passes those on aligned or as they are.
 type Table struct {
 	Results []Result
-	Bus     bool // add a column of bus bandwidth
+	Path    string // what the results were timed over
+	Bus     bool   // add a column of bus bandwidth
 	out     io.Writer
 	tsv     bool
 }
@@ -28,6 +32,10 @@ func NewTable(out io.Writer, tsv bool) *Table { return &Table{out: out, tsv: tsv
 
 func (t *Table) Write(lines []byte) (int, error) {
 	for line := range strings.Lines(string(lines)) {
+		if path, found := strings.CutPrefix(line, PathPrefix); found {
+			t.Path = strings.TrimSpace(path)
+			continue
+		}
 		var r Result
 		if _, err := fmt.Sscanf(line, "%s\t%d\t%d\t%g\n", &r.Op, &r.Ranks, &r.Bytes, &r.Microseconds); err == nil {
 			t.Results = append(t.Results, r)
