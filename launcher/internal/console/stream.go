@@ -89,15 +89,18 @@ func (s *stream) flush() {
 func (s *stream) finish() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.flush()
-	s.held = nil
 	if s.file != nil {
 		s.out.fail(s.file.Close())
 		s.file = nil
 	}
-	s.destination.mu.Lock()
-	defer s.destination.mu.Unlock()
-	s.destination.ended = s.destination.ended || s.destination.open == s
+	c := s.destination
+	c.mu.Lock() // until the line is marked as ended, or another rank's would continue it
+	defer c.mu.Unlock()
+	if len(s.held) > 0 {
+		s.emitLocked(s.held)
+	}
+	s.held = nil
+	c.ended = c.ended || c.open == s
 }
 
 // endLine makes way for the launcher's own words on this stream's writer.
@@ -112,9 +115,13 @@ func (s *stream) endLine() {
 
 // emit writes pieces with nothing between them.
 func (s *stream) emit(pieces ...[]byte) {
+	s.destination.mu.Lock()
+	defer s.destination.mu.Unlock()
+	s.emitLocked(pieces...)
+}
+
+func (s *stream) emitLocked(pieces ...[]byte) {
 	c := s.destination
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	var err error
 	if c.open != nil && c.open != s && (c.open.kind == s.kind || s.terminal) && (c.ended || s.tag != "" || s.terminal) {
 		_, err = io.WriteString(s.w, "\n")
