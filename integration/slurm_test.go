@@ -62,7 +62,7 @@ func TestClusterUnderSlurm(t *testing.T) {
 	srun := strings.Join(s.serve(), " ") + " srun -n 3 "
 	pauli(t, s.command(srun))
 	s.run(srun+"scenario exit -victim 1 -code 7").exits(7, `rank 0 on \S+: .*rank 1`)
-	s.run("RANK=0 WORLD_SIZE=1 "+srun+"scenario where").exits(0).
+	s.run("RANK=0 WORLD_SIZE=1 "+srun+"-w n1 scenario where").exits(0).
 		prints("0 of 3 on n1, local 0 of 3, shm", "1 of 3 on n1, local 1 of 3, shm", "2 of 3 on n1, local 2 of 3, shm")
 
 	pauli(t, s.command("salloc -Q -N2 -n3 rankwire run"))
