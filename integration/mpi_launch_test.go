@@ -94,6 +94,8 @@ func TestMPINeverRunsAsWorldsOfOne(t *testing.T) {
 		"run -n 2 " + late + " " + foreign:                   "first cause: .*late loads .*foreign, an MPI whose ABI rankwire does not offer",
 		"run -H a:2 " + remote(t) + late + " " + foreign:     "first cause: host a: .*late loads .*foreign, an MPI whose ABI",
 		"run -n 2 env -u LD_AUDIT " + hello:                  "rankwire: a rank has kept its own MPI",
+		"run -n 2 env -i " + hello:                           "^rankwire: .*hello uses MPI, and env clears.*world of one",
+		"run -H a:2 " + remote(t) + "env - A=1 " + hello:     "hello uses MPI, and env clears",
 		bare + " run -n 2 /usr/bin/env " + hello:             "first cause: .*hello loads MPI, but .* needs a C compiler",
 		bare + " run -H a:2 " + remote(t) + hello:            "first cause: host a: .*hello loads MPI, but .* needs a C compiler",
 		"run -n 2 env RANKWIRE_MPI_SOCKET=gone " + hello:     "cannot reach its launcher",
@@ -107,6 +109,7 @@ func TestMPINeverRunsAsWorldsOfOne(t *testing.T) {
 		}
 	}
 	startJob(t, "run -n 2 sh -c", late+" "+foreign+"; true").exits(1, "an MPI whose ABI")
+	startJob(t, "run -n 2 env -i test -x "+hello).exits(0, "^$")
 	startJob(t, "run -n 1 "+late+" "+foreign).exits(0, "^$").prints("ompi_mpi_init: alone", "size 1")
 	startJob(t, "run -n 2 --mpi off "+late+" "+foreign).exits(0, "^$").prints(slices.Repeat([]string{"ompi_mpi_init: alone", "size 1"}, 2)...)
 	if os.Geteuid() == 0 {

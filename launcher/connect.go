@@ -126,7 +126,10 @@ func (a *attempt) prepare(_ context.Context, n *node) error {
 	cwd, _ := os.Getwd() // without one, ranks start in their home
 	for _, i := range a.programsOn(n) {
 		program, executable := a.programs[i], a.executables[i]
-		p := agent.Preparation{Program: executable, Env: program.Env, Dir: cmp.Or(program.Dir, cwd), DirRequired: program.Dir != "", CheckMPI: a.guardsMPI()}
+		p := agent.Preparation{
+			Program: executable, Args: program.Args, Env: program.Env,
+			Dir: cmp.Or(program.Dir, cwd), DirRequired: program.Dir != "", CheckMPI: a.guardsMPI(),
+		}
 		if d := a.cfg.Debug; d != nil && a.ranks[d.Rank].node == n && a.ranks[d.Rank].program == i {
 			p.Debugger = d.debuggerFor(executable.Path)
 		}

@@ -32,7 +32,7 @@ func Check(path string) error {
 	if hasMPICode(file) {
 		return staticError(path)
 	}
-	if libraries, _ := file.ImportedLibraries(); !slices.ContainsFunc(libraries, looksLikeMPI) {
+	if !importsMPI(file) {
 		return nil
 	}
 	switch {

@@ -67,3 +67,23 @@ func TestCheckPassesWhatIsNoMPIProgram(t *testing.T) {
 		}
 	}
 }
+
+func TestTheProgramBehindAClearedEnvironment(t *testing.T) {
+	dir := t.TempDir()
+	solver := write(t, filepath.Join(dir, "solver"), "")
+	if err := os.Chmod(solver, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	for line, want := range map[string]string{
+		"-i ./solver -x": "/start/./solver", "- /a/solver": "/a/solver", "--ignore-environment -- A=1 B=2 /a/solver": "/a/solver",
+		"-u A -i -C sub ./solver": "/start/sub/./solver", "-i PATH=/absent:" + dir + " solver": solver,
+		"-i /bin/ldd ./solver": "/bin/ldd",
+
+		"": "", "-i": "", "-i A=1": "", "-i -C": "", "./solver -i": "", "-u -i ./solver": "", "A=1 -i ./solver": "",
+		"-i --help ./solver": "", "-i PATH=/absent solver": "",
+	} {
+		if got := startedBare(strings.Fields(line), "/start"); got != want {
+			t.Errorf("env %s starts %q, want %q", line, got, want)
+		}
+	}
+}

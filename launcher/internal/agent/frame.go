@@ -66,6 +66,7 @@ type Program struct {
 // Preparation is what a host must find for one program before any rank starts.
 type Preparation struct {
 	Program     Program  `msgpack:"program"`
+	Args        []string `msgpack:"args"`     // may name the program behind a wrapper
 	Env         []string `msgpack:"env"`      // may set the PATH to look in
 	Debugger    string   `msgpack:"debugger"` // to find as well, or empty
 	Platform    string   `msgpack:"platform"` // the launcher's

@@ -78,7 +78,7 @@ func (p *Preparation) Check(path string) error {
 	if !p.CheckMPI {
 		return nil
 	}
-	return mpi.Check(path)
+	return mpi.CheckCommand(path, p.Args, p.Dir)
 }
 
 // CheckDir says why dir cannot be a working directory on this host.
