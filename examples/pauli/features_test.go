@@ -308,3 +308,31 @@ func TestDroppedDerivativesAreReported(t *testing.T) {
 		}
 	}
 }
+
+// Qiskit writes a gate's body in terms of the circuit's inputs, and then passes it
+// the gate's own parameters: PauliEvolutionGate(H, 2*a) gets its factor twice.
+func TestQiskitExportWithWrongArguments(t *testing.T) {
+	args := func(gates string, more ...string) []string {
+		file := write(t, "c.qasm", "OPENQASM 3; input float a; input float t_0; input float p0; qubit[1] q;"+gates)
+		return with(more, "--circuit", file, "--observable", "Z0", "--param", "t_0=0.2", "--param", "p0=0.7")
+	}
+	const doubled = "gate evo(a) _gate_q_0 { rx(2*a) _gate_q_0; } evo(2*a) q;"
+	for _, gates := range []string{
+		doubled,
+		"gate evo(t_1) _gate_q_0 { rx(2*t_1) _gate_q_0; } evo(2*t_0) q;",
+		"gate QAOA(a, t_1) _gate_q_0 { rx(a) _gate_q_0; rx(2*t_1) _gate_q_0; } QAOA(t_0, a) q;",
+		"gate evo(a) _gate_q_0 { rx(2*a) _gate_q_0; } gate outer(a) _gate_q_0 { evo(2*a) _gate_q_0; } outer(a) q;",
+	} {
+		refused(t, "decompose()", args(gates, "--param", "a=0.1")...)
+	}
+	refused(t, "decompose()", args(doubled, "--param", "a=0", "--gradient")...)
+	for _, gates := range []string{
+		"gate evo(a, t_1) _gate_q_0 { rx(2*a + t_1) _gate_q_0; } evo(a, t_0) q;",
+		"gate turn(p0) _gate_q_0 { rx(p0) _gate_q_0; } turn(4*a) q;",
+		strings.ReplaceAll(doubled, "_gate_q_0", "own"),
+	} {
+		for _, gradient := range []string{"--gradient", "--gradient=a", "--gradient=angles"} {
+			near(t, gates, result(t, 1, args(gates, "--param", "a=0.1", gradient)...).Value, math.Cos(.4), 1e-15)
+		}
+	}
+}

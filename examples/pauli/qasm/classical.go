@@ -89,6 +89,8 @@ func (p *parser) bind(line int, word string, v *variable) {
 		return
 	}
 	delete(p.unbound, key)
+	stem := withoutCopySuffix(word)
+	v.input, p.inputs[stem] = true, append(p.inputs[stem], v)
 	if v.typ == integer && value != math.Trunc(value) {
 		p.failAt(line, "input %.40q is an integer, so it cannot be %v", word, value)
 	}

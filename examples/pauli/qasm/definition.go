@@ -17,10 +17,11 @@ type definition struct {
 	opaque         bool // it, or a gate that it uses, has no body
 	resets         bool // it, or a gate that it uses, is a reset
 	body           []call
-	used           []bool   // by parameter: the body depends on it
-	aliases, parts []string // see circuit.Type
-	library        bool     // a device may run it as one gate
-	cost           int      // steps that one use takes, up to just above MaxSteps
+	used           []bool     // by parameter: the body depends on it
+	aliases, parts []string   // see circuit.Type
+	namesakes      []namesake // by parameter, if Qiskit wrote it
+	library        bool       // a device may run it as one gate
+	cost           int        // steps that one use takes, up to just above MaxSteps
 	depth          int
 }
 
@@ -131,9 +132,11 @@ func (p *parser) checkArity(line int, c call, qubits int) {
 // copySuffix is what Qiskit adds to tell apart gates of one name: a count or an address.
 var copySuffix = regexp.MustCompile(`_[0-9]+$`)
 
+func withoutCopySuffix(name string) string { return copySuffix.ReplaceAllString(name, "") }
+
 // aliasesOf returns the names that a gate may have had before Qiskit exported it.
 func aliasesOf(name string) (aliases []string) {
-	if stem := copySuffix.ReplaceAllString(name, ""); stem != name {
+	if stem := withoutCopySuffix(name); stem != name {
 		aliases = append(aliasesOf(stem), stem)
 	}
 	if stem, renamed := strings.CutPrefix(name, "gate_"); renamed {
@@ -171,6 +174,7 @@ func (p *parser) define() {
 		qubits = p.names("a qubit's name")
 	}
 	def.params, def.qubits, def.used = len(params), len(qubits), make([]bool, len(params))
+	def.namesakes = p.namesakes(params, qubits)
 	if len(def.name) <= maxAliasedName {
 		def.aliases = aliasesOf(def.name)
 	}

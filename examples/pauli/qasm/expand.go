@@ -123,6 +123,9 @@ func (p *parser) isWhole(def *definition) bool {
 
 // expand adds the standard gates that def stands for to the circuit.
 func (p *parser) expand(def *definition, params []angle, qubits []int, ctx context) error {
+	if err := p.checkNamesakes(def, params); err != nil {
+		return err
+	}
 	inside := p.grouping || p.captured != nil
 	switch {
 	case def.standard:

@@ -26,6 +26,7 @@ type variable struct {
 	size     int // in bits, or 0 if not given
 	unsigned bool
 	constant bool
+	input    bool
 	unknown  string // why it has no value, if it has none
 }
 

@@ -104,7 +104,7 @@ func Read(file string, data []byte, opts Options) (File, error) {
 		scanner: scanner{file: file, rest: text.Decode(data), line: 1}, Options: opts,
 		circuit: circuit.New(0), gates: map[string]*definition{}, registers: map[string]register{},
 		physical: map[int]bool{}, unbound: maps.Clone(opts.Inputs), anglesOnLine: map[int]int{},
-		maxSize: MaxSize + SizePerByte*len(data),
+		inputs: map[string][]*variable{}, maxSize: MaxSize + SizePerByte*len(data),
 	}
 	p.expressions = expressionParser{scanner: &p.scanner, variables: map[string]*variable{}}
 	p.next()
@@ -132,9 +132,10 @@ type parser struct {
 	gates       map[string]*definition
 	registers   map[string]register
 	physical    map[int]bool
-	measured    []int              // by qubit: the line of a measurement that no gate has followed, or 0
-	unbound     map[string]float64 // the inputs that no declaration has asked for
-	declared    []string           // the names of registers and variables, so that a block can end its own
+	measured    []int                  // by qubit: the line of a measurement that no gate has followed, or 0
+	unbound     map[string]float64     // the inputs that no declaration has asked for
+	inputs      map[string][]*variable // by name, without a copySuffix
+	declared    []string               // the names of registers and variables, so that a block can end its own
 
 	anglesOnLine   map[int]int
 	steps, maxSize int
