@@ -336,3 +336,14 @@ func TestQiskitExportWithWrongArguments(t *testing.T) {
 		}
 	}
 }
+
+func TestCirqQubitsKeepTheirNames(t *testing.T) {
+	args := func(names, observable string) []string {
+		file := write(t, "c.qasm", "OPENQASM 2.0;\n\n// Qubits: ["+names+"]\nqreg q[3];\nx q[0];\n")
+		return []string{"--circuit", file, "--observable", observable}
+	}
+	near(t, "a line from 1", result(t, 1, args("q(1), q(2), q(5)", "Z(q(1))+0.500*Z(q(5))")...).Value, -.5, 0)
+	near(t, "the file's own numbers", result(t, 1, args("q(1), q(2), q(5)", "Z1")...).Value, 1, 0)
+	near(t, "a grid", result(t, 1, args("q(0, 1), q(1, 0), ancilla", "2*Z(q(0, 1))*Z(q(1, 0))")...).Value, -2, 0)
+	refused(t, "no qubit q(0)", args("q(1), q(2), q(5)", "Z(q(0))")...)
+}

@@ -144,7 +144,7 @@ func (in *inputs) parseSum(p *problem, o source, flag string) (operator.Sum, err
 	if !o.isFile && strings.EqualFold(o.name, meanZ) {
 		return p.magnetisation(), nil
 	}
-	register := operator.Register{Qubits: p.Qubits(), Order: in.order}
+	register := operator.Register{Qubits: p.Qubits(), Order: in.order, Names: p.Names}
 	if len(p.Physical) > 0 {
 		register.Qubits, register.Most = slices.Max(p.Physical)+1, qasm.MaxQubits
 	}

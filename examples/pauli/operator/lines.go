@@ -320,7 +320,19 @@ func (f *formula) bracket() ([]product, error) {
 }
 
 // namedFactor matches a factor as Cirq, PennyLane and papers write it.
-var namedFactor = regexp.MustCompile(`^(?:Pauli)?([IXYZ])(?:\(q\((\d+)\)\)|\((\d+)\)|\(wires=\[(\d+)\]\)|\[(\d+)\]|_\{(\d+)\}|_(\d+))`)
+var namedFactor = regexp.MustCompile(`^(?:Pauli)?([IXYZ])(?:\((q\([-\d, ]+\))\)|\((\d+)\)|\(wires=\[(\d+)\]\)|\[(\d+)\]|_\{(\d+)\}|_(\d+))`)
+
+// cirqQubit returns the digits of the qubit with a name such as "q(5)", or none for no name.
+func (r Register) cirqQubit(name string) (string, error) {
+	if q, listed := r.Names[name]; listed {
+		return strconv.Itoa(q), nil
+	}
+	digits := strings.Trim(name, "q()")
+	if name != "" && (r.Names != nil || !isNumber(digits)) {
+		return "", fmt.Errorf("the circuit's \"// Qubits:\" comment lists no qubit %.40s", name)
+	}
+	return digits, nil
+}
 
 // word reads a dense label, or factors with nothing between them.
 func (f *formula) word() (factors []Factor, err error) {
@@ -331,6 +343,9 @@ func (f *formula) word() (factors []Factor, err error) {
 	word, after := f.rest[:end], f.rest[end:]
 	if after != "" && strings.IndexByte("([_", after[0]) >= 0 {
 		if m := namedFactor.FindStringSubmatch(f.rest); m != nil {
+			if m[2], err = f.cirqQubit(m[2]); err != nil {
+				return nil, err
+			}
 			word, after = strings.Join(m[1:], ""), f.rest[len(m[0]):]
 		}
 	}

@@ -19,6 +19,10 @@ type Register struct {
 	// Most, if above Qubits, is how many qubits the observable may have. A circuit
 	// on physical qubits does not say how large its device is.
 	Most int
+
+	// Names, unless nil, gives the number of each qubit that Cirq prints as "q(5)"
+	// or "q(0, 1)". Without it, q(5) is qubit 5.
+	Names map[string]int
 }
 
 // Parse reads an observable on a register of the given size. See Register.Parse.

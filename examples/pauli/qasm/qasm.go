@@ -10,6 +10,7 @@ package qasm
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -88,6 +89,11 @@ type File struct {
 	// ascending order. It does not say how many more the device has.
 	Physical []int
 
+	// Names gives the number of each qubit that Cirq lists in its comment, such as
+	// "q(5)" or "q(0, 1)". Cirq numbers the qubits that a circuit uses from 0. It is
+	// nil in other files.
+	Names map[string]int
+
 	// MeasuredAt is the line of a measurement that was ignored, or 0.
 	MeasuredAt int
 }
@@ -100,8 +106,9 @@ func Parse(file string, data []byte, opts Options) (*circuit.Circuit, error) {
 
 // Read is Parse for a caller that wants the whole File.
 func Read(file string, data []byte, opts Options) (File, error) {
+	source := text.Decode(data)
 	p := &parser{
-		scanner: scanner{file: file, rest: text.Decode(data), line: 1}, Options: opts,
+		scanner: scanner{file: file, rest: source, line: 1}, Options: opts,
 		circuit: circuit.New(0), gates: map[string]*definition{}, registers: map[string]register{},
 		physical: map[int]bool{}, unbound: maps.Clone(opts.Inputs), anglesOnLine: map[int]int{},
 		inputs: map[string][]*variable{}, maxSize: MaxSize + SizePerByte*len(data),
@@ -121,7 +128,23 @@ func Read(file string, data []byte, opts Options) (File, error) {
 	if p.err != nil {
 		return File{}, p.err
 	}
-	return File{p.circuit, slices.Sorted(maps.Keys(p.physical)), slices.Max(p.measured)}, nil
+	return File{p.circuit, slices.Sorted(maps.Keys(p.physical)), cirqNames(source), slices.Max(p.measured)}, nil
+}
+
+var cirqName = regexp.MustCompile(`q\([^()]*\)|[^,\s][^,]*`)
+
+// cirqNames reads the comment "// Qubits: [q(1), q(2)]".
+func cirqNames(source string) map[string]int {
+	_, list, found := strings.Cut(source, "\n// Qubits: [")
+	if !found {
+		return nil
+	}
+	list, _, _ = strings.Cut(list, "\n")
+	names := make(map[string]int)
+	for q, name := range cirqName.FindAllString(strings.TrimRight(list, "] \t"), MaxQubits) {
+		names[name] = q
+	}
+	return names
 }
 
 type parser struct {
