@@ -33,7 +33,7 @@ func (p *parser) lines(s string) error {
 	var counts lineCounts
 	var pending complex128 // the sign that ended the line before, or 0
 	number := 0
-	for line := range strings.Lines(s) {
+	for line := range strings.Lines(withoutOuterBrackets(s)) {
 		number++
 		line, _, _ = strings.Cut(line, "#")
 		line = strings.Trim(line, ",; \t\n")
@@ -72,6 +72,15 @@ func (p *parser) lines(s string) error {
 		return errors.New("strings and numbers stand on lines of their own: put a coefficient on its string's line, or + before a constant")
 	}
 	return nil
+}
+
+// withoutOuterBrackets drops the brackets that PennyLane prints around a long sum,
+// on lines of their own. The other lines keep their numbers.
+func withoutOuterBrackets(s string) string {
+	if trimmed := strings.TrimSpace(s); strings.HasPrefix(trimmed, "(\n") && strings.HasSuffix(trimmed, "\n)") {
+		return strings.Replace(s[:strings.LastIndexByte(s, ')')], "(", "", 1)
+	}
+	return s
 }
 
 func (c *lineCounts) note(f *formula, terms []product, joined bool) {
@@ -322,6 +331,9 @@ func (f *formula) bracket() ([]product, error) {
 // namedFactor matches a factor as Cirq, PennyLane and papers write it.
 var namedFactor = regexp.MustCompile(`^(?:Pauli)?([IXYZ])(?:\((q\([-\d, ]+\))\)|\((\d+)\)|\(wires=\[(\d+)\]\)|\[(\d+)\]|_\{(\d+)\}|_(\d+))`)
 
+// wideIdentity matches PennyLane's identity on no qubits, or on a list of them.
+var wideIdentity = regexp.MustCompile(`^I\((\[[\d, ]*\])?\)`)
+
 // cirqQubit returns the digits of the qubit with a name such as "q(5)", or none for no name.
 func (r Register) cirqQubit(name string) (string, error) {
 	if q, listed := r.Names[name]; listed {
@@ -336,6 +348,12 @@ func (r Register) cirqQubit(name string) (string, error) {
 
 // word reads a dense label, or factors with nothing between them.
 func (f *formula) word() (factors []Factor, err error) {
+	if strings.HasPrefix(f.rest, "I(") {
+		if identity := wideIdentity.FindString(f.rest); identity != "" {
+			f.rest = f.rest[len(identity):]
+			return nil, nil
+		}
+	}
 	end := strings.IndexFunc(f.rest, func(r rune) bool { return (r|0x20 < 'a' || r|0x20 > 'z') && (r < '0' || r > '9') })
 	if end < 0 {
 		end = len(f.rest)

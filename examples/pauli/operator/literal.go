@@ -87,11 +87,12 @@ func (p *parser) construction(v *value) error {
 	if coeffs == nil {
 		return p.terms(&v.items[0])
 	}
-	return p.columns(&v.items[0], coeffs)
+	return p.columns(&v.items[0], nil, coeffs)
 }
 
-// columns reads labels and coefficients that are listed apart.
-func (p *parser) columns(labels, coeffs *value) error {
+// columns reads labels and coefficients that are listed apart. Qubits is nil, the
+// size of the register, or a list for each label.
+func (p *parser) columns(labels, qubits, coeffs *value) error {
 	list := func(v *value) []value {
 		if v.kind == callValue && len(v.items) > 0 && v.items[0].kind == listValue { // array([...])
 			v = &v.items[0]
@@ -105,8 +106,16 @@ func (p *parser) columns(labels, coeffs *value) error {
 	if len(left) != len(right) {
 		return fmt.Errorf("there are %d labels and %d coefficients", len(left), len(right))
 	}
+	placed := qubits != nil && qubits.kind != numberValue
+	if placed && len(qubits.items) != len(left) {
+		return errors.New("each label needs a list of qubits of its own")
+	}
 	for i := range left {
-		if err := p.term(&left[i], nil, &right[i]); err != nil {
+		var own *value
+		if placed {
+			own = &qubits.items[i]
+		}
+		if err := p.term(&left[i], own, &right[i]); err != nil {
 			return err
 		}
 	}
@@ -127,7 +136,7 @@ func (p *parser) dictionary(v *value) error {
 		if label.kind == stringValue {
 			return p.term(label, qubits, coeff)
 		}
-		return p.columns(label, coeff)
+		return p.columns(label, qubits, coeff)
 	case list != nil:
 		if err := onlyKeys(v, list); err != nil {
 			return err

@@ -123,6 +123,10 @@ var pasted = []string{
 	"[\n [\"III\", 0.25],\n [\"IZX\", 0.5],\n [\"YYI\", -3e-1]\n]",
 	`{"num_qubits": 3, "terms": [{"label": "I", "coeff": 0.25}, {"pauli": "IZX", "coefficient": {"real": 0.5, "imag": 0}}, {"label": "YY", "qubits": [1, 2], "coeff": -0.3}]}`,
 	`{"paulis": ["III", "IZX", "YYI"], "coeffs": [0.25, 0.5, -0.3]}`,
+	`{"paulis": ["", "XZ", "YY"], "qubits": [[], [0, 1], [1, 2]], "coeffs": [0.25, 0.5, -0.3]}`,
+	`{"paulis": ["III", "IZX", "YYI"], "qubits": 3, "coeffs": [0.25, 0.5, -0.3]}`,
+	"(\n    0.25 * I([0, 1, 2])\n  + 0.5 * (X(0) @ Z(1))\n  + -0.3 * (Y(1) @ Y(2))\n)\n",
+	"0.25 * I() + 0.5 * (X(0) @ Z(1)) + -0.3 * (Y(1) @ Y(2))",
 	"III 0.25\nIZX +0.5\nYYI -0.3",
 	"I 0.25\nX0 Z1\t(0.5+0j)\nY1 Y2: -0.3",
 	"label,coeff\r\n\"III\",0.25\r\nIZX,\"0.5\"\r\nYYI,-0.3\r\n",
@@ -140,7 +144,11 @@ func TestPastedForms(t *testing.T) {
 
 func TestNothingIsGuessed(t *testing.T) {
 	for text, want := range map[string]string{
-		"-iXY":                          "phase i",
+		"-iXY":          "phase i",
+		"-i XYX":        "imaginary unit",
+		"(0.5+0.3i)*Z0": "imaginary unit",
+		"i*X0 Y1":       "imaginary unit",
+		`{"paulis": ["ZZ"], "coeffs": [1], "qubits": [[0, 1], [1, 2]]}`: "list of qubits",
 		"[('-iXYZ', 1)]":                "phase i",
 		"[('IZX', 0.5)]":                "qubit order",
 		`{"IZX": 0.5}`:                  "qubit order",

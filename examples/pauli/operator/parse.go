@@ -103,6 +103,9 @@ func (p *parser) add(t product) error {
 
 // label reads a dense label, one letter for each qubit.
 func (p *parser) label(label string) (factors []Factor, err error) {
+	if label == "i" {
+		return nil, errors.New("i may be the imaginary unit or the identity: write 0.5j for one, and I for the other")
+	}
 	if label[0] == 'i' && label != strings.ToLower(label) {
 		return nil, fmt.Errorf("%.40q starts with the phase i, so the observable is not Hermitian; the identity is I", label)
 	}
