@@ -347,3 +347,30 @@ func TestCirqQubitsKeepTheirNames(t *testing.T) {
 	near(t, "a grid", result(t, 1, args("q(0, 1), q(1, 0), ancilla", "2*Z(q(0, 1))*Z(q(1, 0))")...).Value, -2, 0)
 	refused(t, "no qubit q(0)", args("q(1), q(2), q(5)", "Z(q(0))")...)
 }
+
+func TestNoiseIsNeverLeftOut(t *testing.T) {
+	args := func(circuit, rule string) []string {
+		return []string{"--circuit", write(t, "c.qasm", circuit), "--observable", "Z1", "--noise", rule}
+	}
+	for _, c := range []struct {
+		circuit, rule string
+		want          float64
+	}{
+		{"qubit[2] q; box { x q[1]; } box { x q[0]; }", "box: depolarizing 0.5", -.5},
+		{"qubit[2] q; box { x q[0]; box { x q[1]; } }", "box: depolarizing 0.5", -.25},
+		{"qreg q[2]; gate l a,b { barrier a,b; barrier a; barrier; } l q[0],q[1]; barrier q;", "barrier: depolarizing 0.5", .125},
+		{"qreg q[2]; gate U_1 a,b { cx a,b; cx a,b; } U_1 q[0],q[1];", "2q: joint-depolarizing 0.5", .25},
+		{"barrier; x $0; delay[1us]; cx $0,$1;", "barrier, delay: dephasing 0.5", -1},
+		{"x $0; barrier; cx $0,$1;", "barrier: depolarizing 0.5", -.25},
+		{"cz $0,$1;", "cz: pauli-lindblad X1X5=0.1 X7=0.2", math.Exp(-.2)},
+	} {
+		near(t, c.circuit, result(t, 1, args(c.circuit, c.rule)...).Value, c.want, 1e-15)
+	}
+	const nested = `qreg q[3]; gate rzz_1(t) a,b { cx a,b; } gate inner a,b { rzz_1(0) a,b; } gate unitary a,b,c { inner a,b; }
+		unitary q[0],q[1],q[2]; cx q[0],q[1]; rzz(0) q[0],q[1];`
+	const copies = "qreg q[2]; gate l_1 a { x a; } gate l a { h a; } gate unitary a { l_1 a; l a; } unitary q[1]; h q[0];"
+	refused(t, "the definition of unitary holds h", args(copies, "h: depolarizing 0.5")...)
+	for _, gate := range []string{"cx", "rzz", "2q"} {
+		refused(t, "the definition of unitary holds "+gate, args(nested, gate+": depolarizing 0.5")...)
+	}
+}

@@ -137,7 +137,22 @@ func (in *inputs) parseOperators(p *problem) (err error) {
 	if p.opts.State, err = operator.ParseState(in.state, p.Qubits(), in.order); err != nil {
 		return fmt.Errorf("--initial-state: %w", err)
 	}
+	p.widenForNoise()
 	return nil
+}
+
+// widenForNoise adds the physical qubits that only a Pauli-Lindblad layer names.
+func (p *problem) widenForNoise() {
+	if len(p.Physical) == 0 {
+		return
+	}
+	for _, rule := range p.opts.Noise {
+		for _, generator := range rule.Channel.Generators() {
+			for _, f := range generator.Factors {
+				p.AddQubits(max(0, min(int(f.Qubit)+1, qasm.MaxQubits)-p.Qubits()))
+			}
+		}
+	}
 }
 
 func (in *inputs) parseSum(p *problem, o source, flag string) (operator.Sum, error) {

@@ -282,7 +282,8 @@ func (p *parser) skipBody() {
 	p.expect(';')
 }
 
-// box reads "box[DURATION] { ... }", which only groups statements.
+// box reads "box[DURATION] { ... }", which only groups statements. Noise on it
+// acts on the qubits that they use.
 func (p *parser) box() {
 	line := p.line
 	p.next()
@@ -292,8 +293,19 @@ func (p *parser) box() {
 	if p.text != "{" {
 		p.fail("expected \"{\", found %s", p.found())
 	}
+	first := p.circuit.Len()
 	p.block(p.statement)
-	if p.Noisy {
-		p.check(line, p.circuit.Mark("box", nil, nil))
+	if !p.Noisy {
+		return
+	}
+	var used []int
+	for g := first; g < p.circuit.Len(); g++ {
+		_, qubits := p.circuit.Gate(g)
+		for _, q := range qubits {
+			used = append(used, int(q))
+		}
+	}
+	if p.spend(line, float64(len(used)/4)) {
+		p.check(line, p.circuit.Mark("box", nil, distinct(used)))
 	}
 }

@@ -1,6 +1,7 @@
 package qasm
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ type definition struct {
 	params, qubits int
 	standard       bool
 	delay, reset   bool // it is that instruction
+	barrier        bool // the same
 	opaque         bool // it, or a gate that it uses, has no body
 	resets         bool // it, or a gate that it uses, is a reset
 	body           []call
@@ -149,9 +151,10 @@ func aliasesOf(name string) (aliases []string) {
 // circuit.Standard knows.
 var libraryGates = []string{"dcx", "cs", "csdg", "ccz", "xx_plus_yy", "xx_minus_yy", "unitary", "global_phase", "c3sx", "rcccx"}
 
-func isLibraryGate(name string) bool {
-	_, standard := circuit.Standard(name)
-	return standard || slices.Contains(libraryGates, name)
+// isLibraryGate is false for a user's gate that only shares a standard one's name, as a layer called U_1 does.
+func (d *definition) isLibraryGate(name string) bool {
+	s, standard := circuit.Standard(name)
+	return standard && s.Qubits == d.qubits || slices.Contains(libraryGates, name)
 }
 
 // define reads a statement that starts with "gate" or "opaque". A file may bring
@@ -178,7 +181,7 @@ func (p *parser) define() {
 	if len(def.name) <= maxAliasedName {
 		def.aliases = aliasesOf(def.name)
 	}
-	def.library = isLibraryGate(def.name) || slices.ContainsFunc(def.aliases, isLibraryGate)
+	def.library = def.isLibraryGate(def.name) || slices.ContainsFunc(def.aliases, def.isLibraryGate)
 	if opaque {
 		def.delay = def.name == "delay" || slices.Contains(def.aliases, "delay")
 		def.opaque = !def.delay
@@ -192,6 +195,9 @@ func (p *parser) define() {
 		statement = func() { p.bodyStatement(def, qubits, statement) }
 		p.block(statement)
 		p.expressions.params = nil
+	}
+	if p.Noisy {
+		def.findParts()
 	}
 	p.gates[def.name] = def
 }
@@ -224,7 +230,7 @@ func (p *parser) bodyStatement(def *definition, qubits map[string]int, again fun
 	case p.accept(';'):
 		return
 	case p.acceptText("barrier"):
-		p.bodyQubits(def, qubits)
+		p.bodyBarrier(def, qubits)
 		return
 	case word == "for" && p.gates[word] == nil:
 		p.loop(again)
@@ -259,6 +265,22 @@ func (p *parser) bodyStatement(def *definition, qubits map[string]int, again fun
 	}
 }
 
+// bodyBarrier keeps a barrier only where a noise rule could name it.
+func (p *parser) bodyBarrier(def *definition, qubits map[string]int) {
+	line := p.line
+	list := p.bodyQubits(def, qubits)
+	if !p.Noisy {
+		return
+	}
+	if list == nil {
+		list = slices.Collect(maps.Values(qubits))
+	}
+	list = distinct(list)
+	if p.spend(line, float64(32+len(list))) {
+		def.add(call{gate: &definition{name: "barrier", qubits: len(list), barrier: true, cost: 1}, qubits: list})
+	}
+}
+
 func (d *definition) add(c call) {
 	d.body = append(d.body, c)
 	d.opaque = d.opaque || c.gate.opaque
@@ -270,17 +292,35 @@ func (d *definition) add(c call) {
 			d.used[in.param] = true
 		}
 	}
-	if !d.library {
-		return
+}
+
+// findParts lists the names by which a noise rule could mean a gate inside d, at any depth.
+func (d *definition) findParts() {
+	seen := make(map[*definition]bool)
+	for _, c := range d.body {
+		// A device may run a library gate on two qubits whole, but hardly a wider one.
+		if d.qubits > 2 && len(c.qubits) == 2 && !c.gate.barrier {
+			d.addParts("2q")
+		}
+		if !seen[c.gate] {
+			seen[c.gate] = true
+			d.addParts(c.gate.name)
+			d.addParts(c.gate.aliases...)
+			d.addParts(c.gate.parts...)
+		}
 	}
-	for _, part := range append([]string{c.gate.name}, c.gate.parts...) {
-		if len(d.parts) < maxParts && !slices.Contains(d.parts, part) {
+}
+
+func (d *definition) addParts(names ...string) {
+	for _, part := range names {
+		_, standard := circuit.Standard(part)
+		if (len(d.parts) < maxParts || standard || part == "2q") && !slices.Contains(d.parts, part) {
 			d.parts = append(d.parts, part)
 		}
 	}
 }
 
-// maxParts is more kinds of gate than any gate of a library holds.
+// maxParts bounds the parts that are not standard gates.
 const maxParts = 64
 
 func (p *parser) bodyQubits(def *definition, qubits map[string]int) (list []int) {

@@ -134,7 +134,9 @@ func (p *parser) expand(def *definition, params []angle, qubits []int, ctx conte
 		return p.circuit.Reset(qubits[0])
 	case def.delay && p.Noisy && !inside:
 		return p.circuit.Mark("delay", nil, qubits)
-	case def.delay:
+	case def.barrier && !inside:
+		return p.circuit.Mark("barrier", nil, qubits)
+	case def.delay, def.barrier:
 		return nil
 	case inside:
 		return p.expandBody(def, params, qubits, ctx)

@@ -160,6 +160,9 @@ type parser struct {
 	inputs      map[string][]*variable // by name, without a copySuffix
 	declared    []string               // the names of registers and variables, so that a block can end its own
 
+	declaredQubits bool // the file has registers, and so no physical qubits
+	wholeDevice    bool // widenToDevice has run
+
 	anglesOnLine   map[int]int
 	steps, maxSize int
 	blocks         int // how many enclose the current statement

@@ -43,7 +43,13 @@ func (p *parser) application() {
 }
 
 func hasDuplicate(qubits []int) bool {
-	return len(qubits) > 1 && len(slices.Compact(slices.Sorted(slices.Values(qubits)))) < len(qubits)
+	return len(qubits) > 1 && len(distinct(slices.Clone(qubits))) < len(qubits)
+}
+
+// distinct sorts qubits in place, and returns each once.
+func distinct(qubits []int) []int {
+	slices.Sort(qubits)
+	return slices.Compact(qubits)
 }
 
 // parameterize makes a new parameter of each argument that the gate uses. Qiskit
@@ -91,6 +97,7 @@ func (p *parser) measure(target *operand) {
 func (p *parser) operandQubits(line int) (qubits []int) {
 	p.qubitOperands()
 	if len(p.operands) == 0 {
+		p.widenToDevice(line)
 		p.operands = append(p.operands, operand{register: register{size: p.circuit.Qubits()}})
 	}
 	for _, o := range p.operands {
@@ -101,8 +108,7 @@ func (p *parser) operandQubits(line int) (qubits []int) {
 			qubits = append(qubits, o.element(i))
 		}
 	}
-	slices.Sort(qubits)
-	return slices.Compact(qubits)
+	return distinct(qubits)
 }
 
 func (p *parser) reset() {

@@ -73,6 +73,7 @@ func (p *parser) declareRegister() {
 	case len(p.physical) > 0:
 		p.failAt(line, "the file has both physical qubits, such as $0, and declared ones")
 	default:
+		p.declaredQubits = p.declaredQubits || r.size > 0
 		p.widen(line, r.first+r.size)
 	}
 	p.expect(';')
@@ -84,6 +85,25 @@ func (p *parser) widen(line, qubits int) {
 	} else if more := qubits - p.circuit.Qubits(); more > 0 {
 		p.circuit.AddQubits(more)
 		p.measured = append(p.measured, make([]int, more)...)
+	}
+}
+
+// widenToDevice adds the physical qubits that the rest of the file names, so that
+// a statement on all qubits covers them too.
+func (p *parser) widenToDevice(line int) {
+	if p.wholeDevice || p.declaredQubits {
+		return
+	}
+	p.wholeDevice = true
+	for ahead := p.scanner; ahead.more(); {
+		if ahead.kind == pragma || ahead.text == "pragma" || ahead.text == "@" && ahead.line > ahead.lastLine {
+			ahead.restOfLine()
+			continue
+		}
+		if qubit, err := strconv.ParseUint(ahead.text[1:], 10, 31); err == nil && ahead.kind == physical {
+			p.widen(line, int(qubit)+1)
+		}
+		ahead.next()
 	}
 }
 
@@ -141,7 +161,7 @@ func (p *parser) physicalQubit() operand {
 	qubit, err := strconv.ParseUint(p.text[1:], 10, 31)
 	if err != nil {
 		p.fail("%.40q is not a physical qubit such as $0", p.text)
-	} else if len(p.physical) == 0 && p.circuit.Qubits() > 0 {
+	} else if p.declaredQubits {
 		p.fail("the file has both physical qubits, such as $0, and declared ones")
 	}
 	o.first = int(qubit)
