@@ -374,3 +374,14 @@ func TestNoiseIsNeverLeftOut(t *testing.T) {
 		refused(t, "the definition of unitary holds "+gate, args(nested, gate+": depolarizing 0.5")...)
 	}
 }
+
+// Damping and readout error turn a part of each Z into a constant, which outlives the terms.
+func TestConstantFromNoiseIsNoValue(t *testing.T) {
+	args := []string{"--circuit", write(t, "c.qasm", "qreg q[200]; rx(0.1) q;"), "--observable", "mean-z", "--min-abs-coeff", "1e-2"}
+	refused(t, "dropped the whole operator", with(args, "--noise", "readout: 0.01 0.04")...)
+	refused(t, "dropped the whole operator", "--circuit", write(t, "c.qasm", "qreg q[8]; rx(0.1) q; barrier q;"), "--observable", "mean-z",
+		"--min-abs-coeff", "0.125", "--noise", "barrier: amplitude-damping 0.2")
+	decayed := result(t, 1, "--circuit", write(t, "c.qasm", "qreg q[1]; x q;"), "--repeat", "40", "--observable", "Z0",
+		"--min-abs-coeff", "1e-4", "--noise", "x: amplitude-damping 0.5")
+	near(t, "an operator that decays to a constant", decayed.Value, 1./3, 1e-4)
+}

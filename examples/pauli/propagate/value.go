@@ -93,15 +93,19 @@ const (
 	lossIfPruned   = 0.01 // where pruning took the last terms
 )
 
+// Noise may turn the operator into a constant. That is a value, unless truncation
+// has dropped more than this share of the observable's Σc².
+const lossIfDecayed = 0.25
+
 // evaluated returns the result for the sum as it is, whose value is given.
 func (r *runner) evaluated(ctx context.Context, value float64) (stepResult, error) {
 	step := stepResult{At: r.position, Value: value}
-	var norm, constant float64
+	var norm, squares, constant float64
 	for i, c := range r.program.Start.Coeffs {
 		if isIdentity(r.program.Start.Key(i)) {
 			constant = c
 		} else {
-			norm += math.Abs(c)
+			norm, squares = norm+math.Abs(c), squares+c*c
 		}
 	}
 	loss := negligibleLoss
@@ -112,9 +116,10 @@ func (r *runner) evaluated(ctx context.Context, value float64) (stepResult, erro
 		return step, nil
 	}
 	// A constant term passes every gate unchanged, and says nothing about the circuit.
+	decayed := r.Discarded.Squared <= lossIfDecayed*squares
 	others, err := r.total(ctx, func(add func(float64)) error {
 		return r.backend.Export(ctx, func(terms program.Terms) error {
-			if terms.Len() > 0 && (!isIdentity(terms.Key(0)) || terms.Coeffs[0] != constant) {
+			if terms.Len() > 0 && (!isIdentity(terms.Key(0)) || decayed && terms.Coeffs[0] != constant) {
 				add(1)
 			}
 			return nil
