@@ -385,3 +385,14 @@ func TestConstantFromNoiseIsNoValue(t *testing.T) {
 		"--min-abs-coeff", "1e-4", "--noise", "x: amplitude-damping 0.5")
 	near(t, "an operator that decays to a constant", decayed.Value, 1./3, 1e-4)
 }
+
+func TestErrorBoundOfAnOverlap(t *testing.T) {
+	args := []string{"--circuit", write(t, "c.qasm", "qreg q[1]; rx(0.1) q; rx(0.1) q;"), "--observable", "100*Z0", "--min-abs-coeff", "10"}
+	for mode, exact := range map[string]float64{"--no-prune": 100 * math.Cos(.2), "--overlap": 1e4 * math.Cos(.2), "--overlap=30*Y0 + 30*Y0": 6e3 * math.Sin(.2)} {
+		got := result(t, 1, with(args, mode, "--no-prune")...)
+		near(t, mode, got.Value, exact, got.ErrorBound)
+	}
+	if text, err := command(t, 1, with(args, "--overlap")...); err != nil || !strings.Contains(text, "19.9 (the error is at most 1.99e+03)") {
+		t.Errorf("got %s, %v", text, err)
+	}
+}

@@ -129,6 +129,7 @@ func (j *job) runObservable(ctx context.Context, compiler *program.Compiler, sum
 			}
 			total := &totals[step]
 			total.addPart(result, derivatives, time.Since(start))
+			total.ErrorBound += result.Discarded.Abs * p.Sensitivity()
 			step++
 			if j.eachStep {
 				total.Step = step

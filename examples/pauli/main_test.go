@@ -41,8 +41,9 @@ func command(t *testing.T, ranks int, args ...string) (stdout string, err error)
 
 type object struct {
 	Value      float64
-	FinalTerms int64 `json:"final_terms"`
-	PeakTerms  int64 `json:"peak_terms"`
+	FinalTerms int64   `json:"final_terms"`
+	PeakTerms  int64   `json:"peak_terms"`
+	ErrorBound float64 `json:"error_bound"`
 	Seconds    float64
 	Kick       float64
 	Lost       bool

@@ -141,7 +141,11 @@ func (r *report) finish() error {
 func (r run) describe(w *strings.Builder) {
 	fmt.Fprintf(w, "value      %v\n", *r.Value)
 	fmt.Fprintf(w, "terms      %s at the peak, %s at the end\n", humanize.Comma(r.PeakTerms), humanize.Comma(r.FinalTerms))
-	fmt.Fprintf(w, "discarded  Σ|c| = %.3g (bounds the error), Σc² = %.3g\n", r.Discarded.Abs, r.Discarded.Squared)
+	bound := "bounds the error"
+	if r.ErrorBound > r.Discarded.Abs {
+		bound = fmt.Sprintf("the error is at most %.3g", r.ErrorBound)
+	}
+	fmt.Fprintf(w, "discarded  Σ|c| = %.3g (%s), Σc² = %.3g\n", r.Discarded.Abs, bound, r.Discarded.Squared)
 	if r.Threshold != r.requested {
 		fmt.Fprintf(w, "threshold  raised to %.3g by the budget\n", r.Threshold)
 	}

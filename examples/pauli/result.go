@@ -17,10 +17,11 @@ type run struct {
 	Step       int                `json:"step,omitempty"`
 	Value      *float64           `json:"value"` // nil if the operator is lost
 	propagate.Result
-	Seconds  float64  `json:"seconds"`
-	Kick     *float64 `json:"kick,omitempty"`
-	Gradient gradient `json:"gradient,omitzero"`
-	Advice   string   `json:"advice,omitempty"`
+	ErrorBound float64  `json:"error_bound"`
+	Seconds    float64  `json:"seconds"`
+	Kick       *float64 `json:"kick,omitempty"`
+	Gradient   gradient `json:"gradient,omitzero"`
+	Advice     string   `json:"advice,omitempty"`
 
 	observable int
 	requested  float64 // the threshold before any budget raised it

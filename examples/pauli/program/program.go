@@ -42,6 +42,18 @@ type Program struct {
 // the initial state has no part in it.
 func (p *Program) IsOverlap() bool { return p.overlap != nil }
 
+// Sensitivity bounds how far a dropped term with a coefficient of 1 can move the value.
+func (p *Program) Sensitivity() float64 {
+	if p.overlap == nil {
+		return 1
+	}
+	var squares float64
+	for _, c := range p.overlap.Coeffs {
+		squares += c * c
+	}
+	return math.Sqrt(squares)
+}
+
 // Expect returns what a string of the final sum adds to the value, for a
 // coefficient of 1.
 func (p *Program) Expect(s String) float64 {

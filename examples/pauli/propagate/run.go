@@ -48,7 +48,8 @@ type Result struct {
 	PeakTerms  int64   `json:"peak_terms"`    // the most after any whole gate
 	Threshold  float64 `json:"min_abs_coeff"` // at the end; a budget may have raised it
 
-	// Discarded is what truncation dropped. Discarded.Abs bounds the error of Value.
+	// Discarded is what truncation dropped. Discarded.Abs, times the program's
+	// Sensitivity, bounds the error of Value.
 	Discarded Weight `json:"discarded"`
 
 	// Lost says that truncation has left nothing of the operator but a constant
