@@ -396,3 +396,27 @@ func TestErrorBoundOfAnOverlap(t *testing.T) {
 		t.Errorf("got %s, %v", text, err)
 	}
 }
+
+func TestWarningNamesTheLimitThatActed(t *testing.T) {
+	args := []string{"--kicked-ising", "2", "--kick", "1.4", "--observable", "Z1", "--no-prune", "--max-weight", "1"}
+	for want, args := range map[string][]string{
+		"; raise --max-weight":                         args,
+		"; lower the threshold, or raise --max-weight": with(args, "--min-abs-coeff", "1e-6"),
+		"; raise --max-terms or --max-memory": {
+			"--circuit", write(t, "c.qasm", "qreg q[8]; rx(0.7) q;"), "--observable", "Z0 Z1 Z2 Z3 Z4 Z5 Z6 Z7", "--no-prune", "--max-terms", "1",
+		},
+	} {
+		if text, err := command(t, 1, args...); err != nil || !strings.Contains(text, want+"\n") {
+			t.Errorf("got %s, %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestTableShowsSmallNumbers(t *testing.T) {
+	table, err := command(t, 1, "--circuit", write(t, "c.qasm", "input float a; qreg q[1]; ry(a) q;"), "--observable", "X0", "--param", "a=2e-12,0.400001")
+	for _, want := range []string{" 2e-12 ", " 2.0000e-12 ", " 0.400001 "} {
+		if err != nil || !strings.Contains(table, want) {
+			t.Errorf("got %s, %v, want %q", table, err, want)
+		}
+	}
+}

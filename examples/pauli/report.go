@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -26,7 +27,7 @@ func (r *report) add(latest run) error {
 	if latest.Lost {
 		latest.Advice, latest.Gradient = latest.advise(r.maxWeight), gradient{}
 	} else {
-		latest.Value, latest.Advice = new(latest.Result.Value), latest.caution()
+		latest.Value, latest.Advice = new(latest.Result.Value), latest.caution(r.maxWeight)
 	}
 	if latest.Lost && !r.many() {
 		return fmt.Errorf("truncation dropped the whole operator (Σ|c| = %.3g), so there is no value; %s", latest.Discarded.Abs, latest.Advice)
@@ -48,7 +49,7 @@ func (r *report) row(latest run) string {
 		fmt.Fprintf(&text, "%*s ", width, value)
 	}
 	for _, name := range r.params.swept {
-		column(name, 8, fmt.Sprintf("%.5f", latest.Params[name]))
+		column(name, 12, fmt.Sprintf("%.9g", latest.Params[name]))
 	}
 	if len(r.observables) > 1 {
 		width := 0
@@ -62,7 +63,7 @@ func (r *report) row(latest run) string {
 	}
 	value, change := "lost", "-"
 	if !latest.Lost {
-		value = fmt.Sprintf("%.10f", *latest.Value)
+		value = tableValue(*latest.Value)
 	}
 	if before := r.previousThreshold(); before != nil && !before.Lost && !latest.Lost {
 		change = fmt.Sprintf("%+.2e", *latest.Value-*before.Value)
@@ -84,6 +85,14 @@ func (r *report) row(latest run) string {
 		lines = strings.TrimRight(header.String(), " ") + "\n" + lines
 	}
 	return lines
+}
+
+// tableValue has ten decimals, unless they would hide most of a value's digits.
+func tableValue(value float64) string {
+	if value != 0 && math.Abs(value) < 1e-6 {
+		return fmt.Sprintf("%.4e", value)
+	}
+	return fmt.Sprintf("%.10f", value)
 }
 
 // previousThreshold returns the run that differs from the latest only in coming

@@ -71,15 +71,24 @@ func (r *run) advise(maxWeight int) string {
 const mostlyLost = 0.95
 
 // caution returns a warning if truncation has left almost nothing, or else "".
-func (r *run) caution() string {
+func (r *run) caution(maxWeight int) string {
+	remedy := "lower the threshold"
+	switch {
+	case r.Threshold > r.requested:
+		remedy = "raise --max-terms or --max-memory"
+	case maxWeight > 0 && r.requested == 0:
+		remedy = "raise --max-weight"
+	case maxWeight > 0:
+		remedy += ", or raise --max-weight"
+	}
 	nonzero := func(d float64) bool { return d != 0 }
 	if r.Threshold > exactThreshold && r.Discarded.Abs > 0 && !r.Gradient.IsZero() && !slices.ContainsFunc(r.Gradient.values, nonzero) {
-		return "every derivative is 0, but truncation may have dropped the terms that have one; lower the threshold"
+		return "every derivative is 0, but truncation may have dropped the terms that have one; " + remedy
 	}
 	if r.Discarded.Squared <= mostlyLost*r.norm {
 		return ""
 	}
-	return "truncation dropped nearly all of the operator's Σc², so this value has not converged; lower the threshold"
+	return "truncation dropped nearly all of the operator's Σc², so this value has not converged; " + remedy
 }
 
 // A gradient is a JSON object whose keys keep the circuit's order.
