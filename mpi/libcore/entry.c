@@ -5,6 +5,7 @@
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -13,6 +14,13 @@
 #include "polls.h"
 
 struct polls rankwire_polls;
+int rankwire_abort_id;
+
+// This is abi.Call.
+struct call {
+  int32_t id, fortran;
+  uintptr_t caller, args[];
+};
 
 static __thread enum { STRANGER, IN_PROGRAM, IN_GO } place __attribute__((tls_model("initial-exec")));
 
@@ -33,25 +41,44 @@ static void *call_on_this_thread(void *call) {
   return (void *)rankwire_mpi_call((uintptr_t)call);
 }
 
-// call_from_handler serves a signal handler that has interrupted a call. MPI forbids that, but
-// many programs end so, with MPI_Abort. Go cannot be entered twice, so another thread does it.
-static uintptr_t call_from_handler(uintptr_t call) {
-  static const char complaint[] = "rankwire: a signal handler has interrupted an MPI call and made another, which cannot go on\n";
-  enum { PATIENCE_SECONDS = 5 };
+// finishes_aside runs a call on a new thread, and reports whether it has returned in time.
+static int finishes_aside(void *(*body)(void *), struct call *call, int seconds, void **result) {
   struct timespec deadline;
   clock_gettime(CLOCK_REALTIME, &deadline);
-  deadline.tv_sec += PATIENCE_SECONDS;
+  deadline.tv_sec += seconds;
   pthread_t thread;
+  return !__real_pthread_create(&thread, NULL, body, call) && !pthread_timedjoin_np(thread, result, &deadline);
+}
+
+static void *flush_and_call(void *call) {
+  fflush(NULL);
+  return call_on_this_thread(call);
+}
+
+// abort_from_handler needs nothing back from Go, where the interrupted call may hold any lock. Telling the
+// job takes milliseconds, so whatever has not ended the process after a second never will.
+static void abort_from_handler(struct call *call) {
+  int code = call->fortran ? *(int *)call->args[1] : (int)call->args[1];
+  call->caller = 0; // Finding the line can start a collection, which would wait for the interrupted call.
+  finishes_aside(flush_and_call, call, 1, NULL);
+  _exit(code < 1 || code > 255 ? 1 : code);
+}
+
+// call_from_handler serves a signal handler that has interrupted a call. MPI forbids that, but
+// many programs end so, with MPI_Abort. Go cannot be entered twice, so another thread does it.
+static uintptr_t call_from_handler(struct call *call) {
+  static const char complaint[] = "rankwire: a signal handler has interrupted an MPI call and made another, which cannot go on\n";
+  enum { PATIENCE_SECONDS = 5 };
+  if (call->id == rankwire_abort_id) abort_from_handler(call);
   void *result;
-  if (!__real_pthread_create(&thread, NULL, call_on_this_thread, (void *)call) && !pthread_timedjoin_np(thread, &result, &deadline))
-    return (uintptr_t)result;
+  if (finishes_aside(call_on_this_thread, call, PATIENCE_SECONDS, &result)) return (uintptr_t)result;
   (void)!write(STDERR_FILENO, complaint, sizeof complaint - 1);
   _exit(1);
 }
 
 uintptr_t rankwire_mpi_call(uintptr_t call) {
   if (__builtin_expect(place != IN_PROGRAM, 0)) {
-    if (place == IN_GO) return call_from_handler(call);
+    if (place == IN_GO) return call_from_handler((struct call *)call);
     adopt(1);
   }
   if (answered((const uintptr_t *)call)) return 0;

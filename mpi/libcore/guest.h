@@ -5,6 +5,9 @@ int __real_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, v
 
 #pragma GCC visibility push(hidden)
 
+// rankwire_abort_id is the index of MPI_Abort in the table of functions.
+extern int rankwire_abort_id;
+
 // rankwire_call_back calls a function of the program, which may call MPI in turn.
 uintptr_t rankwire_call_back(uintptr_t function, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f, uintptr_t g, uintptr_t h);
 

@@ -15,6 +15,7 @@ package main
 import "C"
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/rankwire/rankwire/mpi/internal/abi"
@@ -35,6 +36,7 @@ func rankwire_mpi_prepare(number C.int, symbolic unsafe.Pointer) {
 	abi.C.Newcomer = (*uintptr)(unsafe.Pointer(C.rankwire_newcomer()))
 	abi.C.OnDevice = onDevice
 	core.Polls = (*abi.Polls)(unsafe.Pointer(&C.rankwire_polls))
+	C.rankwire_abort_id = C.int(slices.IndexFunc(abi.Functions, func(f abi.Function) bool { return f.Name == "MPI_Abort" }))
 	a := table.ABI(number)
 	core.Prepare(a, unsafe.Slice((*abi.Word)(symbolic), len(a.Symbolic())))
 }

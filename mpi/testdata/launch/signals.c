@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <assert.h>
 #include <errno.h>
+#include <limits.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -166,6 +167,34 @@ static void watchdog(void) {
   MPI_Recv(&never, 1, MPI_INT, !rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
+static void *core_start, *core_end;
+
+static void give_up_inside(int number, siginfo_t *info, void *context) {
+#if defined(__x86_64__)
+  void *interrupted = (void *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+#else
+  void *interrupted = (void *)((ucontext_t *)context)->uc_mcontext.pc;
+#endif
+  if (interrupted < core_start || interrupted >= core_end) return;
+  printf("giving up\n");
+  give_up(number);
+}
+
+// The handler waits until it has interrupted the library's own code, which no collection can then stop.
+// The launcher's request to end is ignored, so the rank has to end by itself.
+static void busy_watchdog(void) {
+  char line[PATH_MAX + 100];
+  MPI_Init(NULL, NULL);
+  FILE *maps = fopen("/proc/self/maps", "r");
+  while (fgets(line, sizeof line, maps))
+    if (strstr(line, " r-xp ") && strstr(line, "/librankwire-mpi.so")) sscanf(line, "%p-%p", &core_start, &core_end);
+  assert(core_start);
+  signal(SIGTERM, SIG_IGN);
+  sigaction(SIGALRM, &(struct sigaction){.sa_sigaction = give_up_inside, .sa_flags = SA_SIGINFO}, NULL);
+  ualarm(10000, 1000);
+  for (int out = 0, in;;) MPI_Sendrecv(&out, 1, MPI_INT, 0, 0, &in, 1, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+}
+
 static void no_signal_stack(void) {
   MPI_Init(NULL, NULL);
   sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
@@ -185,6 +214,7 @@ int main(int argc, char **argv) {
   if (!strcmp(name, "ignored-pipe")) ignored_pipe();
   if (!strcmp(name, "children")) children();
   if (!strcmp(name, "watchdog")) watchdog();
+  if (!strcmp(name, "busy-watchdog")) busy_watchdog();
   if (!strcmp(name, "no-signal-stack")) no_signal_stack();
   return MPI_Finalize();
 }
