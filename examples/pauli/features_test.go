@@ -398,12 +398,16 @@ func TestErrorBoundOfAnOverlap(t *testing.T) {
 }
 
 func TestWarningNamesTheLimitThatActed(t *testing.T) {
+	oneLargest := "1.5*Z0"
+	for q := 1; q < 60; q++ {
+		oneLargest += fmt.Sprintf(" + Z%d", q)
+	}
 	args := []string{"--kicked-ising", "2", "--kick", "1.4", "--observable", "Z1", "--no-prune", "--max-weight", "1"}
 	for want, args := range map[string][]string{
 		"; raise --max-weight":                         args,
 		"; lower the threshold, or raise --max-weight": with(args, "--min-abs-coeff", "1e-6"),
 		"; raise --max-terms or --max-memory": {
-			"--circuit", write(t, "c.qasm", "qreg q[8]; rx(0.7) q;"), "--observable", "Z0 Z1 Z2 Z3 Z4 Z5 Z6 Z7", "--no-prune", "--max-terms", "1",
+			"--circuit", write(t, "c.qasm", "qreg q[60]; rx(0.1) q;"), "--observable", oneLargest, "--no-prune", "--max-terms", "1",
 		},
 	} {
 		if text, err := command(t, 1, args...); err != nil || !strings.Contains(text, want+"\n") {
