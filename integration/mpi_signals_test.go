@@ -37,7 +37,8 @@ func TestMPILeavesSignalsToTheProgram(t *testing.T) {
 	}
 	startJob(t, "run -n 2", signals, "watchdog").exits(42, `first cause: rank 1 on \S+ aborted the job`)
 	for range 4 { // The interrupted call holds a lock about every other time.
-		p := startJob(t, "GOGC=1 run -n 1", signals, "busy-watchdog").exits(42).prints("giving up")
+		p := startJob(t, "GOGC=1 run -n 1", signals, "busy-watchdog").exits(42)
+		p.prints("giving up")
 		if strings.Contains(p.stderr.String(), "cannot go on") {
 			p.fatalf("MPI_Abort has waited for the interrupted call")
 		}
