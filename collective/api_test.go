@@ -277,18 +277,26 @@ func TestShare(t *testing.T) {
 	})
 }
 
-// steadyAllocations has every rank repeat a step, and returns on rank 0 what one round of all
-// allocates. A rank's first sleep and its questions to a late peer allocate, and a busy machine
-// can cause those at any time, so the lowest of several tries counts.
-func steadyAllocations(c comm, step func()) float64 {
-	const warm, runs, tries = 10, 5, 4
-	for range warm + c.Rank()*tries*(runs+1) {
+// steadyAllocations has every rank repeat a step, and returns on rank 0 what two rounds of all
+// allocate. A rank's first sleep and its questions to a late peer allocate, and a busy machine
+// can cause those at any time, so the lowest of many tries counts. testing.AllocsPerRun would
+// leave the ranks one thread, which makes each of them late.
+func steadyAllocations(c comm, step func()) uint64 {
+	const warm, tries = 10, 20
+	for range warm + c.Rank()*tries*2 {
 		step()
 	}
 	if c.Rank() > 0 {
 		return 0
 	}
-	return slices.Min(fill(tries, func(int) float64 { return testing.AllocsPerRun(runs, step) }))
+	var before, after runtime.MemStats
+	return slices.Min(fill(tries, func(int) uint64 {
+		runtime.ReadMemStats(&before)
+		step()
+		step()
+		runtime.ReadMemStats(&after)
+		return after.Mallocs - before.Mallocs
+	}))
 }
 
 // largeForAllocations shrinks a count for the race detector, under which a round of large
@@ -320,7 +328,7 @@ func TestSteadyCallsDoNotAllocate(t *testing.T) {
 			})
 			w.Run(func(_ context.Context, c comm) error {
 				if allocs := steadyAllocations(c, steps[c.Rank()]); allocs > 0 {
-					return fmt.Errorf("%s, %d elements: %v allocations a round", wiring, n, allocs)
+					return fmt.Errorf("%s, %d elements: %v allocations in two rounds", wiring, n, allocs)
 				}
 				return nil
 			})
