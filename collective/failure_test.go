@@ -83,15 +83,19 @@ func TestDisagreementIsAnError(t *testing.T) {
 func TestABadArgumentRevokesOnlyItsComm(t *testing.T) {
 	one, two := make([]int, 1), make([]int, 2)
 	for want, bad := range map[string]func(c comm) collective.Request{
-		"dst has 1 elements, and needs 2": func(c comm) collective.Request { return collective.Iallreduce(c, one, two, collective.Sum) },
-		"needs 2: 1 for each of 2 ranks":  func(c comm) collective.Request { return collective.Iallgather(c, one, one) },
-		"counts add up to 2":              func(c comm) collective.Request { return collective.Iallgatherv(c, one, []int{1, 1}, one) },
-		"sends itself 1 elements":         func(c comm) collective.Request { return collective.Ialltoallv(c, two, []int{2, 0}, two, []int{1, 1}) },
-		"1 slices or values for 2":        func(c comm) collective.Request { return collective.IscatterSlices(c, nil, [][]int{one}, 0) },
-		"[]string: bad argument":          func(c comm) collective.Request { return collective.IbcastSlice(c, nil, []string{""}, 0) },
+		"dst has 1 elements, and needs 2":                                   func(c comm) collective.Request { return collective.Iallreduce(c, one, two, collective.Sum) },
+		"dst has 2 elements, and needs 1":                                   func(c comm) collective.Request { return collective.Iscatterv(c, two, two, []int{1, 1}, 0) },
+		"needs 2: 1 for each of 2 ranks":                                    func(c comm) collective.Request { return collective.Iallgather(c, one, one) },
+		"counts add up to 2":                                                func(c comm) collective.Request { return collective.Iallgatherv(c, one, []int{1, 1}, one) },
+		"sends itself 1 elements":                                           func(c comm) collective.Request { return collective.Ialltoallv(c, two, []int{2, 0}, two, []int{1, 1}) },
+		"1 slices or values for 2":                                          func(c comm) collective.Request { return collective.IscatterSlices(c, nil, [][]int{one}, 0) },
+		"[]string: bad argument":                                            func(c comm) collective.Request { return collective.IbcastSlice(c, nil, []string{""}, 0) },
 		"on collective_test.mixed; it takes arrays and structs of one type": func(c comm) collective.Request { return collective.Iscan(c, []mixed{}, nil, collective.Sum) },
 		"its function takes int8": func(c comm) collective.Request {
 			return collective.Iscan(c, one, one, collective.Func("first", false, func(a, _ int8) int8 { return a }))
+		},
+		"its function takes float64": func(c comm) collective.Request { // of the same size
+			return collective.Iscan(c, one, one, collective.Func("first", false, func(a, _ float64) float64 { return a }))
 		},
 		"unexported field hidden":       func(c comm) collective.Request { return collective.IbcastValue(c, nil, []struct{ hidden int }{{1}}, 0) },
 		"root 2 is not":                 func(c comm) collective.Request { return collective.Ibcast(c, one, 2) },

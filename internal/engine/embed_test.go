@@ -9,6 +9,7 @@ import (
 	"github.com/rankwire/rankwire/collective/collectivetest"
 	"github.com/rankwire/rankwire/internal/engine"
 	"github.com/rankwire/rankwire/internal/engine/datatype"
+	"github.com/rankwire/rankwire/internal/engine/fault"
 	"github.com/rankwire/rankwire/internal/engine/mismatch"
 	"github.com/rankwire/rankwire/internal/layout"
 	"github.com/rankwire/rankwire/internal/memory"
@@ -133,4 +134,27 @@ func TestAPrivateMessageMatchesNoWildcard(t *testing.T) {
 		t.Errorf("it received %q, %v", data, err)
 	}
 	wait(t, wildcard)
+}
+
+func TestAGroupFailsWithItsIntercommunicator(t *testing.T) {
+	first, second := twoRanks(t)
+	var pairs, groups []*engine.Comm
+	for rank, world := range []*engine.Comm{first, second} {
+		pair := world.Reserve(0)
+		group := pair.ReserveGroup(rank)
+		pair.Define(world, []int{0, 1}, false)
+		group.Define(world, []int{rank}, false)
+		pairs, groups = append(pairs, pair), append(groups, group)
+	}
+	cause := errors.New("given up")
+	pairs[0].Revoke(cause)
+	<-pairs[1].Done()
+	for rank, group := range groups {
+		if err := group.Err(); !errors.Is(err, fault.ErrRevoked) {
+			t.Errorf("the group of rank %d has the error %v", rank, err)
+		}
+	}
+	if err := first.Err(); err != nil {
+		t.Error(err)
+	}
 }
