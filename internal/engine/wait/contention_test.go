@@ -72,3 +72,26 @@ func TestAContendedWaitSleepsOnItsOwnThreadOrForTheBell(t *testing.T) {
 		})
 	}
 }
+
+func TestARankLeavesOnlyACoreThatItKeepsSharing(t *testing.T) {
+	const µs, yields = time.Microsecond, 1000
+	for name, c := range map[string]struct {
+		own, other  time.Duration // the turns on the core
+		least, most int
+	}{
+		"a thread that wakes for a moment": {250 * µs, 30 * µs, 0, 0},
+		"a rank that waits too":            {20 * µs, 20 * µs, 20, 40},
+		"a rank that computes":             {time.Millisecond, 200 * µs, yields, yields},
+	} {
+		var p Placement
+		moves := 0
+		for turn := range time.Duration(yields) {
+			if p.shouldLeave((turn+1)*(c.own+c.other), c.other) {
+				moves++
+			}
+		}
+		if moves < c.least || moves > c.most {
+			t.Errorf("beside %s, it moved %d times", name, moves)
+		}
+	}
+}

@@ -13,6 +13,7 @@ type Placement struct {
 	index, ranks int // this rank's number among its host's, and their count
 	sharers      int // how many others share its core, if all have the same cores
 	yields       uint
+	displaced    time.Duration // when the last long yield ended
 	nextMove     time.Duration
 }
 
@@ -51,12 +52,23 @@ func (p *Placement) settle() {
 }
 
 // avoidSharing follows a yield in which another process had this core for long,
-// although there are cores enough. If that process only waited, it sees the same, so chance
-// decides who moves. On a full machine no move helps, so moves are spaced out.
+// although there are cores enough.
 func (p *Placement) avoidSharing(now, took time.Duration) {
-	const working = 150 * time.Microsecond
-	if now >= p.nextMove && (took >= working || rand.N(3) == 0) {
-		p.nextMove = now + time.Millisecond
+	if p.shouldLeave(now, took) {
 		leaveCore()
 	}
+}
+
+// shouldLeave lets a thread pass that has only woken here for a moment, since this rank would
+// move to a core that may be busier. If the other process only waited, it sees the same, so chance
+// decides who moves. On a full machine no move helps, so moves are spaced out.
+func (p *Placement) shouldLeave(now, took time.Duration) bool {
+	const working = 150 * time.Microsecond
+	alternates := now-p.displaced < recurrence*took
+	p.displaced = now
+	if now < p.nextMove || took < working && (!alternates || rand.N(3) != 0) {
+		return false
+	}
+	p.nextMove = now + time.Millisecond
+	return true
 }

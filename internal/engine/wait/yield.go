@@ -22,7 +22,8 @@ func (ws *Waiters) giveWay(w *Waiter, turn int, now time.Duration) {
 	}
 	ended := ws.Clock.Elapsed()
 	ws.contention.yielded(now, ended, ws.Placement.sharers)
-	if ws.Pace.Hold > 0 && ended-now >= ws.Pace.Hold && ws.contention.sleeps == 0 {
+	// With spare threads, the one that had the core is probably this rank's own.
+	if ws.Pace.Hold > 0 && ended-now >= ws.Pace.Hold && ws.contention.sleeps == 0 && !ws.Threads.reserved() {
 		ws.Placement.avoidSharing(ended, ended-now)
 	}
 }
@@ -83,9 +84,9 @@ func (ws *Waiters) lookForContest() {
 }
 
 // yieldCore lets the peers run: other processes, or goroutines if that is what they
-// are. The other kind gets every sixteenth turn.
+// are. The other kind gets every sixteenth turn. Goroutines that have spare threads need none.
 func (ws *Waiters) yieldCore(turn int) {
-	goroutines := ws.Pace.Goroutines || turn%16 == 0 && !ws.Threads.reserved() || ws.Lock.Wanted() || len(ws.all) > 1
+	goroutines := ws.Pace.Goroutines || ws.Lock.Wanted() || (turn%16 == 0 || len(ws.all) > 1) && !ws.Threads.reserved()
 	processes := !ws.Pace.Goroutines || turn%16 == 0
 	ws.Lock.Unlock()
 	if goroutines {
