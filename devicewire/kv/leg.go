@@ -1,7 +1,10 @@
 package kv
 
 import (
+	"time"
+
 	"github.com/rankwire/rankwire/devicewire/kv/internal/pack"
+	"github.com/rankwire/rankwire/internal/threads"
 	"github.com/rankwire/rankwire/partition/kvplan"
 )
 
@@ -65,6 +68,7 @@ func (l *leg) begin(step kvplan.Step, d pack.Direction) {
 // transfer has halted it does nothing, and the channel moves the slot all the same:
 // that keeps its ends in step, and the request can no longer succeed.
 func (l *leg) copy(slot, from, n int) {
+	defer threads.CountChore(time.Now())
 	l.transfer.touch(func() error {
 		sum, err := l.link.channel.carrier.copy(l.table, from, slot, n, l.checksum)
 		l.sum = l.sum*0x100000001b3 + sum

@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/rankwire/rankwire/internal/threads"
 	"github.com/rankwire/rankwire/transport"
 )
 
@@ -75,9 +76,9 @@ func (ws *Waiters) letOthersRun() {
 // lookForContest has a goroutine that waits aside yield once, to see whether another
 // computes on the only thread that it could have.
 func (ws *Waiters) lookForContest() {
-	began := ws.Clock.Elapsed()
+	began, chores := ws.Clock.Elapsed(), threads.Chores()
 	ws.yieldThread()
-	if now := ws.Clock.Elapsed(); now-began >= contestedYield {
+	if now := ws.Clock.Elapsed(); now-began-(threads.Chores()-chores) >= contestedYield {
 		ws.Threads.need(now)
 		ws.Threads.contested = true
 	}
