@@ -158,3 +158,30 @@ func TestAGroupFailsWithItsIntercommunicator(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAnyTagTakesOnlyTheProgramsMessagesFromTheQueue(t *testing.T) {
+	sender, receiver := twoRanks(t)
+	got := make([]byte, 1)
+	for i := range 12 {
+		tag, behindPrivate := 5+i, i%3 == 2
+		if behindPrivate {
+			wait(t, sender.SendPrivate(layout.Plain([]byte{255}), 1, tag))
+		}
+		wait(t, sender.Isend([]byte{byte(i)}, route(1, tag)))
+		var s engine.Status
+		var err error
+		if i%2 == 0 {
+			s, err = receiver.Recv(t.Context(), got, route(0, engine.AnyTag), nil)
+		} else {
+			s, err = receiver.Irecv(got, route(0, engine.AnyTag), nil).Wait(t.Context())
+		}
+		if want := (engine.Status{Tag: tag, Count: 1, Bytes: 1}); s != want || got[0] != byte(i) || err != nil {
+			t.Fatalf("message %d arrived as %v with %+v, %v", i, got, s, err)
+		}
+		if behindPrivate {
+			if data, err := receiver.RecvPrivate(t.Context(), 0, tag); !bytes.Equal(data, []byte{255}) || err != nil {
+				t.Fatalf("the private message arrived as %v, %v", data, err)
+			}
+		}
+	}
+}

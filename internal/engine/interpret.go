@@ -96,7 +96,7 @@ func (cs *collectives) peekMessage(r *run, from, length int) (*peer, []byte) {
 	if length > peekBytes {
 		return nil, nil
 	}
-	p, data := cs.receiver.peek(r.comm, match.Envelope{Source: from, Tag: r.tag}, r.hash)
+	p, data, _ := cs.receiver.peek(r.comm, match.Envelope{Source: from, Tag: r.tag}, r.hash)
 	if len(data) != length {
 		return nil, nil
 	}

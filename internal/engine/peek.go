@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/rankwire/rankwire/internal/engine/frame"
 	"github.com/rankwire/rankwire/internal/engine/match"
+	"github.com/rankwire/rankwire/transport"
 )
 
 // A blocking call usually wants the very next frame from a rank on its host. It peeks at
@@ -12,29 +13,37 @@ import (
 // peekBytes is the largest message that a queue delivers in one piece.
 const peekBytes = 16 << 10
 
-// peek returns the peer and the data of an eager message that is next in its queue and
+// wanted is what the header of a message must be for a receive from one rank.
+func wanted(c *Comm, k match.Envelope, signature uint64, h *transport.Header) frame.Message {
+	if k.Tag == AnyTag {
+		k.Tag = int(h.Tag % match.PrivateTag) // a private tag then differs
+	}
+	return frame.Message{Comm: c.id, Envelope: k, Signature: signature}
+}
+
+// peek returns the peer, the data and the tag of an eager message that is next in its queue and
 // whole, or a nil peer. The caller may then consume it.
-func (r *receiver) peek(c *Comm, k match.Envelope, signature uint64) (*peer, []byte) {
-	p := r.peers.byRank[c.members[k.Source]]
+func (r *receiver) peek(c *Comm, k match.Envelope, signature uint64) (p *peer, data []byte, tag uint32) {
+	p = r.peers.byRank[c.members[k.Source]]
 	if p == nil || p.Queue == nil || r.ops.active > 0 || r.links.Unflushed() || c.unexpected.Len() > 0 && c.unexpected.Find(k) != nil {
-		return nil, nil
+		return nil, nil, 0
 	}
 	ws := r.waiters
 	h, data := p.Queue.Peek(p.Rank, ws.Pace.PeekPolls)
 	for i := 0; h == nil && i < ws.Pace.PeekYields && !ws.Lock.Wanted() && ws.YieldHolding(); i++ {
 		h, data = p.Queue.Peek(p.Rank, 0)
 	}
-	if h == nil || int(h.Len) != len(data) || !(frame.Message{Comm: c.id, Envelope: k, Signature: signature}).IsEager(h) {
-		return nil, nil
+	if h == nil || int(h.Len) != len(data) || !wanted(c, k, signature, h).IsEager(h) {
+		return nil, nil, 0
 	}
-	return p, data
+	return p, data, h.Tag
 }
 
 // peekPosted finishes a communicator's oldest receive if its message is next in its
 // queue, and reports whether it did. A stream of Irecvs is drained this way.
 func (r *receiver) peekPosted(o *op) bool {
 	c, k := o.comm, o.entry.Envelope
-	if c.posted.Next() != &o.entry || k.Source|k.Tag < 0 || o.hasRare || r.links.Unsent() || r.fetcher.pulls.Len()+r.ops.ready.Len() > 0 {
+	if c.posted.Next() != &o.entry || k.Source < 0 || o.hasRare || r.links.Unsent() || r.fetcher.pulls.Len()+r.ops.ready.Len() > 0 {
 		return false
 	}
 	p := r.peers.byRank[c.members[k.Source]]
@@ -42,12 +51,12 @@ func (r *receiver) peekPosted(o *op) bool {
 		return false
 	}
 	h, data := p.Queue.Peek(p.Rank, r.waiters.Pace.PeekPolls/16)
-	if h == nil || int(h.Len) != len(data) || len(data) > len(o.buf) || !(frame.Message{Comm: c.id, Envelope: k, Signature: o.signature}).IsEager(h) {
+	if h == nil || int(h.Len) != len(data) || len(data) > len(o.buf) || !wanted(c, k, o.signature, h).IsEager(h) {
 		return false
 	}
 	c.posted.DropNext()
 	place(o.buf, data)
-	o.size, p.prefetch = len(data), false
+	o.entry.Tag, o.size, p.prefetch = int(h.Tag), len(data), false
 	r.consume(p, len(data))
 	o.finish(nil)
 	return true

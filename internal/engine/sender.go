@@ -10,9 +10,13 @@ import (
 	"github.com/rankwire/rankwire/transport"
 )
 
-// lendBytes is the size above which a direct link lends a message that it offers. It also
-// replaces the eager limit for a registered buffer, which is read with no system call.
-const lendBytes = 4 << 10
+const (
+	// lendBytes is the size above which a direct link lends a message that it offers.
+	lendBytes = 4 << 10
+	// A registered buffer is read with no system call, so its eager limit is only where one copy
+	// and a handshake beat two copies. That is later in a collective, whose rounds wait for each handshake.
+	registeredEagerBytes, registeredStepBytes = 16 << 10, 32 << 10
+)
 
 // sender is the sending side of messages.
 type sender struct {
@@ -30,7 +34,7 @@ type sender struct {
 func (s *sender) send(c *Comm, p *peer, to, tag int, signature uint64, buf []byte) *op {
 	s.stats.BytesSent += int64(len(buf))
 	m := c.message(tag, signature)
-	if !p.FitsEager(len(buf)) || s.strict && !m.Collective() || len(buf) > lendBytes && p.Direct != nil && p.Direct.Registered(buf) {
+	if !p.FitsEager(len(buf)) || s.strict && !m.Collective() || len(buf) > registeredEagerBytes && lendsRegistered(p, m, buf) {
 		return s.offer(c, p, to, m, layout.Plain(buf), false)
 	}
 	rest := p.SendEager(m, buf)
@@ -41,6 +45,10 @@ func (s *sender) send(c *Comm, p *peer, to, tag int, signature uint64, buf []byt
 	o.state, o.peer, o.buf, o.size = moving, p, buf, len(buf)
 	rest.Owner = o
 	return o
+}
+
+func lendsRegistered(p *peer, m frame.Message, buf []byte) bool {
+	return p.Direct != nil && (len(buf) > registeredStepBytes || !m.Collective()) && p.Direct.Registered(buf)
 }
 
 // sendOffered is send for data that its receiver is to copy, however small.
