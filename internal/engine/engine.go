@@ -215,11 +215,14 @@ func (e *Engine) advance(r *run) {
 	}
 }
 
-// UseThreads gives the engine a way to get spare threads. See [wait.Threads].
-func (e *Engine) UseThreads(reserve func() (release func())) {
+// UseThreads gives the engine a way to get spare threads, or none if it is nil. See [wait.Threads].
+func (e *Engine) UseThreads(reserve func(crowded bool) (release func())) {
 	e.lock.Lock()
 	defer e.lock.Unlock()
-	e.waiters.Threads.Reserve = reserve
+	e.waiters.Threads.Reserve = nil
+	if reserve != nil {
+		e.waiters.Threads.Reserve = func() func() { return reserve(e.cfg.Crowded) }
+	}
 }
 
 // work is the engine as package wait sees it.

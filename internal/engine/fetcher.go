@@ -20,6 +20,8 @@ const (
 	reduceBytes = 256 << 10
 	// helpBytes is the smallest message for which two copiers beat one.
 	helpBytes = 48 << 10
+	// crowdedHelpBytes is the same where the sender must first get a core. In a collective none is free.
+	crowdedHelpBytes = 2 << 20
 	// maxHelpBytes bounds a sender's share, for which it answers nobody.
 	maxHelpBytes = 256 << 20
 )
@@ -30,7 +32,7 @@ const (
 type fetcher struct {
 	ops        *opTable
 	clock      *wait.Clock
-	crowded    bool // so an idle sender has no core to help with
+	crowded    bool // ranks outnumber cores
 	fastQueues bool
 	pulls      queue.Fifo[frame.OpID]
 	staging    []byte
@@ -99,7 +101,7 @@ func (f *fetcher) pull() (*op, error) {
 // of a page on. A rank with loans of its own is about to be asked the same.
 func (f *fetcher) askForHelp(o *op) {
 	p := o.peer
-	if o.size < helpBytes || o.operand != nil || f.ops.lentSends > 0 || f.crowded || !p.Direct.Idle(p.Rank) {
+	if o.size < helpBytes || o.operand != nil || f.ops.lentSends > 0 || f.crowded && (o.parent != nil || o.size < crowdedHelpBytes) || !p.Direct.Idle(p.Rank) {
 		return
 	}
 	split := o.size - min(o.size/256*p.helpShare, maxHelpBytes)

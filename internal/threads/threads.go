@@ -11,12 +11,19 @@ const spare = 2
 
 // Reserve makes room for such goroutines, until release is called. Without it they wait for
 // Go to preempt a computing goroutine, and then for the kernel to preempt a computing thread.
-func Reserve() (release func()) {
+//
+// Crowded says that ranks outnumber cores. Time slices then stay as they are: a yield costs a
+// thread one slice of its place in the queue, so ranks with short ones would get many turns in vain.
+func Reserve(crowded bool) (release func()) {
 	raised := runtime.GOMAXPROCS(0) + spare
 	runtime.GOMAXPROCS(raised)
-	setSlices(shortSlice)
+	if !crowded {
+		setSlices(shortSlice)
+	}
 	return func() {
-		setSlices(defaultSlice)
+		if !crowded {
+			setSlices(defaultSlice)
+		}
 		if runtime.GOMAXPROCS(0) == raised { // or else the program has chosen since
 			runtime.GOMAXPROCS(raised - spare)
 		}
