@@ -12,11 +12,11 @@ import (
 	"github.com/rankwire/rankwire/transport/shm"
 )
 
-// lender is a rank's shared memory that records its loans, and what it reads of others'.
+// lender is a rank's shared memory that records its loans, and what it views of others' or reads through the kernel.
 type lender struct {
 	*shm.Transport
-	loans, read int
-	wasIdle     bool
+	loans, viewed, read int
+	wasIdle             bool
 }
 
 func (m *lender) Lend(to int, buf []byte, access transport.Access) transport.Loan {
@@ -27,6 +27,12 @@ func (m *lender) Lend(to int, buf []byte, access transport.Access) transport.Loa
 func (m *lender) Read(from int, l transport.Loan, off int, dst []byte) bool {
 	m.read += len(dst)
 	return m.Transport.Read(from, l, off, dst)
+}
+
+func (m *lender) View(from int, l transport.Loan, off, n int) []byte {
+	view := m.Transport.View(from, l, off, n)
+	m.viewed += len(view)
+	return view
 }
 
 func (m *lender) SetIdle(idle bool) {
@@ -55,15 +61,16 @@ func checkedBcast(ctx context.Context, c comm, bytes, root int) error {
 	return errors.Join(collective.Bcast(ctx, c, got, root), same("data", got, want))
 }
 
-// wantFanOut checks that all the other ranks have copied a whole broadcast from its root.
+// wantFanOut checks that all the other ranks have copied a whole broadcast from its root,
+// with no system call.
 func wantFanOut(t *testing.T, ranks []lender, bytes, root int) {
 	t.Helper()
 	if m := ranks[root]; m.loans != len(ranks)-1 || m.wasIdle {
 		t.Errorf("the root made %d loans, and offered to fill the queues: %t", m.loans, m.wasIdle)
 	}
 	for rank, m := range ranks {
-		if rank != root && m.read != bytes {
-			t.Errorf("rank %d read %d of %d bytes", rank, m.read, bytes)
+		if rank != root && (m.viewed != bytes || m.read != 0) {
+			t.Errorf("of %d bytes, rank %d viewed %d and read %d", bytes, rank, m.viewed, m.read)
 		}
 	}
 }
@@ -83,6 +90,23 @@ func TestABroadcastToManyIsLent(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestBroadcastsInFlightDoNotShareTheRelay(t *testing.T) {
+	runLenders(t, 7, true, func(ctx context.Context, c comm) (err error) {
+		for _, bytes := range []int{20 << 10, 300<<10 + 1, 40 << 10, 2<<20 + 1} {
+			var requests []collective.Request
+			got := fill(3, func(i int) []byte { return filled(bytes, byte(c.Rank()+10*i+bytes>>12)) })
+			for _, buf := range got {
+				requests = append(requests, collective.Ibcast(c, buf, 0))
+			}
+			err = errors.Join(err, collective.WaitAll(ctx, requests))
+			for i, buf := range got {
+				err = errors.Join(err, same("data", buf, filled(bytes, byte(10*i+bytes>>12))))
+			}
+		}
+		return err
+	})
 }
 
 func TestASenderHasTimeAgainAfterItsFanOuts(t *testing.T) {

@@ -89,6 +89,7 @@ type collectives struct {
 
 	spares  queue.Spares[run]
 	history mismatch.History
+	relay   relay
 }
 
 // start begins the next collective of a communicator, and makes its first sends.
@@ -158,6 +159,9 @@ func (cs *collectives) bind(r *run, dst, src []byte) {
 
 func (cs *collectives) unload(r *run) {
 	r.plan.Release()
+	if cs.relay.user == r {
+		cs.relay.user = nil
+	}
 	if r.irregular {
 		cs.unloadIrregular(r)
 	}

@@ -114,7 +114,7 @@ func (e *Engine) connectParts() {
 		ops: &e.ops, comms: &e.comms, peers: &e.peers, fetcher: &e.fetcher, disputes: &e.disputes,
 		links: &e.links, waiters: &e.waiters, buffers: buffers, stats: stats, heat: heat,
 	}
-	e.collectives = collectives{cfg: cfg, ops: &e.ops, peers: &e.peers, sender: &e.sender, receiver: &e.receiver, disputes: &e.disputes, buffers: buffers, heat: heat}
+	e.collectives = collectives{cfg: cfg, ops: &e.ops, peers: &e.peers, sender: &e.sender, receiver: &e.receiver, disputes: &e.disputes, buffers: buffers, heat: heat, relay: relay{shared: &e.shared}}
 	e.targets = targets{ops: &e.ops, comms: &e.comms, peers: &e.peers, waiters: &e.waiters, stalled: map[*part]*Window{}, onTimer: e.retryDeferred}
 	e.origins = origins{ops: &e.ops, peers: &e.peers, targets: &e.targets, stats: stats}
 	e.failures = failures{cfg: cfg, targets: &e.targets, ops: &e.ops, comms: &e.comms, peers: &e.peers, receiver: &e.receiver, collectives: &e.collectives, disputes: &e.disputes}

@@ -33,10 +33,10 @@ func (cs *collectives) interpret(r *run, mode atReceive) {
 		case schedule.Send:
 			p, data := cs.peers.get(r.comm.members[s.Peer]), r.bytes(&s.A)
 			var o *op
-			if len(data) > peekBytes && cs.lends(p, s, data) {
-				o = cs.sender.sendOffered(r.comm, p, s.Peer, r.tag, r.hash, data)
-			} else {
+			if len(data) <= peekBytes || !cs.lends(p, s, data) {
 				o = cs.sender.send(r.comm, p, s.Peer, r.tag, r.hash, data)
+			} else if !cs.relayFan(r, p, data) {
+				o = cs.sender.sendOffered(r.comm, p, s.Peer, r.tag, r.hash, data)
 			}
 			if o != nil {
 				o.parent = r
