@@ -63,7 +63,7 @@ func (cs *collectives) interpret(r *run, mode atReceive) {
 // lends reports whether the receiver of a large step had better copy it, even if it fits the queue.
 // Where ranks take turns on the cores, the queue's two copies do not overlap, and one from huge pages wins.
 func (cs *collectives) lends(p *peer, s *schedule.Step, data []byte) bool {
-	const worthASwitch = 64 << 10
+	const worthASwitch = 128 << 10
 	return p.Direct != nil && (s.Fanned || cs.cfg.Crowded && len(data) > worthASwitch && cs.heat.Huge(data))
 }
 
