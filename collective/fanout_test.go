@@ -16,6 +16,7 @@ import (
 type lender struct {
 	*shm.Transport
 	loans, viewed, read int
+	buffers             int // registered now
 	wasIdle             bool
 }
 
@@ -33,6 +34,16 @@ func (m *lender) View(from int, l transport.Loan, off, n int) []byte {
 	view := m.Transport.View(from, l, off, n)
 	m.viewed += len(view)
 	return view
+}
+
+func (m *lender) Register(buf []byte) error {
+	m.buffers++
+	return m.Transport.Register(buf)
+}
+
+func (m *lender) Unregister(buf []byte) {
+	m.buffers--
+	m.Transport.Unregister(buf)
 }
 
 func (m *lender) SetIdle(idle bool) {
@@ -93,7 +104,7 @@ func TestABroadcastToManyIsLent(t *testing.T) {
 }
 
 func TestBroadcastsInFlightDoNotShareTheRelay(t *testing.T) {
-	runLenders(t, 7, true, func(ctx context.Context, c comm) (err error) {
+	ranks := runLenders(t, 7, true, func(ctx context.Context, c comm) (err error) {
 		for _, bytes := range []int{20 << 10, 300<<10 + 1, 40 << 10, 2<<20 + 1} {
 			var requests []collective.Request
 			got := fill(3, func(i int) []byte { return filled(bytes, byte(c.Rank()+10*i+bytes>>12)) })
@@ -107,6 +118,9 @@ func TestBroadcastsInFlightDoNotShareTheRelay(t *testing.T) {
 		}
 		return err
 	})
+	if left := ranks[0].buffers; left != 0 {
+		t.Errorf("the root has closed with %d shared buffers", left)
+	}
 }
 
 func TestASenderHasTimeAgainAfterItsFanOuts(t *testing.T) {

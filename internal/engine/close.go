@@ -33,7 +33,7 @@ func (e *Engine) Close(ctx context.Context, meet func(context.Context) error) er
 	e.failures.end(errLeft)
 	e.sender.setIdle(false)
 	e.background.Stop()
-	if err = errors.Join(err, e.links.Close(), e.shared.close(e.comms.embedded)); err == nil {
+	if err = errors.Join(err, e.collectives.relay.release(), e.links.Close(), e.shared.close(e.comms.embedded)); err == nil {
 		return nil
 	}
 	return &fault.OpError{Op: activity.CloseName(e.comms.embedded), Peer: -1, Err: err}

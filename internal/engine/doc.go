@@ -90,4 +90,7 @@
 // that fails recalls its loan first. After a recall the peer cannot write, and a read
 // that it had begun is reported as torn and never used. A recall takes bounded time,
 // and tears no other loan; see [transport.Direct].
+//
+// A broadcast to many may lend a copy of its data in the relay, a shared buffer of the
+// engine's. One run holds that until it is unloaded, by when its loans have ended.
 package engine

@@ -32,11 +32,19 @@ func (y *relay) grow(n int) bool {
 	if n > relayBytes || y.shared.closed {
 		return false
 	}
-	if y.buf != nil {
-		_ = y.shared.release(y.buf, y.shared.direct)
-	}
+	_ = y.release()
 	y.buf, _ = y.shared.alloc(1 << bits.Len(uint(n-1)))
 	return y.buf != nil
+}
+
+// release frees the buffer, of which no loan is current.
+func (y *relay) release() error {
+	buf := y.buf
+	if buf == nil {
+		return nil
+	}
+	y.buf = nil
+	return y.shared.release(buf, y.shared.direct)
 }
 
 // relayFan takes the fanned sends of one span with which a run's steps begin, if they gain from

@@ -51,7 +51,7 @@ func regionAt(rank int) int { return (rank + 1) * regionBytes }
 func (h *heap) view(rank, at, n int) ([]byte, error) {
 	w := h.windows[rank]
 	if len(w) == 0 || len(w[len(w)-1]) < at+n {
-		larger, err := h.mapWindow(regionAt(rank), max(64<<20, 1<<bits.Len(uint(at+n-1))))
+		larger, err := h.mapWindow(regionAt(rank), max(memory.HugeBytes, 1<<bits.Len(uint(at+n-1))))
 		if err != nil {
 			return nil, err
 		}
