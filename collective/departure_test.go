@@ -58,11 +58,11 @@ func (g *gated) gate(cfg *endpoint.Config) {
 }
 
 func TestAWildcardSkipsWhatADeadRankLeftUnfinished(t *testing.T) {
-	for name, sizes := range map[string][]int{"offer": {1 << 20}, "half a frame": append([]int{8 << 10}, filled(32, 16<<10)...)} {
+	for name, sizes := range map[string][]int{"offer": {1 << 20}, "half a frame": {512 << 10, 256 << 10, 512 << 10}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			var door gated
-			w := newWorld(t, "inproc", 3, func(cfg *endpoint.Config) {
+			w := newWorld(t, "shm", 3, func(cfg *endpoint.Config) {
 				if cfg.Rank == 0 {
 					door.gate(cfg)
 				}

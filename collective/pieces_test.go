@@ -68,7 +68,7 @@ func (m *metered) Poll(sink transport.Sink) bool {
 const (
 	unmetered = math.MaxInt64 / 2
 	// piecesBytes makes a message of several pieces, and somePieces is part of one.
-	piecesBytes, somePieces = 192 << 10, 40 << 10
+	piecesBytes, somePieces = 768 << 10, 160 << 10
 )
 
 // awaitStart returns once a meter that was allowed somePieces has delivered some data.

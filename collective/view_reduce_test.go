@@ -76,7 +76,7 @@ func TestLargeReductionsOfViews(t *testing.T) {
 func TestALargeReductionPacksNoWholeView(t *testing.T) {
 	const ranks, n = 4, 1 << 19
 	memory := make([]int64, ranks*2*n)
-	world := newWorld(t, "inproc", ranks, nil)
+	world := newWorld(t, "shm", ranks, nil) // whose queues are not on the heap
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	world.Run(func(ctx context.Context, c comm) error {

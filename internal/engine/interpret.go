@@ -33,8 +33,8 @@ func (cs *collectives) interpret(r *run, mode atReceive) {
 		case schedule.Send:
 			p, data := cs.peers.get(r.comm.members[s.Peer]), r.bytes(&s.A)
 			var o *op
-			if len(data) <= peekBytes || !cs.lends(p, s, data) {
-				o = cs.sender.send(r.comm, p, s.Peer, r.tag, r.hash, data)
+			if len(data) <= smallBytes || !cs.lends(p, s, data) {
+				o = cs.sender.sendAs(r.comm, p, s.Peer, r.tag, r.hash, data, r.sendsResult(s))
 			} else if !cs.relayFan(r, p, data) {
 				o = cs.sender.sendOffered(r.comm, p, s.Peer, r.tag, r.hash, data)
 			}
@@ -65,6 +65,12 @@ func (cs *collectives) interpret(r *run, mode atReceive) {
 func (cs *collectives) lends(p *peer, s *schedule.Step, data []byte) bool {
 	const worthASwitch = 128 << 10
 	return p.Direct != nil && (s.Fanned || cs.cfg.Crowded && len(data) > worthASwitch && cs.heat.Huge(data))
+}
+
+// sendsResult reports whether a step sends from a reduction's destination to the only other rank. A peer that
+// read it in place would take its cache lines, and taking them back to write the next result costs more than a copy.
+func (r *run) sendsResult(s *schedule.Step) bool {
+	return s.A.Buf == schedule.Dst && r.kernel != nil && len(r.comm.members) == 2
 }
 
 // mustWait reports whether the wait that is the next step has to go on.

@@ -16,7 +16,7 @@ import (
 // instead. So does a call whose source overlaps its destination in any way but being the same.
 
 // StagedBytes is the largest strided buffer that a reduction packs whole.
-const StagedBytes = peekBytes
+const StagedBytes = smallBytes
 
 // Part is a slice of elements without pointers, laid out as Go lays out a slice.
 type Part struct {

@@ -141,7 +141,7 @@ func (o *op) name() string {
 // message is sent without its receiver, and a loan is read without its lender.
 func (o *op) needsRank() bool {
 	if o.kind == recvOp {
-		return len(o.buf) > peekBytes || o.hasRare
+		return len(o.buf) > smallBytes || o.hasRare
 	}
 	return !o.lent()
 }

@@ -11,7 +11,7 @@ import (
 // Anything else there, or too long a wait, leaves the call to the general way.
 
 // peekBytes is the largest message that a queue delivers in one piece.
-const peekBytes = 16 << 10
+const peekBytes = 32 << 10
 
 // wanted is what the header of a message must be for a receive from one rank.
 func wanted(c *Comm, k match.Envelope, signature uint64, h *transport.Header) frame.Message {

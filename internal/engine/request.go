@@ -244,7 +244,7 @@ func (e *Engine) waitAll(ctx context.Context, requests []Request, outcomes []Out
 	if e.ops.anySuspended {
 		e.resume(requests...)
 	}
-	if first := requests[0]; first.pending() && len(first.op.buf) > peekBytes {
+	if first := requests[0]; first.pending() && len(first.op.buf) > smallBytes {
 		e.ops.awaitedBytes = e.roomOf(requests)
 	}
 	for i, r := range requests {

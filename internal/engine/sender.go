@@ -11,11 +11,13 @@ import (
 )
 
 const (
+	// smallBytes is the largest message that is eager on every built-in transport.
+	smallBytes = 16 << 10
 	// lendBytes is the size above which a direct link lends a message that it offers.
 	lendBytes = 4 << 10
 	// A registered buffer is read with no system call, so its eager limit is only where one copy
 	// and a handshake beat two copies. That is later in a collective, whose rounds wait for each handshake.
-	registeredEagerBytes, registeredStepBytes = 16 << 10, 32 << 10
+	registeredEagerBytes, registeredStepBytes = 16 << 10, 48 << 10
 )
 
 // sender is the sending side of messages.
@@ -32,9 +34,14 @@ type sender struct {
 // send starts a message to a peer, which has rank `to` in c. It returns nil if buf is
 // free again already.
 func (s *sender) send(c *Comm, p *peer, to, tag int, signature uint64, buf []byte) *op {
+	return s.sendAs(c, p, to, tag, signature, buf, false)
+}
+
+// sendAs is send with the choice to copy even a registered buffer, if it fits the queue.
+func (s *sender) sendAs(c *Comm, p *peer, to, tag int, signature uint64, buf []byte, copied bool) *op {
 	s.stats.BytesSent += int64(len(buf))
 	m := c.message(tag, signature)
-	if !p.FitsEager(len(buf)) || s.strict && !m.Collective() || len(buf) > registeredEagerBytes && lendsRegistered(p, m, buf) {
+	if !p.FitsEager(len(buf)) || s.strict && !m.Collective() || len(buf) > registeredEagerBytes && !copied && lendsRegistered(p, m, buf) {
 		return s.offer(c, p, to, m, layout.Plain(buf), false)
 	}
 	rest := p.SendEager(m, buf)

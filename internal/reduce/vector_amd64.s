@@ -22,6 +22,18 @@ TEXT ·hasF16C(SB), NOSPLIT, $0-1
 	OP; \
 	VMOVDQU Y0, at(DI)(AX*1)
 
+#define FOUR(OP) \
+	STEP(OP, 0); \
+	STEP(OP, 32); \
+	STEP(OP, 64); \
+	STEP(OP, 96); \
+	SUBQ $-128, AX
+
+// An operand is often in another core's cache, from which the loop's own loads fetch too few lines
+// at a time. So a loop of more than LONG bytes asks for them AHEAD of their use, but never past their end.
+#define LONG  5120
+#define AHEAD 4096
+
 // KERNEL defines a loop over n bytes. OP sets Y0 = Y0 op Y1, and may spoil Y1 to Y6.
 #define KERNEL(name, OP) \
 TEXT name(SB), NOSPLIT, $0-32; \
@@ -38,13 +50,21 @@ TEXT name(SB), NOSPLIT, $0-32; \
 	MOVQ     CX, BX; \
 	ANDQ     $-128, BX; \
 	JZ       rest; \
+	CMPQ     CX, $LONG; \
+	JBE      four; \
+	LEAQ     -AHEAD(BX), R8; \
+	PCALIGN  $32; \
+ahead: \
+	PREFETCHT0 AHEAD(SI)(AX*1); \
+	PREFETCHT0 AHEAD(DX)(AX*1); \
+	PREFETCHT0 (AHEAD+64)(SI)(AX*1); \
+	PREFETCHT0 (AHEAD+64)(DX)(AX*1); \
+	FOUR(OP); \
+	CMPQ     AX, R8; \
+	JB       ahead; \
 	PCALIGN  $32; \
 four: \
-	STEP(OP, 0); \
-	STEP(OP, 32); \
-	STEP(OP, 64); \
-	STEP(OP, 96); \
-	SUBQ     $-128, AX; \
+	FOUR(OP); \
 	CMPQ     AX, BX; \
 	JB       four; \
 rest: \

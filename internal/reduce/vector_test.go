@@ -43,7 +43,7 @@ func TestKernelsEqualTheirGenericTwins(t *testing.T) {
 		if op >= MinLoc {
 			size = 16
 		}
-		for _, length := range []int{0, 1, 8, 31, 32, 48, 64, 96, 127, 128, 160, 255, 272, 20000} {
+		for _, length := range []int{0, 1, 8, 31, 32, 48, 64, 96, 127, 128, 160, 255, 272, 5120, 5152, 5248, 20000} {
 			n, skew := length/size*size, 1+random.IntN(32)
 			a, b := awkward(random, typ.Size(), n), awkward(random, typ.Size(), n)
 			framed := func(data []byte) []byte { return append(append(make([]byte, skew), data...), make([]byte, 64)...) }

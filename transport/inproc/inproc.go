@@ -62,17 +62,24 @@ type heap struct {
 	parts    map[part][]byte
 }
 
-type part struct{ from, to, size int }
+type part struct {
+	name           string
+	from, to, size int
+}
 
 func (h *heap) Door(rank int) []byte    { return h.doors[rank] }
 func (h *heap) Wake(rank int, _ uint32) { h.bells[rank].Ring() }
 
 func (h *heap) Head(from, to int) ([]byte, error) {
-	return h.get(part{from, to, h.geometry.HeadBytes()}), nil
+	return h.get(part{"head", from, to, h.geometry.HeadBytes()}), nil
 }
 
 func (h *heap) Bulk(from, to int) ([]byte, error) {
-	return h.get(part{from, to, int(h.geometry.Bulk)}), nil
+	return h.get(part{"bulk", from, to, int(h.geometry.Bulk)}), nil
+}
+
+func (h *heap) Cells(from, to int) ([]byte, error) {
+	return h.get(part{"cells", from, to, h.geometry.CellBytes()}), nil
 }
 
 func (h *heap) get(p part) []byte {

@@ -44,7 +44,7 @@ func mapSegment(file *os.File, ranks int) (*segment, error) {
 func (s *segment) frontAt(rank int) int { return rank * 2 * (s.door + mailbox.Line) }
 
 func (s *segment) queueAt(from, to int) int {
-	return s.queues + (to*s.ranks+from)*(s.head+pages(int(s.geometry.Bulk)))
+	return s.queues + (to*s.ranks+from)*(s.head+pages(int(s.geometry.Bulk)+s.geometry.CellBytes()))
 }
 
 func (s *segment) Door(rank int) []byte { return s.memory[s.frontAt(rank):][:s.door] }
@@ -61,6 +61,10 @@ func (s *segment) Head(from, to int) ([]byte, error) {
 
 func (s *segment) Bulk(from, to int) ([]byte, error) {
 	return s.backed(s.queueAt(from, to)+s.head, int(s.geometry.Bulk))
+}
+
+func (s *segment) Cells(from, to int) ([]byte, error) {
+	return s.backed(s.queueAt(from, to)+s.head+int(s.geometry.Bulk), s.geometry.CellBytes())
 }
 
 func (s *segment) backed(at, n int) ([]byte, error) {

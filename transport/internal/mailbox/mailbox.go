@@ -17,9 +17,10 @@ import (
 type Space interface {
 	// Door returns a rank's DoorBytes.
 	Door(rank int) []byte
-	// Head and Bulk return the two parts of a queue, backed by memory.
+	// Head, Bulk and Cells return the three parts of a queue, backed by memory.
 	Head(from, to int) ([]byte, error)
 	Bulk(from, to int) ([]byte, error)
+	Cells(from, to int) ([]byte, error)
 	// Wake wakes a rank whose Sleeping word was just cleared of a sleeper.
 	Wake(rank int, sleeper uint32)
 }
@@ -42,6 +43,7 @@ type end struct {
 	peer, rank int            // the other end, in the group and in the world
 	sleeping   *atomic.Uint32 // its door
 	left       int            // bytes of the reader's open frame
+	piece      int            // the size of the open frame's pieces, but for the last
 	failed     bool
 }
 
@@ -90,9 +92,19 @@ func (m *Mailbox) Index(rank int) int { return m.index[rank] }
 func (m *Mailbox) newEnd(peer, from, to int) *end {
 	e := &end{peer: peer, rank: m.members[peer], sleeping: Word(m.space.Door(peer), 0)}
 	if head, err := m.space.Head(from, to); m.check(e, err) {
-		e.cursor = newCursor(m.geometry, head)
+		e.cursor = newCursor(m.geometry, head, m.cellsWith(e))
 	}
 	return e
+}
+
+// cellsWith returns the cells of a new end's pair, which the queue in the other direction may have made.
+func (m *Mailbox) cellsWith(e *end) *cells {
+	for _, other := range []*end{m.writers[e.rank], m.reader[e.rank]} {
+		if other != nil && other.cells != nil {
+			return other.cells
+		}
+	}
+	return newCells(m.geometry, m.me < e.peer)
 }
 
 // check ends the link if its memory could not be had.
@@ -108,6 +120,32 @@ func (m *Mailbox) openBulk(e *end, from, to int) (ok bool) {
 	var err error
 	e.bulk, err = m.space.Bulk(from, to)
 	return m.check(e, err)
+}
+
+// prepare gets the memory that a writer needs for a payload of n bytes, which is more than a slot holds.
+func (m *Mailbox) prepare(w *end, n int) (ok bool) {
+	if w.bulk == nil && !m.openBulk(w, m.me, w.peer) {
+		return false
+	}
+	if min(n, w.limit) > claimBytes && w.cells.halves[w.cells.own] == nil {
+		half, err := m.space.Cells(m.me, w.peer)
+		if !m.check(w, err) {
+			return false
+		}
+		w.cells.bring(half)
+	}
+	return true
+}
+
+// mapPiece gets the memory that holds the n bytes of a reader's slot.
+func (m *Mailbox) mapPiece(r *end, s *slot, n int) (ok bool) {
+	in, inCell := s.cell(n)
+	if !inCell {
+		return m.openBulk(r, r.peer, m.me)
+	}
+	var err error
+	r.cells.halves[in.half], err = m.space.Cells(r.peer, m.me)
+	return m.check(r, err)
 }
 
 func (m *Mailbox) openWriter(to int) *end {
@@ -140,15 +178,16 @@ func (m *Mailbox) Begin(to int, h *transport.Header, payload []byte) (n int, ok 
 	if w == nil {
 		w = m.openWriter(to)
 	}
-	if w.failed || len(payload) > inlineBytes && w.bulk == nil && !m.openBulk(w, m.me, w.peer) {
+	if w.failed || len(payload) > inlineBytes && !m.prepare(w, len(payload)) {
 		return len(payload), true
 	}
-	n = min(len(payload), w.piece)
+	n = w.cut(len(payload))
 	if !w.put(h, payload[:n]) {
 		return 0, false
 	}
 	m.wake(w)
 	if n < len(payload) {
+		w.piece = n
 		n += m.Continue(to, payload[n:])
 	}
 	return n, true
@@ -190,7 +229,7 @@ func (m *Mailbox) Poll(sink transport.Sink) (busy bool) {
 func (m *Mailbox) take(r *end, s *slot, sink transport.Sink) {
 	first := r.left == 0
 	if first {
-		r.left = int(s.len)
+		r.left, r.piece = int(s.len), r.cut(int(s.len))
 	}
 	n := min(r.left, r.piece)
 	r.left -= n
@@ -198,16 +237,19 @@ func (m *Mailbox) take(r *end, s *slot, sink transport.Sink) {
 	if n <= inlineBytes {
 		piece = s.inline[:n]
 	} else {
-		if r.bulk == nil && !m.openBulk(r, r.peer, m.me) {
+		if !r.mapped(s, n) && !m.mapPiece(r, s, n) {
 			r.cursor = cursor{slots: make([]slot, 1)}
 			return
 		}
-		piece, r.bytes = r.bulkPiece(s, n)
+		piece = r.bulkPiece(s, n)
 	}
 	if first {
 		sink.Begin(r.rank, (*transport.Header)(unsafe.Pointer(s)), piece)
 	} else {
 		sink.Continue(r.rank, piece)
+	}
+	if n > inlineBytes {
+		r.passBulk(s, n)
 	}
 	if r.free() {
 		m.wake(r)
@@ -224,22 +266,21 @@ func (m *Mailbox) Peek(from, polls int) (*transport.Header, []byte) {
 	if atomic.LoadUint32(&s.stamp) != stamp && (polls == 0 || !memory.Await(&s.stamp, stamp, polls)) {
 		return nil, nil
 	}
-	h, n := (*transport.Header)(unsafe.Pointer(s)), min(int(s.len), r.piece)
+	h, n := (*transport.Header)(unsafe.Pointer(s)), r.cut(int(s.len))
 	switch {
 	case n <= inlineBytes:
 		return h, s.inline[:n]
-	case r.bulk == nil: // Poll maps it
+	case !r.mapped(s, n): // Poll maps it
 		return h, nil
 	}
-	piece, _ := r.bulkPiece(s, n)
-	return h, piece
+	return h, r.bulkPiece(s, n)
 }
 
 // Skip implements transport.Queue.
 func (m *Mailbox) Skip(from int) {
 	r := m.reader[from]
-	if n := int(r.at(r.slot).len); n > inlineBytes {
-		_, r.bytes = r.locate(n)
+	if s := r.at(r.slot); s.len > inlineBytes {
+		r.passBulk(s, int(s.len))
 	}
 	if r.free() {
 		m.wake(r)

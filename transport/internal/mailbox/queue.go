@@ -17,8 +17,8 @@ const (
 )
 
 // slot is one cache line: a header, the stamp that publishes it, and a small
-// piece. Larger pieces lie in the queue's bulk ring, so that no payload can ever
-// be taken for a stamp. It starts like a transport.Header.
+// piece. Larger pieces lie in the queue's bulk ring or in a cell, so that no payload
+// can ever be taken for a stamp. It starts like a transport.Header.
 type slot struct {
 	context, check uint64
 	tag, len, kind uint32
@@ -26,8 +26,21 @@ type slot struct {
 	inline         [inlineBytes]byte
 }
 
-// sample is where the slot of a piece above claimBytes says whether its reader is to time it.
-func (s *slot) sample() *bool { return (*bool)(unsafe.Pointer(&s.inline[0])) }
+// largePiece is what the slot of a piece above claimBytes has in place of inline bytes.
+type largePiece struct {
+	cell   cell // none if it lies in the ring
+	sample bool // its reader is to time it
+}
+
+func (s *slot) large() *largePiece { return (*largePiece)(unsafe.Pointer(&s.inline[0])) }
+
+// cell returns the one that holds the slot's piece of n bytes, if any does.
+func (s *slot) cell(n int) (c cell, inCell bool) {
+	if n > claimBytes {
+		c = s.large().cell
+	}
+	return c, c != cell{}
+}
 
 // Geometry is the size of a queue. Both figures are powers of two.
 type Geometry struct{ Slots, Bulk uint32 }
@@ -47,18 +60,30 @@ func GeometryFor(n int) Geometry {
 // reader's position, then the slots.
 func (g Geometry) HeadBytes() int { return Line + int(g.Slots)*slotBytes }
 
+// CellBytes is the size of the cells that one rank of a pair brings.
+func (g Geometry) CellBytes() int { return int(g.Bulk) }
+
+// A frame above wholeBytes is cut, so that its reader copies one piece while its writer copies the next.
+// Each cut costs about a round trip between their cores.
+const wholeBytes, maxPiece = 32 << 10, 64 << 10
+
+// pieceBytes is the size of the largest piece, and of a cell.
+func (g Geometry) pieceBytes() int { return min(int(g.Bulk)/4, maxPiece) }
+
 // cursor is one end of a single-producer, single-consumer queue. Both ends
 // derive where each piece lies from the lengths alone.
 type cursor struct {
 	freed *atomic.Uint64 // the reader's position, a little late
 	slots []slot
 	bulk  []byte
-	piece int    // the largest
+	limit int    // of a piece
 	slot  uint32 // slots passed
 	bytes uint32 // bulk bytes passed
 	// seenSlot and seenBytes are freed as this end last read or wrote it.
 	seenSlot, seenBytes uint32
-	stores              stores
+	cells               *cells // shared with the queue in the other direction
+	// The best kind of store differs between the ring and the cells.
+	ringStores, cellStores stores
 }
 
 // lapsToWrap is how far before their wrap the counters start, so that every queue
@@ -66,18 +91,30 @@ type cursor struct {
 // zero lies ahead of the writer, which reads as a full queue.
 const lapsToWrap = 4
 
-func newCursor(g Geometry, head []byte) cursor {
+func newCursor(g Geometry, head []byte, pair *cells) cursor {
 	slots, bytes := -(lapsToWrap * g.Slots), -(lapsToWrap * g.Bulk)
 	return cursor{
 		slot: slots, seenSlot: slots, bytes: bytes, seenBytes: bytes,
-		freed:  (*atomic.Uint64)(unsafe.Pointer(&head[0])),
-		slots:  unsafe.Slice((*slot)(unsafe.Pointer(&head[Line])), g.Slots),
-		piece:  min(int(g.Bulk)/4, 16<<10),
-		stores: stores{fetched: Word(head, 8)},
+		freed: (*atomic.Uint64)(unsafe.Pointer(&head[0])),
+		slots: unsafe.Slice((*slot)(unsafe.Pointer(&head[Line])), g.Slots),
+		limit: g.pieceBytes(),
+		cells: pair,
+
+		ringStores: newStores(Word(head, 8)), cellStores: newStores(Word(head, 12)),
 	}
 }
 
 func (c *cursor) at(n uint32) *slot { return &c.slots[n&uint32(len(c.slots)-1)] }
+
+// cut returns the size of the pieces of a frame of n bytes. They are as equal as can be, so that
+// any cell that has brought one is wholly in the cache for any piece of a like answer.
+func (c *cursor) cut(n int) int {
+	if n <= min(wholeBytes, c.limit) {
+		return n
+	}
+	pieces := max(2, (n+c.limit-1)/c.limit)
+	return ((n+pieces-1)/pieces + 63) &^ 63
+}
 
 // locate finds the next n bytes of the bulk ring, and the position after them. A piece never
 // wraps. The reader's prefetcher runs on into the next piece, which serves a large message.
@@ -87,7 +124,7 @@ func (c *cursor) locate(n int) (off, next uint32) {
 	const middleBytes, leastGap = 1 << 10, 2 << 10
 	size, padded := uint32(len(c.bulk)), uint32(n+63)&^63
 	if n > middleBytes && n <= claimBytes {
-		padded = min(padded+leastGap+64*(c.bytes*0x9e3779b1>>26), uint32(c.piece))
+		padded = min(padded+leastGap+64*(c.bytes*0x9e3779b1>>26), uint32(c.limit))
 	}
 	off = c.bytes & (size - 1)
 	if off+padded > size {
@@ -110,15 +147,20 @@ func (c *cursor) room(next uint32) bool {
 func (c *cursor) put(h *transport.Header, piece []byte) bool {
 	s := c.at(c.slot)
 	off, next := uint32(0), c.bytes
-	if len(piece) > inlineBytes {
+	inCell := len(piece) > claimBytes && len(c.cells.held) > 0
+	inRing := len(piece) > inlineBytes && !inCell
+	if inRing {
 		off, next = c.locate(len(piece))
 	}
 	if !c.room(next) {
 		return false
 	}
 	switch {
+	case inCell:
+		taken := c.cells.take()
+		*s.large() = largePiece{taken, c.cellStores.copy(c.cells.bytes(taken), piece)}
 	case len(piece) > claimBytes:
-		*s.sample() = c.stores.copy(c.bulk[off:], piece)
+		*s.large() = largePiece{sample: c.ringStores.copy(c.bulk[off:], piece)}
 	case len(piece) > inlineBytes:
 		memory.Copy(c.bulk[off:], piece)
 	case len(piece) == 8:
@@ -135,7 +177,7 @@ func (c *cursor) put(h *transport.Header, piece []byte) bool {
 	// The reader holds the lines of the last lap. Taking them back now spares
 	// the next pieces that wait.
 	memory.Claim(unsafe.Pointer(c.at(c.slot+8)), slotBytes)
-	if len(piece) > inlineBytes {
+	if inRing {
 		c.bytes = next
 		off, next = c.locate(len(piece))
 		if len(piece) <= claimBytes && next-c.seenBytes <= uint32(len(c.bulk)) {
@@ -145,15 +187,37 @@ func (c *cursor) put(h *transport.Header, piece []byte) bool {
 	return true
 }
 
-// bulkPiece returns the n bytes of the reader's slot, and the position after them.
-func (c *cursor) bulkPiece(s *slot, n int) (piece []byte, next uint32) {
-	off, next := c.locate(n)
-	piece = c.bulk[off:][:n]
-	if n > claimBytes && *s.sample() {
-		*s.sample() = false // a piece may be peeked at first
-		c.stores.fetch(piece)
+// mapped reports whether the reader has the memory that holds the n bytes of its slot.
+func (c *cursor) mapped(s *slot, n int) bool {
+	if in, inCell := s.cell(n); inCell {
+		return c.cells.halves[in.half] != nil
 	}
-	return piece, next
+	return c.bulk != nil
+}
+
+// bulkPiece returns the n bytes of the reader's slot, which are more than it holds itself.
+func (c *cursor) bulkPiece(s *slot, n int) (piece []byte) {
+	trial := &c.ringStores
+	if in, inCell := s.cell(n); inCell {
+		piece, trial = c.cells.bytes(in)[:n], &c.cellStores
+	} else {
+		off, _ := c.locate(n)
+		piece = c.bulk[off:][:n]
+	}
+	if n > claimBytes && s.large().sample {
+		s.large().sample = false // a piece may be peeked at first
+		trial.fetch(piece)
+	}
+	return piece
+}
+
+// passBulk ends the reader's use of those bytes.
+func (c *cursor) passBulk(s *slot, n int) {
+	if in, inCell := s.cell(n); inCell {
+		c.cells.keep(in)
+	} else {
+		_, c.bytes = c.locate(n)
+	}
 }
 
 // free ends the reader's use of a slot. It tells the writer only once a quarter

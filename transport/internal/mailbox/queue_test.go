@@ -10,7 +10,7 @@ func TestAQueueWrapsItsCounters(t *testing.T) {
 	g, random := GeometryFor(1000), rand.New(rand.NewPCG(1, 2))
 	for _, largest := range []int{inlineBytes, 200, 2 << 10} {
 		head, bulk := make([]byte, g.HeadBytes()), make([]byte, g.Bulk)
-		w, r := newCursor(g, head), newCursor(g, head)
+		w, r := newCursor(g, head, newCells(g, true)), newCursor(g, head, newCells(g, false))
 		w.bulk, r.bulk = bulk, bulk
 		start := w
 		for round := range 100 {

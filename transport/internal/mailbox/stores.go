@@ -7,11 +7,12 @@ import (
 	"github.com/rankwire/rankwire/internal/memory"
 )
 
-// stores chooses how a writer fills its queue, whose reader has every line of the last lap
+// stores chooses how a writer fills its queue, whose reader may have every line
 // in its cache. Now and then a piece is a sample, which both ends time. Neither time
 // is enough alone: streaming stores spare the writer, and send the reader to memory.
 type stores struct {
 	memory.StoreTrial
+	fixed   bool           // no trial is needed
 	fetched *atomic.Uint32 // the reader's nanoseconds for the last sample, or 0
 	written int            // bytes since that sample
 	took    time.Duration  // to write it
@@ -23,18 +24,28 @@ const (
 	// claimBytes is the largest piece whose lines the writer can take back ahead of time.
 	// Such pieces always get ordinary stores.
 	claimBytes = 4 << 10
-	// sampleBytes is at least a lap, so one sample has been read before the next is written.
+	// sampleBytes is more than the ring or the cells hold, so one sample has been read before the next is written.
 	sampleBytes = 4 * maxBulk
 )
 
-// samples seldom times streaming, whose cost hardly changes. On Zen 3, ordinary stores
-// cost a third as much within a die, and twice as much between dies. On Zen 5 they win in both cases.
+// newStores holds no trial on a processor whose string copy does not fetch the lines that it overwrites.
+// That copy wins within a die and between dies, and the samples would cost up to a tenth.
+func newStores(fetched *atomic.Uint32) stores {
+	return stores{fixed: memory.GoodStrings, fetched: fetched}
+}
+
+// samples seldom times streaming, whose cost hardly changes. In the ring on Zen 3, ordinary stores
+// cost a third as much within a die, and twice as much between dies.
 var samples = memory.StorePlan{Streamed: 1, Ordinary: 7, Cycle: 8, Keep: 2, Margin: 1.25}
 
 var epoch = time.Now()
 
 // copy fills the place of a piece above claimBytes, and reports whether it is a sample.
 func (s *stores) copy(dst, piece []byte) (sample bool) {
+	if s.fixed {
+		memory.Copy(dst, piece)
+		return false
+	}
 	s.written += len(piece)
 	if s.written < sampleBytes {
 		store(dst, piece, s.Streaming())

@@ -27,31 +27,38 @@ func TestStoresFollowTheDistanceAndIgnoreOneInterruption(t *testing.T) {
 }
 
 func TestBothEndsTimeEachSampleOnce(t *testing.T) {
-	g := GeometryFor(2)
-	head, bulk := make([]byte, g.HeadBytes()), make([]byte, g.Bulk)
-	w, r := newCursor(g, head), newCursor(g, head)
-	w.bulk, r.bulk = bulk, bulk
-	const laps = 20
-	timed := 0
-	for i := range laps * sampleBytes / w.piece {
-		want := bytes.Repeat([]byte{byte(i)}, w.piece)
-		if !w.put(nil, want) {
-			t.Fatal("an empty queue has no room")
+	for _, inCells := range []bool{false, true} {
+		g := GeometryFor(2)
+		head, bulk, pair := make([]byte, g.HeadBytes()), make([]byte, g.Bulk), newCells(g, true)
+		w, r := newCursor(g, head, pair), newCursor(g, head, pair) // so the writer gets back each cell that is read
+		w.bulk, r.bulk = bulk, bulk
+		w.ringStores.fixed, w.cellStores.fixed = false, false
+		fetched := r.ringStores.fetched
+		if inCells {
+			pair.bring(make([]byte, g.CellBytes()))
+			fetched = r.cellStores.fetched
 		}
-		before := r.stores.fetched.Load()
-		r.bulkPiece(r.at(r.slot), len(want)) // a peek
-		after := r.stores.fetched.Load()
-		got, next := r.bulkPiece(r.at(r.slot), len(want))
-		if !bytes.Equal(got, want) || r.stores.fetched.Load() != after {
-			t.Fatalf("piece %d is wrong, or was timed again from the cache", i)
+		const laps = 20
+		timed := 0
+		for i := range laps * sampleBytes / w.limit {
+			want := bytes.Repeat([]byte{byte(i)}, w.limit)
+			if !w.put(nil, want) {
+				t.Fatal("an empty queue has no room")
+			}
+			s, before := r.at(r.slot), fetched.Load()
+			r.bulkPiece(s, len(want)) // a peek
+			after := fetched.Load()
+			if got := r.bulkPiece(s, len(want)); !bytes.Equal(got, want) || fetched.Load() != after {
+				t.Fatalf("piece %d is wrong, or was timed again from the cache", i)
+			}
+			if before == 0 && after != 0 {
+				timed++
+			}
+			r.passBulk(s, len(want))
+			r.free()
 		}
-		if before == 0 && after != 0 {
-			timed++
+		if timed != laps {
+			t.Errorf("in cells %t: %d samples in %d laps", inCells, timed, laps)
 		}
-		r.bytes = next
-		r.free()
-	}
-	if timed != laps {
-		t.Errorf("%d samples in %d laps", timed, laps)
 	}
 }
