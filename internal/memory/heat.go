@@ -7,6 +7,9 @@ const HugeBytes = 2 << 20
 
 const (
 	hotBytes, patientBytes = 3 * HugeBytes, 64 * HugeBytes
+	// A buffer of up to queuedBytes is sent through a queue, and stays in the caches. It would
+	// never repay the move, which can take milliseconds in a virtual machine.
+	queuedBytes = 512 << 10
 	// The Go runtime may split a huge page again when it frees memory.
 	retryBytes = 1 << 30
 )
@@ -16,7 +19,8 @@ const (
 // from, which with small pages takes as long as the copy; and a copy that no cache
 // holds runs a third slower on them. A range with an untouched page is left alone.
 type Heat struct {
-	// Patient says that few uses involve the kernel, so a move takes longer to pay.
+	// Patient says that few uses involve the kernel, so a move takes longer to pay,
+	// and only for a buffer above queuedBytes.
 	Patient bool
 	// regions counts the bytes used in each huge page's worth of addresses. Those
 	// that collide here restart each other's count.
@@ -35,6 +39,9 @@ func (h *Heat) Note(buf []byte) {
 }
 
 func (h *Heat) note(at, n uintptr) {
+	if h.Patient && n <= queuedBytes {
+		return
+	}
 	for end := at + n; at < end; {
 		next := min((at/HugeBytes+1)*HugeBytes, end)
 		h.count(at/HugeBytes, int(next-at))

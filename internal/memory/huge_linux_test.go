@@ -55,3 +55,27 @@ func TestOnlyWrittenPagesCountAsResident(t *testing.T) {
 		t.Error("written pages do not count")
 	}
 }
+
+func TestPatientHeatMovesOnlyLargeBuffers(t *testing.T) {
+	var m Mapper
+	defer m.Close()
+	region, err := m.Map(HugeBytes)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for at := 0; at < len(region); at += PageBytes {
+		region[at] = 1
+	}
+	moves := func(h *Heat, n int) bool {
+		for range 2 * patientBytes / n {
+			h.Note(region[:n])
+		}
+		return h.Huge(region[:n])
+	}
+	if moves(&Heat{Patient: true}, queuedBytes) {
+		t.Error("a buffer that fits a queue was moved")
+	}
+	if !moves(&Heat{Patient: true}, 2*queuedBytes) && makeHuge(Address(region)) { // a machine may have no huge pages to give
+		t.Error("a large buffer was not moved")
+	}
+}
