@@ -336,6 +336,18 @@ func TestSteadyCallsDoNotAllocate(t *testing.T) {
 	}
 }
 
+func TestElementsThatPiecesCutDoNotAllocate(t *testing.T) {
+	type row [500]float64
+	last := collective.SliceFunc("last", false, func(dst, _, b []row) { copy(dst, b) })
+	newWorld(t, "shm", 2, nil).Run(func(ctx context.Context, c comm) (err error) {
+		dst, src := make([]row, 22), make([]row, 22)
+		if allocs := steadyAllocations(c, func() { err = cmp.Or(err, collective.Allreduce(ctx, c, dst, src, last)) }); allocs > 0 {
+			return fmt.Errorf("%v allocations in two rounds", allocs)
+		}
+		return err
+	})
+}
+
 func TestSlicesAreSentHoweverTheyLieInMemory(t *testing.T) {
 	for name, cut := range map[string]func(s []int) [][]int{
 		"in order":    func(s []int) [][]int { return [][]int{s[1:3], nil, s[3:5]} },

@@ -18,6 +18,12 @@ type counting struct {
 	*shm.Transport
 	idleAfter            int
 	reads, read, written int
+	loans                int
+}
+
+func (m *counting) Lend(to int, buf []byte, access transport.Access) transport.Loan {
+	m.loans++
+	return m.Transport.Lend(to, buf, access)
 }
 
 func (m *counting) Idle(int) bool { return m.reads >= m.idleAfter }
@@ -60,6 +66,27 @@ func TestAMessageChangesToTheQueueWhenItsSenderHasTime(t *testing.T) {
 			if m := counts[1]; m.reads > reads || m.read == bytes != (reads == 1000) || counts[0].written > 0 {
 				t.Errorf("idle after %d reads, reducing %t: %d reads took %d bytes", reads, reducing, m.reads, m.read)
 			}
+		}
+	}
+}
+
+func TestTwoRanksLendTheSharedOperandsOfAReductionButNotItsResult(t *testing.T) {
+	const n = 1 << 15
+	for _, sharedResult := range []bool{false, true} {
+		counts := runCounting(t, 0, true, func(ctx context.Context, c comm) error {
+			shared, err := collective.Alloc[int64](c, n)
+			if err != nil {
+				return err
+			}
+			dst, src := make([]int64, n), shared
+			if sharedResult {
+				dst, src = src, dst
+			}
+			copy(src, filled(n, int64(c.Rank()+1)))
+			return errors.Join(collective.Allreduce(ctx, c, dst, src, collective.Sum), same("sum", dst, filled[int64](n, 3)))
+		})
+		if lent := counts[0].loans > 0; lent == sharedResult {
+			t.Errorf("result shared %t: %d loans", sharedResult, counts[0].loans)
 		}
 	}
 }

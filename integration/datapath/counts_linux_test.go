@@ -11,7 +11,7 @@ import (
 	"github.com/rankwire/rankwire/ranktest"
 )
 
-// A queue's counters wrap after its first few laps. This makes dozens.
+// A queue's counters wrap after its first few laps. This makes about twice as many.
 func TestQueueCountersWrap(t *testing.T) {
 	ranktest.Run(t, 2, func(ctx context.Context, r *rankwire.Rank) error {
 		in, out, peer := make([]byte, 16<<10), make([]byte, 16<<10), 1-r.World.Rank()

@@ -102,6 +102,7 @@ func (e *Engine) connectParts() {
 	e.observer = observer{clock: &e.clock, timed: cfg.Timed || cfg.Trace, trace: cfg.Trace}
 	e.observer.mainGoroutine, e.observer.open, e.observer.listeners = callsite.Goroutine(), map[uint64]openSpan{}, map[uintptr]bool{}
 	e.blocked = blockedCalls{mainGoroutine: callsite.Goroutine()}
+	e.ops.buffers = buffers
 	e.shared = newSharedBuffers(e.links.Transports())
 
 	e.peers = newPeerTable(cfg, &e.links, &e.background)

@@ -115,7 +115,7 @@ type rare struct {
 	loaned []byte
 
 	fetch
-	partial  partialElement
+	partial  []byte     // the start of an element that the end of a piece has cut
 	claimed  bool       // a prefetchOp's message has left the unexpected queue
 	claimant frame.OpID // for this receive, if for any
 }

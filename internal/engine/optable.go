@@ -15,8 +15,9 @@ type opTable struct {
 	held       int // ops in the slots
 	generation frame.OpID
 
-	spare  *op
-	spares int
+	spare   *op
+	spares  int
+	buffers *queue.Buffers
 
 	active       int // unmatched or moving
 	lentSends    int // whose buffers peers may be reading

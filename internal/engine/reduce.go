@@ -10,32 +10,27 @@ import (
 // combineBytes is how much of a strided operand is packed at a time, to stay in the nearest cache.
 const combineBytes = 8 << 10
 
-// partialElement is the start of an element that the end of a piece has cut.
-type partialElement struct {
-	bytes []byte
-	room  [16]byte // enough for all built-in operators
-}
-
 // reducePiece reduces a piece of a receive's message, from an offset on, into its buffer.
 func (o *op) reducePiece(at int, piece []byte) {
 	if len(piece) == o.size {
 		o.reduceElements(0, piece)
 		return
 	}
-	size, partial := o.parent.elemSize, &o.partial
-	if have := len(partial.bytes); have > 0 {
+	size := o.parent.elemSize
+	if have := len(o.partial); have > 0 {
 		n := min(size-have, len(piece))
-		partial.bytes = append(partial.bytes, piece[:n]...)
-		if len(partial.bytes) < size {
+		o.partial = append(o.partial, piece[:n]...)
+		if len(o.partial) < size {
 			return
 		}
-		o.reduceElements(at-have, partial.bytes)
-		at, piece, partial.bytes = at+n, piece[n:], nil
+		o.reduceElements(at-have, o.partial)
+		o.table.buffers.Put(o.partial)
+		at, piece, o.partial = at+n, piece[n:], nil
 	}
 	n := len(piece) / size * size
 	o.reduceElements(at, piece[:n])
 	if n < len(piece) {
-		o.hasRare, partial.bytes = true, append(partial.room[:0], piece[n:]...)
+		o.hasRare, o.partial = true, append(o.table.buffers.Get(size)[:0], piece[n:]...)
 	}
 }
 
