@@ -51,14 +51,6 @@ func (p *Placement) settle() {
 	}
 }
 
-// avoidSharing follows a yield in which another process had this core for long,
-// although there are cores enough.
-func (p *Placement) avoidSharing(now, took time.Duration) {
-	if p.shouldLeave(now, took) {
-		leaveCore()
-	}
-}
-
 // shouldLeave lets a thread pass that has only woken here for a moment, since this rank would
 // move to a core that may be busier. If the other process only waited, it sees the same, so chance
 // decides who moves. On a full machine no move helps, so moves are spaced out.

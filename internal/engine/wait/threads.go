@@ -39,6 +39,10 @@ func (t *Threads) othersRun() bool {
 	return t.samples[0].Value.Uint64()+t.samples[1].Value.Uint64() > 1
 }
 
+// mayCompete reports whether another thread of this rank may want the caller's core. Spare threads
+// alone do not show that: they outlast a stream of non-blocking calls in which nothing computes.
+func (t *Threads) mayCompete() bool { return t.reserved() && (t.Tied || t.othersRun()) }
+
 func (t *Threads) need(now time.Duration) {
 	t.neededAt = now
 	if t.release == nil && t.Reserve != nil {

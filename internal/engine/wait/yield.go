@@ -23,10 +23,16 @@ func (ws *Waiters) giveWay(w *Waiter, turn int, now time.Duration) {
 	}
 	ended := ws.Clock.Elapsed()
 	ws.contention.yielded(now, ended, ws.Placement.sharers)
-	// With spare threads, the one that had the core is probably this rank's own.
-	if ws.Pace.Hold > 0 && ended-now >= ws.Pace.Hold && ws.contention.sleeps == 0 && !ws.Threads.reserved() {
-		ws.Placement.avoidSharing(ended, ended-now)
+	if ws.leavesCore(ended, ended-now) {
+		leaveCore()
 	}
+}
+
+// leavesCore reports whether to move after a yield, because another process had this core
+// for long although there are cores enough.
+func (ws *Waiters) leavesCore(now, took time.Duration) bool {
+	return ws.Pace.Hold > 0 && took >= ws.Pace.Hold && ws.contention.sleeps == 0 &&
+		ws.Placement.shouldLeave(now, took) && !ws.Threads.mayCompete()
 }
 
 // sleeper returns what the poller can doze in, or nil. Other waiters would not get its thread.
