@@ -7,13 +7,26 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func TestHeatMakesNoUntouchedPageResident(t *testing.T) {
+// untouchedRegion maps the range of one huge page.
+func untouchedRegion(t *testing.T) []byte {
+	t.Helper()
 	var m Mapper
-	defer m.Close()
+	t.Cleanup(func() { m.Close() })
 	region, err := m.Map(HugeBytes)
 	if err != nil {
 		t.Fatal(err)
 	}
+	return region
+}
+
+func writeEveryPage(region []byte) {
+	for at := 0; at < len(region); at += PageBytes {
+		region[at] = 1
+	}
+}
+
+func TestHeatMakesNoUntouchedPageResident(t *testing.T) {
+	region := untouchedRegion(t)
 	lastIsResident := func() bool {
 		pages := make([]byte, HugeBytes/PageBytes)
 		if _, _, errno := unix.Syscall(unix.SYS_MINCORE, Address(region), HugeBytes, uintptr(unsafe.Pointer(&pages[0]))); errno != 0 {
@@ -35,12 +48,7 @@ func TestHeatMakesNoUntouchedPageResident(t *testing.T) {
 }
 
 func TestOnlyWrittenPagesCountAsResident(t *testing.T) {
-	var m Mapper
-	defer m.Close()
-	region, err := m.Map(HugeBytes)
-	if err != nil {
-		t.Fatal(err)
-	}
+	region := untouchedRegion(t)
 	sum := 0
 	for at := 0; at < len(region); at += PageBytes {
 		sum += int(region[at])
@@ -48,24 +56,15 @@ func TestOnlyWrittenPagesCountAsResident(t *testing.T) {
 	if resident(Address(region)) || sum != 0 {
 		t.Error("pages that were only read count")
 	}
-	for at := 0; at < len(region); at += PageBytes {
-		region[at] = 1
-	}
+	writeEveryPage(region)
 	if !resident(Address(region)) {
 		t.Error("written pages do not count")
 	}
 }
 
 func TestPatientHeatMovesOnlyLargeBuffers(t *testing.T) {
-	var m Mapper
-	defer m.Close()
-	region, err := m.Map(HugeBytes)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for at := 0; at < len(region); at += PageBytes {
-		region[at] = 1
-	}
+	region := untouchedRegion(t)
+	writeEveryPage(region)
 	moves := func(h *Heat, n int) bool {
 		for range 2 * patientBytes / n {
 			h.Note(region[:n])
