@@ -135,14 +135,25 @@ func orderedReduceScatterCost(l load, radix int) int64 {
 	return treeReduceCost(l.of(l.bytes*int64(l.size)), radix) + treeScatterCost(l, radix)
 }
 
+// passedOn is what a circulant round adds if its messages hold the blocks of several ranks. Those have
+// made a stop in memory, and large ones have left the caches meanwhile.
+func (l load) passedOn(step int, blocks int64) int64 {
+	if step == 1 || !l.link.Shared || l.bytes*blocks <= queueBytes {
+		return 0
+	}
+	return l.bytes * blocks * CopyPerByte
+}
+
 func allgatherCost(l load, radix int) int64 {
-	return l.levels(radix, func(_, n int, blocks int64) int64 { return l.round(n, l.bytes*blocks/int64(n), 0) })
+	return l.levels(radix, func(step, n int, blocks int64) int64 {
+		return l.round(n, l.bytes*blocks/int64(n), 0) + l.passedOn(step, blocks)
+	})
 }
 
 func reduceScatterCost(l load, radix int) int64 {
-	return l.levels(radix, func(_, n int, blocks int64) int64 {
+	return l.levels(radix, func(step, n int, blocks int64) int64 {
 		bytes := l.bytes * blocks / int64(n)
-		return l.round(n, bytes, CombinePerByte) + l.serial(n, bytes)
+		return l.round(n, bytes, CombinePerByte) + l.serial(n, bytes) + l.passedOn(step, blocks)
 	})
 }
 

@@ -177,3 +177,20 @@ func TestNoRankOfALargeJobMeetsAllTheOthers(t *testing.T) {
 		}
 	}
 }
+
+func TestLargeBlocksGoStraightToTheirRanksOnAHost(t *testing.T) {
+	for _, crowded := range []bool{false, true} {
+		link := memoryLink
+		link.Crowded = crowded
+		for _, size := range []int{4, 8, 24} {
+			top := NewTopology(0, make([]int, size), link, link)
+			for _, kind := range []Kind{ReduceScatter, Allgather} {
+				for count := 1 << 15; count <= 1<<24; count *= 2 {
+					if c := Choose(top, &Problem{Shape: Shape{Kind: kind, Count: count, ElemSize: 8}}); c.Radix != size || c.Algorithm.Name != "circulant" {
+						t.Errorf("%d ranks, crowded %t, kind %d of %d: %s", size, crowded, kind, count, describe(c))
+					}
+				}
+			}
+		}
+	}
+}
