@@ -10,6 +10,7 @@ import (
 	"github.com/rankwire/rankwire/internal/engine/queue"
 	"github.com/rankwire/rankwire/internal/engine/wait"
 	"github.com/rankwire/rankwire/internal/schedule"
+	"github.com/rankwire/rankwire/internal/slots"
 )
 
 const worldID = 1
@@ -76,7 +77,7 @@ type sequence struct {
 	inCall  bool   // a goroutine is in a blocking collective
 	running match.Table[op]
 	plans   *schedule.Cache
-	kept    *keptCalls
+	kept    *slots.Table[kept]
 	dispute *dispute
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/rankwire/rankwire/internal/memory"
 	"github.com/rankwire/rankwire/internal/reduce"
 	"github.com/rankwire/rankwire/internal/schedule"
+	"github.com/rankwire/rankwire/internal/slots"
 )
 
 // Programs make the same few collectives again and again. Checking and describing a small one takes
@@ -39,11 +40,8 @@ type kept struct {
 	foreign   bool
 }
 
-type keptCalls [16]kept
-
-func (ks *keptCalls) slot(key *Key, dst []byte) *kept {
-	mixed := uint64(uintptr(key.Identity)) + uint64(key.Type) + uint64(len(dst))<<8 + uint64(key.Root)<<4 + uint64(key.Kind)
-	return &ks[mixed*0x9e3779b97f4a7c15>>60]
+func (key *Key) mixed(dst []byte) uint64 {
+	return uint64(uintptr(key.Identity)) + uint64(key.Type) + uint64(len(dst))<<8 + uint64(key.Root)<<4 + uint64(key.Kind)
 }
 
 // placing reports whether two buffers start at one address, and whether they do that or are apart.
@@ -52,11 +50,20 @@ func placing(dst, src []byte) (inPlace, plain bool) {
 	return overlap, !overlap || memory.Address(dst) == memory.Address(src)
 }
 
-func (k *kept) describes(key *Key, dst, src []byte) bool {
+// findKept returns the description of a call, or nil.
+func (c *Comm) findKept(key *Key, dst, src []byte) *kept {
 	inPlace, plain := placing(dst, src)
-	// Field by field: a wide load of narrow stores just made would stall.
-	return plain && k.inPlace == inPlace && k.dstLen == len(dst) && k.srcLen == len(src) &&
-		k.Type == key.Type && k.Identity == key.Identity && k.Kind == key.Kind && k.Root == key.Root && k.plan != nil
+	if c.kept == nil || !plain {
+		return nil
+	}
+	for _, k := range c.kept.Of(key.mixed(dst)) {
+		// Field by field: a wide load of narrow stores just made would stall.
+		if k != nil && k.inPlace == inPlace && k.dstLen == len(dst) && k.srcLen == len(src) &&
+			k.Type == key.Type && k.Identity == key.Identity && k.Kind == key.Kind && k.Root == key.Root {
+			return k
+		}
+	}
+	return nil
 }
 
 // keep remembers the call of a run that has just started.
@@ -67,9 +74,17 @@ func (c *Comm) keep(call *Collective, r *run) {
 		return
 	}
 	if c.kept == nil {
-		c.kept = new(keptCalls)
+		c.kept = new(slots.Table[kept])
 	}
-	*c.kept.slot(&call.Key, call.Dst) = kept{
+	k := c.findKept(&call.Key, call.Dst, call.Src) // its plan may have been rebuilt
+	if k == nil {
+		slot := c.kept.Victim(call.Key.mixed(call.Dst))
+		if *slot == nil {
+			*slot = new(kept)
+		}
+		k = *slot
+	}
+	*k = kept{
 		Key: call.Key, dstLen: len(call.Dst), srcLen: len(call.Src), inPlace: inPlace,
 		signature: call.Signature, hash: r.hash, plan: r.plan, version: r.plan.Version(),
 		elemSize: r.elemSize, kernel: r.kernel, foreign: r.foreign,
@@ -80,11 +95,8 @@ func (c *Comm) keep(call *Collective, r *run) {
 func (c *Comm) Repeat(ctx context.Context, key *Key, dst, src []byte) (done bool, err error) {
 	e, cs := c.engine, &c.engine.collectives
 	began := e.enter()
-	var k *kept
-	if c.kept != nil {
-		k = c.kept.slot(key, dst)
-	}
-	if k == nil || !k.describes(key, dst, src) || !c.ready() || ctx.Err() != nil || !k.plan.Reuse(k.version) {
+	k := c.findKept(key, dst, src)
+	if k == nil || !c.ready() || ctx.Err() != nil || !k.plan.Reuse(k.version) {
 		e.observer.stats.Calls-- // Do counts it
 		e.lock.Unlock()
 		return false, nil

@@ -1,11 +1,15 @@
 package schedule
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/rankwire/rankwire/internal/slots"
+)
 
 // Cache keeps the schedules of one communicator for later calls with the same problem.
 type Cache struct {
 	topology *Topology
-	slots    [16]*Plan
+	plans    slots.Table[Plan]
 }
 
 // Plan is a schedule that is in use or cached.
@@ -24,11 +28,15 @@ func (c *Cache) Topology() *Topology { return c.topology }
 
 // Get returns the cheapest schedule for p, which stays as it is until Release.
 func (c *Cache) Get(p *Problem) *Plan {
-	hash := uint64(p.Count<<7|int(p.Kind)<<2|int(p.Alias))*0x9e3779b97f4a7c15>>60 + uint64(p.Root)
-	slot := &c.slots[hash%uint64(len(c.slots))]
-	if *slot == nil || !(*slot).solves(p) {
-		c.rebuild(slot, p)
+	key := uint64(p.Count<<7|int(p.Kind)<<2|int(p.Alias)) + uint64(p.Root)<<40
+	for _, plan := range c.plans.Of(key) {
+		if plan != nil && plan.solves(p) {
+			plan.users++
+			return plan
+		}
 	}
+	slot := c.plans.Victim(key)
+	c.rebuild(slot, p)
 	(*slot).users++
 	return *slot
 }

@@ -51,3 +51,22 @@ func TestAPlanInUseIsNotRebuilt(t *testing.T) {
 		t.Error("its steps have changed")
 	}
 }
+
+func TestProblemsThatAreSolvedInTurnAreEachBuiltOnce(t *testing.T) {
+	counts := []int{1, 2, 3, 4, 5}
+	for count := range 500 {
+		cache, problems := testCache(), []Problem{
+			{Shape: Shape{Kind: Barrier}},
+			{Shape: Shape{Kind: Alltoall, Count: count, ElemSize: 8}},
+			{Shape: Shape{Kind: Alltoallv, ElemSize: 8}, DstCounts: counts, SrcCounts: []int{count, 2, 0, 0, 0}},
+			{Shape: Shape{Kind: Alltoallv, ElemSize: 8}, DstCounts: []int{count, 2, 0, 0, 0}, SrcCounts: counts},
+		}
+		for i := range 3 * len(problems) {
+			plan := cache.Get(&problems[i%len(problems)])
+			plan.Release()
+			if plan.Version() != 1 {
+				t.Fatalf("count %d: call %d has rebuilt a plan", count, i)
+			}
+		}
+	}
+}
