@@ -39,11 +39,14 @@ func (m *counting) Write(from int, l transport.Loan, off int, src []byte) int {
 	return m.Transport.Write(from, l, off, src)
 }
 
-func runCounting(t *testing.T, idleAfter int, fastQueues bool, body func(context.Context, comm) error) (counts [2]counting) {
+// host is what the engine is told of its machine.
+type host struct{ crowded, fastQueues bool }
+
+func runCounting(t *testing.T, idleAfter int, h host, body func(context.Context, comm) error) (counts [2]counting) {
 	newWorld(t, "shm", 2, func(cfg *endpoint.Config) {
 		link, _ := cfg.Routes[1-cfg.Rank].(*shm.Transport)
 		counts[cfg.Rank] = counting{Transport: link, idleAfter: idleAfter}
-		cfg.Routes[1-cfg.Rank], cfg.Crowded, cfg.FastQueues = &counts[cfg.Rank], false, fastQueues
+		cfg.Routes[1-cfg.Rank], cfg.Crowded, cfg.FastQueues = &counts[cfg.Rank], h.crowded, h.fastQueues
 	}).Run(body)
 	return counts
 }
@@ -56,7 +59,7 @@ func TestAMessageChangesToTheQueueWhenItsSenderHasTime(t *testing.T) {
 	}
 	for _, reads := range []int{0, 1, 3, 1000} {
 		for _, reducing := range []bool{false, true} {
-			counts := runCounting(t, reads, false, func(ctx context.Context, c comm) error {
+			counts := runCounting(t, reads, host{}, func(ctx context.Context, c comm) error {
 				got := data(int64(c.Rank() + 1))
 				if !reducing {
 					return errors.Join(collective.Bcast(ctx, c, got, 0), same("copy", got, data(1)))
@@ -70,10 +73,35 @@ func TestAMessageChangesToTheQueueWhenItsSenderHasTime(t *testing.T) {
 	}
 }
 
+func TestOnACrowdedHostOnlyAMessageBetweenTwoRanksWaitsForItsSender(t *testing.T) {
+	const n = 1 << 18
+	want := fill(n, func(i int) int64 { return int64(i) })
+	for _, inCollective := range []bool{false, true} {
+		counts := runCounting(t, 0, host{crowded: true}, func(ctx context.Context, c comm) (err error) {
+			got := make([]int64, n)
+			if c.Rank() == 0 {
+				copy(got, want)
+			}
+			switch {
+			case inCollective:
+				err = collective.Bcast(ctx, c, got, 0)
+			case c.Rank() == 0:
+				err = collective.Send(ctx, c, got, 1, 0)
+			default:
+				_, err = collective.Recv(ctx, c, got, 0, 0)
+			}
+			return errors.Join(err, same("data", got, want))
+		})
+		if throughKernel := counts[1].read > 0; throughKernel != inCollective {
+			t.Errorf("in a collective %t: the kernel read %d bytes", inCollective, counts[1].read)
+		}
+	}
+}
+
 func TestTwoRanksLendTheSharedOperandsOfAReductionButNotItsResult(t *testing.T) {
 	const n = 1 << 15
 	for _, sharedResult := range []bool{false, true} {
-		counts := runCounting(t, 0, true, func(ctx context.Context, c comm) error {
+		counts := runCounting(t, 0, host{fastQueues: true}, func(ctx context.Context, c comm) error {
 			shared, err := collective.Alloc[int64](c, n)
 			if err != nil {
 				return err
@@ -109,10 +137,10 @@ func TestAnIdleSenderWritesAShareOfAMessageOnHugePagesUnlessQueuesAreFast(t *tes
 	for range rounds {
 		heat.Note(probe)
 	}
-	if counts := runCounting(t, 0, false, broadcast); heat.Huge(probe) && counts[0].written == 0 { // a machine may have no huge pages to give
+	if counts := runCounting(t, 0, host{}, broadcast); heat.Huge(probe) && counts[0].written == 0 { // a machine may have no huge pages to give
 		t.Error("the sender never helped")
 	}
-	if counts := runCounting(t, 0, true, broadcast); counts[0].written+counts[1].read > 0 {
+	if counts := runCounting(t, 0, host{fastQueues: true}, broadcast); counts[0].written+counts[1].read > 0 {
 		t.Error("the kernel copied beside fast queues")
 	}
 }

@@ -20,7 +20,7 @@ const (
 	reduceBytes = 256 << 10
 	// helpBytes is the smallest message for which two copiers beat one.
 	helpBytes = 48 << 10
-	// crowdedHelpBytes is the same where the sender must first get a core. In a collective none is free.
+	// crowdedHelpBytes is the same where the sender must first get a core.
 	crowdedHelpBytes = 2 << 20
 	// maxHelpBytes bounds a sender's share, for which it answers nobody.
 	maxHelpBytes = 256 << 20
@@ -97,11 +97,14 @@ func (f *fetcher) pull() (*op, error) {
 	return o, nil
 }
 
+// coresAreTaken reports whether a sender could work on a receive only in place of another rank.
+func (f *fetcher) coresAreTaken(o *op) bool { return f.crowded && o.parent != nil }
+
 // askForHelp has an idle sender write the last part of a large message, from the start
 // of a page on. A rank with loans of its own is about to be asked the same.
 func (f *fetcher) askForHelp(o *op) {
 	p := o.peer
-	if o.size < helpBytes || o.operand != nil || f.ops.lentSends > 0 || f.crowded && (o.parent != nil || o.size < crowdedHelpBytes) || !p.Direct.Idle(p.Rank) {
+	if o.size < helpBytes || o.operand != nil || f.ops.lentSends > 0 || f.coresAreTaken(o) || f.crowded && o.size < crowdedHelpBytes || !p.Direct.Idle(p.Rank) {
 		return
 	}
 	split := o.size - min(o.size/256*p.helpShare, maxHelpBytes)
@@ -141,7 +144,7 @@ func (f *fetcher) read(o *op) (n int, err error) {
 // readUnmapped is read for at most n bytes of a borrowed loan that only the kernel can reach.
 func (f *fetcher) readUnmapped(o *op, n int) int {
 	d, from := o.peer.Direct, o.peer.Rank
-	if !o.helped && !f.crowded && f.prefersQueue(o) {
+	if !o.helped && !f.coresAreTaken(o) && f.prefersQueue(o) {
 		if d.Idle(from) {
 			_ = d.Return(from) // nothing was read
 			return 0
