@@ -18,6 +18,17 @@ func Publish(p *uint32, v uint32) { *p = v }
 //go:noescape
 func Await(p *uint32, v uint32, polls int) bool
 
+// AwaitFetching is Await that looks at least once, and starts a Fetch of n bytes at data just behind
+// each look. When a look has to wait for another core, that data travels at the same time.
+//
+//go:noescape
+func AwaitFetching(p *uint32, v uint32, polls int, data unsafe.Pointer, n int) bool
+
+// Fetch starts fetching the cache lines of n bytes at p for reading.
+//
+//go:noescape
+func Fetch(p unsafe.Pointer, n int)
+
 // Claim starts fetching the cache lines of n bytes at p for writing.
 //
 //go:noescape

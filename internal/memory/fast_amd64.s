@@ -21,6 +21,45 @@ found:
 	MOVB $1, ret+24(FP)
 	RET
 
+// FETCH starts on the lines of DI bytes at SI.
+#define FETCH \
+	XORL       DX, DX     \
+line:                     \
+	PREFETCHT0 (SI)(DX*1) \
+	ADDQ       $64, DX    \
+	CMPQ       DX, DI     \
+	JL         line
+
+// func AwaitFetching(p *uint32, v uint32, polls int, data unsafe.Pointer, n int) bool
+TEXT ·AwaitFetching(SB), NOSPLIT, $0-41
+	MOVQ p+0(FP), AX
+	MOVL v+8(FP), BX
+	MOVQ polls+16(FP), CX
+	MOVQ data+24(FP), SI
+	MOVQ n+32(FP), DI
+
+poll:
+	MOVL (AX), R8
+	FETCH
+	CMPL R8, BX
+	JEQ  done
+	DECQ CX
+	JLE  done
+	PAUSE
+	JMP  poll
+
+done:
+	CMPL  R8, BX
+	SETEQ ret+40(FP)
+	RET
+
+// func Fetch(p unsafe.Pointer, n int)
+TEXT ·Fetch(SB), NOSPLIT, $0-16
+	MOVQ p+0(FP), SI
+	MOVQ n+8(FP), DI
+	FETCH
+	RET
+
 // func Claim(p unsafe.Pointer, n int)
 TEXT ·Claim(SB), NOSPLIT, $0-16
 	MOVQ p+0(FP), AX

@@ -20,6 +20,14 @@ func Await(p *uint32, v uint32, polls int) bool {
 	return false
 }
 
+// AwaitFetching is Await that looks at least once, with a hint that n bytes at data will be read next.
+func AwaitFetching(p *uint32, v uint32, polls int, _ unsafe.Pointer, _ int) bool {
+	return atomic.LoadUint32(p) == v || Await(p, v, polls)
+}
+
+// Fetch hints that n bytes at p will be read soon.
+func Fetch(unsafe.Pointer, int) {}
+
 // Claim hints that n bytes at p will be written soon.
 func Claim(unsafe.Pointer, int) {}
 

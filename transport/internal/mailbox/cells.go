@@ -18,9 +18,8 @@ type cells struct {
 // cell names one by its half and its index there. The zero value names none.
 type cell struct{ half, number uint8 }
 
-// newCells returns the view of the pair's first or second rank.
-func newCells(g Geometry, first bool) *cells {
-	c := &cells{size: g.pieceBytes(), held: make([]cell, 0, 2*g.CellBytes()/g.pieceBytes())}
+func newCells(g Geometry, first bool) cells {
+	c := cells{size: g.pieceBytes(), held: make([]cell, 0, 2*g.CellBytes()/g.pieceBytes())}
 	if !first {
 		c.own = 1
 	}

@@ -44,7 +44,7 @@ type side struct {
 	broken    error
 }
 
-func newPair(g Geometry) (a, b *side, space *pairSpace) {
+func newLink(g Geometry) (a, b *side, space *pairSpace) {
 	space = &pairSpace{g: g}
 	return &side{box: New(space, g, []int{0, 1}, 0, 2), peer: 1}, &side{box: New(space, g, []int{0, 1}, 1, 2)}, space
 }
@@ -82,7 +82,7 @@ func (s *side) peek() {
 }
 
 func TestAnAnswerIsWrittenWhereTheMessageWasRead(t *testing.T) {
-	a, b, _ := newPair(GeometryFor(2))
+	a, b, _ := newLink(GeometryFor(2))
 	frame := make([]byte, 2*claimBytes)
 	for range 100 { // these leave all the cells with b
 		a.send(frame)
@@ -108,7 +108,7 @@ func TestCellsAreNeitherLostNorOverwritten(t *testing.T) {
 			n := random.IntN(max(1, int(g.Bulk)>>random.IntN(9)))
 			return source[random.IntN(len(source)-n):][:n]
 		}
-		a, b, _ := newPair(g)
+		a, b, _ := newLink(g)
 		b.onPiece = func() { // a sink may send while it still reads
 			if random.IntN(4) == 0 {
 				b.send(frame())
@@ -142,14 +142,14 @@ func TestCellsAreNeitherLostNorOverwritten(t *testing.T) {
 		if g.pieceBytes() <= claimBytes {
 			want = 0
 		}
-		if held := len(a.box.writers[1].cells.held) + len(b.box.writers[0].cells.held); held != want {
+		if held := len(a.box.writers[1].pair.cells.held) + len(b.box.writers[0].pair.cells.held); held != want {
 			t.Errorf("among %d ranks: %d cells are left of %d", ranks, held, want)
 		}
 	}
 }
 
 func TestOnlyALargePieceNeedsMemoryForCells(t *testing.T) {
-	a, _, space := newPair(GeometryFor(2))
+	a, _, space := newLink(GeometryFor(2))
 	space.noCells = errors.New("no memory")
 	a.send(make([]byte, claimBytes))
 	if a.drain(); a.broken != nil {

@@ -92,19 +92,19 @@ func (m *Mailbox) Index(rank int) int { return m.index[rank] }
 func (m *Mailbox) newEnd(peer, from, to int) *end {
 	e := &end{peer: peer, rank: m.members[peer], sleeping: Word(m.space.Door(peer), 0)}
 	if head, err := m.space.Head(from, to); m.check(e, err) {
-		e.cursor = newCursor(m.geometry, head, m.cellsWith(e))
+		e.cursor = newCursor(m.geometry, head, m.pairOf(e))
 	}
 	return e
 }
 
-// cellsWith returns the cells of a new end's pair, which the queue in the other direction may have made.
-func (m *Mailbox) cellsWith(e *end) *cells {
+// pairOf returns that of a new end, which the queue in the other direction may have made.
+func (m *Mailbox) pairOf(e *end) *pair {
 	for _, other := range []*end{m.writers[e.rank], m.reader[e.rank]} {
-		if other != nil && other.cells != nil {
-			return other.cells
+		if other != nil && other.pair != nil {
+			return other.pair
 		}
 	}
-	return newCells(m.geometry, m.me < e.peer)
+	return newPair(m.geometry, m.me < e.peer)
 }
 
 // check ends the link if its memory could not be had.
@@ -127,24 +127,23 @@ func (m *Mailbox) prepare(w *end, n int) (ok bool) {
 	if w.bulk == nil && !m.openBulk(w, m.me, w.peer) {
 		return false
 	}
-	if min(n, w.limit) > claimBytes && w.cells.halves[w.cells.own] == nil {
+	if min(n, w.limit) > claimBytes && w.pair.cells.halves[w.pair.cells.own] == nil {
 		half, err := m.space.Cells(m.me, w.peer)
 		if !m.check(w, err) {
 			return false
 		}
-		w.cells.bring(half)
+		w.pair.cells.bring(half)
 	}
 	return true
 }
 
-// mapPiece gets the memory that holds the n bytes of a reader's slot.
-func (m *Mailbox) mapPiece(r *end, s *slot, n int) (ok bool) {
-	in, inCell := s.cell(n)
-	if !inCell {
+// mapPiece gets the memory that holds a reader's piece.
+func (m *Mailbox) mapPiece(r *end, at *place) (ok bool) {
+	if !at.inCell() {
 		return m.openBulk(r, r.peer, m.me)
 	}
 	var err error
-	r.cells.halves[in.half], err = m.space.Cells(r.peer, m.me)
+	r.pair.cells.halves[at.cell.half], err = m.space.Cells(r.peer, m.me)
 	return m.check(r, err)
 }
 
@@ -237,11 +236,11 @@ func (m *Mailbox) take(r *end, s *slot, sink transport.Sink) {
 	if n <= inlineBytes {
 		piece = s.inline[:n]
 	} else {
-		if !r.mapped(s, n) && !m.mapPiece(r, s, n) {
+		if !r.mapped(s.place()) && !m.mapPiece(r, s.place()) {
 			r.cursor = cursor{slots: make([]slot, 1)}
 			return
 		}
-		piece = r.bulkPiece(s, n)
+		piece = r.bulkPiece(s.place(), n)
 	}
 	if first {
 		sink.Begin(r.rank, (*transport.Header)(unsafe.Pointer(s)), piece)
@@ -249,8 +248,9 @@ func (m *Mailbox) take(r *end, s *slot, sink transport.Sink) {
 		sink.Continue(r.rank, piece)
 	}
 	if n > inlineBytes {
-		r.passBulk(s, n)
+		r.passBulk(s.place())
 	}
+	r.noteRead(n)
 	if r.free() {
 		m.wake(r)
 	}
@@ -263,25 +263,33 @@ func (m *Mailbox) Peek(from, polls int) (*transport.Header, []byte) {
 		return nil, nil
 	}
 	s, stamp := r.at(r.slot), r.slot+1
-	if atomic.LoadUint32(&s.stamp) != stamp && (polls == 0 || !memory.Await(&s.stamp, stamp, polls)) {
+	if r.expectsShort > 0 {
+		if !memory.AwaitFetching(&s.stamp, stamp, polls, r.shortPlace(), shortBytes) {
+			return nil, nil
+		}
+	} else if atomic.LoadUint32(&s.stamp) != stamp && (polls == 0 || !memory.Await(&s.stamp, stamp, polls)) {
 		return nil, nil
 	}
 	h, n := (*transport.Header)(unsafe.Pointer(s)), r.cut(int(s.len))
 	switch {
 	case n <= inlineBytes:
 		return h, s.inline[:n]
-	case !r.mapped(s, n): // Poll maps it
+	case !r.mapped(s.place()): // Poll maps it
 		return h, nil
+	case isMiddle(n) && n == int(s.len):
+		r.fetchFollower()
 	}
-	return h, r.bulkPiece(s, n)
+	return h, r.bulkPiece(s.place(), n)
 }
 
 // Skip implements transport.Queue.
 func (m *Mailbox) Skip(from int) {
 	r := m.reader[from]
-	if s := r.at(r.slot); s.len > inlineBytes {
-		r.passBulk(s, int(s.len))
+	s := r.at(r.slot)
+	if s.len > inlineBytes {
+		r.passBulk(s.place())
 	}
+	r.noteRead(int(s.len))
 	if r.free() {
 		m.wake(r)
 	}

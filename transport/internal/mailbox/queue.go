@@ -26,21 +26,16 @@ type slot struct {
 	inline         [inlineBytes]byte
 }
 
-// largePiece is what the slot of a piece above claimBytes has in place of inline bytes.
-type largePiece struct {
-	cell   cell // none if it lies in the ring
-	sample bool // its reader is to time it
+// place is what the slot of a larger piece has instead of inline bytes.
+type place struct {
+	cell      cell   // none if it lies in the ring
+	sample    bool   // its reader is to time it
+	off, next uint32 // where it starts in the ring, and the position after it
 }
 
-func (s *slot) large() *largePiece { return (*largePiece)(unsafe.Pointer(&s.inline[0])) }
+func (s *slot) place() *place { return (*place)(unsafe.Pointer(&s.inline[0])) }
 
-// cell returns the one that holds the slot's piece of n bytes, if any does.
-func (s *slot) cell(n int) (c cell, inCell bool) {
-	if n > claimBytes {
-		c = s.large().cell
-	}
-	return c, c != cell{}
-}
+func (p *place) inCell() bool { return p.cell != cell{} }
 
 // Geometry is the size of a queue. Both figures are powers of two.
 type Geometry struct{ Slots, Bulk uint32 }
@@ -70,8 +65,7 @@ const wholeBytes, maxPiece = 32 << 10, 64 << 10
 // pieceBytes is the size of the largest piece, and of a cell.
 func (g Geometry) pieceBytes() int { return min(int(g.Bulk)/4, maxPiece) }
 
-// cursor is one end of a single-producer, single-consumer queue. Both ends
-// derive where each piece lies from the lengths alone.
+// cursor is one end of a single-producer, single-consumer queue.
 type cursor struct {
 	freed *atomic.Uint64 // the reader's position, a little late
 	slots []slot
@@ -81,24 +75,35 @@ type cursor struct {
 	bytes uint32 // bulk bytes passed
 	// seenSlot and seenBytes are freed as this end last read or wrote it.
 	seenSlot, seenBytes uint32
-	cells               *cells // shared with the queue in the other direction
+	pair                *pair
+	gapless             int // how many more pieces the writer packs without a gap
+	expectsShort        int // how many more inline pieces the reader takes before it stops that
 	// The best kind of store differs between the ring and the cells.
 	ringStores, cellStores stores
 }
+
+// pair is what a rank's two queues with one peer share.
+type pair struct {
+	cells      cells
+	unanswered int // short pieces written since any piece was read
+}
+
+// newPair returns the view of the pair's first or second rank.
+func newPair(g Geometry, first bool) *pair { return &pair{cells: newCells(g, first)} }
 
 // lapsToWrap is how far before their wrap the counters start, so that every queue
 // goes through it early and not after hours. Until the reader first sets freed, its
 // zero lies ahead of the writer, which reads as a full queue.
 const lapsToWrap = 4
 
-func newCursor(g Geometry, head []byte, pair *cells) cursor {
+func newCursor(g Geometry, head []byte, p *pair) cursor {
 	slots, bytes := -(lapsToWrap * g.Slots), -(lapsToWrap * g.Bulk)
 	return cursor{
 		slot: slots, seenSlot: slots, bytes: bytes, seenBytes: bytes,
 		freed: (*atomic.Uint64)(unsafe.Pointer(&head[0])),
 		slots: unsafe.Slice((*slot)(unsafe.Pointer(&head[Line])), g.Slots),
 		limit: g.pieceBytes(),
-		cells: pair,
+		pair:  p,
 
 		ringStores: newStores(Word(head, 8)), cellStores: newStores(Word(head, 12)),
 	}
@@ -116,16 +121,9 @@ func (c *cursor) cut(n int) int {
 	return ((n+pieces-1)/pieces + 63) &^ 63
 }
 
-// locate finds the next n bytes of the bulk ring, and the position after them. A piece never
-// wraps. The reader's prefetcher runs on into the next piece, which serves a large message.
-// After a piece of middle size it would take the lines that the writer has claimed, so a gap
-// follows, of a length that it cannot learn.
+// locate finds the next n bytes of the bulk ring, and the position after them. A piece never wraps.
 func (c *cursor) locate(n int) (off, next uint32) {
-	const middleBytes, leastGap = 1 << 10, 2 << 10
-	size, padded := uint32(len(c.bulk)), uint32(n+63)&^63
-	if n > middleBytes && n <= claimBytes {
-		padded = min(padded+leastGap+64*(c.bytes*0x9e3779b1>>26), uint32(c.limit))
-	}
+	size, padded := uint32(len(c.bulk)), min(uint32(n+63)&^63+c.gap(n), uint32(c.limit))
 	off = c.bytes & (size - 1)
 	if off+padded > size {
 		return 0, c.bytes + size - off + padded
@@ -147,22 +145,28 @@ func (c *cursor) room(next uint32) bool {
 func (c *cursor) put(h *transport.Header, piece []byte) bool {
 	s := c.at(c.slot)
 	off, next := uint32(0), c.bytes
-	inCell := len(piece) > claimBytes && len(c.cells.held) > 0
+	inCell := len(piece) > claimBytes && len(c.pair.cells.held) > 0
 	inRing := len(piece) > inlineBytes && !inCell
 	if inRing {
 		off, next = c.locate(len(piece))
 	}
 	if !c.room(next) {
+		c.foundFull()
 		return false
 	}
 	switch {
 	case inCell:
-		taken := c.cells.take()
-		*s.large() = largePiece{taken, c.cellStores.copy(c.cells.bytes(taken), piece)}
+		taken := c.pair.cells.take()
+		*s.place() = place{cell: taken, sample: c.cellStores.copy(c.pair.cells.bytes(taken), piece)}
 	case len(piece) > claimBytes:
-		*s.large() = largePiece{sample: c.ringStores.copy(c.bulk[off:], piece)}
+		*s.place() = place{sample: c.ringStores.copy(c.bulk[off:], piece), off: off, next: next}
 	case len(piece) > inlineBytes:
+		if len(piece) <= shortBytes { // all at once, or the reader would take some lines back first
+			memory.Claim(unsafe.Pointer(&c.bulk[off]), len(piece))
+			memory.Claim(unsafe.Pointer(s), slotBytes)
+		}
 		memory.Copy(c.bulk[off:], piece)
+		*s.place() = place{off: off, next: next}
 	case len(piece) == 8:
 		*(*[8]byte)(s.inline[:]) = [8]byte(piece)
 	case len(piece) > 0:
@@ -179,44 +183,40 @@ func (c *cursor) put(h *transport.Header, piece []byte) bool {
 	memory.Claim(unsafe.Pointer(c.at(c.slot+8)), slotBytes)
 	if inRing {
 		c.bytes = next
-		off, next = c.locate(len(piece))
-		if len(piece) <= claimBytes && next-c.seenBytes <= uint32(len(c.bulk)) {
-			memory.Claim(unsafe.Pointer(&c.bulk[off]), len(piece))
-		}
+		c.claimAhead(len(piece))
 	}
 	return true
 }
 
-// mapped reports whether the reader has the memory that holds the n bytes of its slot.
-func (c *cursor) mapped(s *slot, n int) bool {
-	if in, inCell := s.cell(n); inCell {
-		return c.cells.halves[in.half] != nil
+// mapped reports whether the reader has the memory that holds a piece.
+func (c *cursor) mapped(at *place) bool {
+	if at.inCell() {
+		return c.pair.cells.halves[at.cell.half] != nil
 	}
 	return c.bulk != nil
 }
 
-// bulkPiece returns the n bytes of the reader's slot, which are more than it holds itself.
-func (c *cursor) bulkPiece(s *slot, n int) (piece []byte) {
+// bulkPiece returns the reader's piece of n bytes, which are more than its slot holds.
+func (c *cursor) bulkPiece(at *place, n int) (piece []byte) {
 	trial := &c.ringStores
-	if in, inCell := s.cell(n); inCell {
-		piece, trial = c.cells.bytes(in)[:n], &c.cellStores
+	if at.inCell() {
+		piece, trial = c.pair.cells.bytes(at.cell)[:n], &c.cellStores
 	} else {
-		off, _ := c.locate(n)
-		piece = c.bulk[off:][:n]
+		piece = c.bulk[at.off:][:n]
 	}
-	if n > claimBytes && s.large().sample {
-		s.large().sample = false // a piece may be peeked at first
+	if at.sample {
+		at.sample = false // a piece may be peeked at first
 		trial.fetch(piece)
 	}
 	return piece
 }
 
 // passBulk ends the reader's use of those bytes.
-func (c *cursor) passBulk(s *slot, n int) {
-	if in, inCell := s.cell(n); inCell {
-		c.cells.keep(in)
+func (c *cursor) passBulk(at *place) {
+	if at.inCell() {
+		c.pair.cells.keep(at.cell)
 	} else {
-		_, c.bytes = c.locate(n)
+		c.bytes = at.next
 	}
 }
 

@@ -20,13 +20,8 @@ type stores struct {
 	touched byte // keeps the reader's loads from being optimised away
 }
 
-const (
-	// claimBytes is the largest piece whose lines the writer can take back ahead of time.
-	// Such pieces always get ordinary stores.
-	claimBytes = 4 << 10
-	// sampleBytes is more than the ring or the cells hold, so one sample has been read before the next is written.
-	sampleBytes = 4 * maxBulk
-)
+// sampleBytes is more than the ring or the cells hold, so one sample has been read before the next is written.
+const sampleBytes = 4 * maxBulk
 
 // newStores holds no trial on a processor whose string copy does not fetch the lines that it overwrites.
 // That copy wins within a die and between dies, and the samples would cost up to a tenth.

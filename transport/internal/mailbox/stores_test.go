@@ -29,13 +29,13 @@ func TestStoresFollowTheDistanceAndIgnoreOneInterruption(t *testing.T) {
 func TestBothEndsTimeEachSampleOnce(t *testing.T) {
 	for _, inCells := range []bool{false, true} {
 		g := GeometryFor(2)
-		head, bulk, pair := make([]byte, g.HeadBytes()), make([]byte, g.Bulk), newCells(g, true)
+		head, bulk, pair := make([]byte, g.HeadBytes()), make([]byte, g.Bulk), newPair(g, true)
 		w, r := newCursor(g, head, pair), newCursor(g, head, pair) // so the writer gets back each cell that is read
 		w.bulk, r.bulk = bulk, bulk
 		w.ringStores.fixed, w.cellStores.fixed = false, false
 		fetched := r.ringStores.fetched
 		if inCells {
-			pair.bring(make([]byte, g.CellBytes()))
+			pair.cells.bring(make([]byte, g.CellBytes()))
 			fetched = r.cellStores.fetched
 		}
 		const laps = 20
@@ -46,15 +46,15 @@ func TestBothEndsTimeEachSampleOnce(t *testing.T) {
 				t.Fatal("an empty queue has no room")
 			}
 			s, before := r.at(r.slot), fetched.Load()
-			r.bulkPiece(s, len(want)) // a peek
+			r.bulkPiece(s.place(), len(want)) // a peek
 			after := fetched.Load()
-			if got := r.bulkPiece(s, len(want)); !bytes.Equal(got, want) || fetched.Load() != after {
+			if got := r.bulkPiece(s.place(), len(want)); !bytes.Equal(got, want) || fetched.Load() != after {
 				t.Fatalf("piece %d is wrong, or was timed again from the cache", i)
 			}
 			if before == 0 && after != 0 {
 				timed++
 			}
-			r.passBulk(s, len(want))
+			r.passBulk(s.place())
 			r.free()
 		}
 		if timed != laps {
