@@ -30,8 +30,12 @@ func Iallgather[T any](c *Comm, dst, src []T) Request {
 // Allgatherv is an [Allgather] in which rank r's src has counts[r] elements. All
 // ranks give the same counts. With [AllgatherSlices] they need not know them.
 func Allgatherv[T any](ctx context.Context, c *Comm, dst []T, counts []int, src []T) error {
-	var k engine.Collective
-	call.Allgatherv(&k, c.at, typeOf[T](), bufferOf(dst), counts, bufferOf(src))
+	key := engine.Key{Kind: schedule.Allgatherv, Type: typeOf[T]()}
+	if done, err := c.core.RepeatCounted(ctx, &key, bytesOf(dst), bytesOf(src), &engine.Counts{Dst: counts}); done {
+		return err
+	}
+	k := engine.Collective{Key: key}
+	call.Allgatherv(&k, c.at, key.Type, bufferOf(dst), counts, bufferOf(src))
 	return c.core.Do(ctx, &k)
 }
 
@@ -64,8 +68,12 @@ func Ialltoall[T any](c *Comm, dst, src []T) Request {
 // Alltoallv is an [Alltoall] in which the packed blocks have the given counts. With
 // [AlltoallSlices] receivers need not know them.
 func Alltoallv[T any](ctx context.Context, c *Comm, dst []T, dstCounts []int, src []T, srcCounts []int) error {
-	var k engine.Collective
-	call.Alltoallv(&k, c.at, typeOf[T](), bufferOf(dst), dstCounts, bufferOf(src), srcCounts)
+	key := engine.Key{Kind: schedule.Alltoallv, Type: typeOf[T]()}
+	if done, err := c.core.RepeatCounted(ctx, &key, bytesOf(dst), bytesOf(src), &engine.Counts{Dst: dstCounts, Src: srcCounts}); done {
+		return err
+	}
+	k := engine.Collective{Key: key}
+	call.Alltoallv(&k, c.at, key.Type, bufferOf(dst), dstCounts, bufferOf(src), srcCounts)
 	return c.core.Do(ctx, &k)
 }
 

@@ -42,6 +42,38 @@ func TestRepeatedCallsAreNotConfused(t *testing.T) {
 	})
 }
 
+// The buffers keep their lengths, so only the counts tell these calls apart.
+func TestRepeatedCallsWithOtherCountsAreNotConfused(t *testing.T) {
+	const ranks, total = 3, 6
+	newWorld(t, "shm", ranks, nil).Run(func(ctx context.Context, c comm) error {
+		random, me := rand.New(rand.NewPCG(3, 4)), c.Rank()
+		in, out := make([]int, ranks), make([]int, ranks)
+		for round := range 400 {
+			byDistance := [][]int{{1, 2, 3}, {1, 3, 2}, {1, 0, 5}}[random.IntN(3)]
+			gathers := random.IntN(2) == 0
+			var want []int
+			for peer := range ranks {
+				in[peer], out[peer] = byDistance[(me-peer+ranks)%ranks], byDistance[(peer-me+ranks)%ranks]
+				if gathers {
+					in[peer] = byDistance[peer]
+				}
+				want = append(want, filled(in[peer], round+peer)...)
+			}
+			var err error
+			got := make([]int, total)
+			if gathers {
+				err = collective.Allgatherv(ctx, c, got, in, filled(in[me], round+me))
+			} else {
+				err = collective.Alltoallv(ctx, c, got, in, filled(total, round+me), out)
+			}
+			if err := errors.Join(err, same("result", got, want)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
 func TestARepeatedCallIsStillChecked(t *testing.T) {
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()

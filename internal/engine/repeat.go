@@ -16,7 +16,7 @@ import (
 // a third of its instructions, so a communicator keeps the latest descriptions.
 
 // Key is a blocking collective's arguments, apart from its two dense buffers. Together with their
-// lengths it decides everything in the [Collective]. A key without a Type stands for none.
+// lengths and any [Counts] it decides everything in the [Collective]. A key without a Type stands for none.
 type Key struct {
 	Kind schedule.Kind
 	Root int
@@ -24,6 +24,9 @@ type Key struct {
 	// Identity is the operator, or whatever else tells calls apart. It is only compared.
 	Identity unsafe.Pointer
 }
+
+// Counts are those of a call whose kind ends in v, as its [schedule.Problem] has them.
+type Counts struct{ Dst, Src []int }
 
 // kept is a description with its plan.
 type kept struct {
@@ -38,6 +41,7 @@ type kept struct {
 	elemSize  int
 	kernel    reduce.Kernel
 	foreign   bool
+	lenient   bool
 }
 
 func (key *Key) mixed(dst []byte) uint64 {
@@ -70,7 +74,7 @@ func (c *Comm) findKept(key *Key, dst, src []byte) *kept {
 func (c *Comm) keep(call *Collective, r *run) {
 	const firstKept = 8 // a communicator that is hardly used stays small
 	inPlace, plain := placing(call.Dst, call.Src)
-	if !plain || r.irregular || r.lenient || call.Then != nil || c.started < firstKept {
+	if !plain || r.irregular || call.Then != nil || c.started < firstKept {
 		return
 	}
 	if c.kept == nil {
@@ -87,23 +91,28 @@ func (c *Comm) keep(call *Collective, r *run) {
 	*k = kept{
 		Key: call.Key, dstLen: len(call.Dst), srcLen: len(call.Src), inPlace: inPlace,
 		signature: call.Signature, hash: r.hash, plan: r.plan, version: r.plan.Version(),
-		elemSize: r.elemSize, kernel: r.kernel, foreign: r.foreign,
+		elemSize: r.elemSize, kernel: r.kernel, foreign: r.foreign, lenient: r.lenient,
 	}
 }
 
 // Repeat is Do for a call that Do has kept by its key. For any other it does nothing, and reports false.
 func (c *Comm) Repeat(ctx context.Context, key *Key, dst, src []byte) (done bool, err error) {
+	return c.RepeatCounted(ctx, key, dst, src, nil)
+}
+
+// RepeatCounted is Repeat for a call that may have counts.
+func (c *Comm) RepeatCounted(ctx context.Context, key *Key, dst, src []byte, counts *Counts) (done bool, err error) {
 	e, cs := c.engine, &c.engine.collectives
 	began := e.enter()
 	k := c.findKept(key, dst, src)
-	if k == nil || !c.ready() || ctx.Err() != nil || !k.plan.Reuse(k.version) {
+	if k == nil || counts != nil && !k.plan.HasCounts(counts.Dst, counts.Src) || !c.ready() || ctx.Err() != nil || !k.plan.Reuse(k.version) {
 		e.observer.stats.Calls-- // Do counts it
 		e.lock.Unlock()
 		return false, nil
 	}
 	name := k.signature.Name
 	r := cs.next(c, k.hash, name)
-	r.plan, r.elemSize, r.kernel, r.foreign, r.lenient = k.plan, k.elemSize, k.kernel, k.foreign, false
+	r.plan, r.elemSize, r.kernel, r.foreign, r.lenient = k.plan, k.elemSize, k.kernel, k.foreign, k.lenient
 	cs.bind(r, dst, src)
 	cs.heat.Note(src)
 	cs.heat.Note(dst)

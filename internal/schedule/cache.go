@@ -60,6 +60,11 @@ func (p *Plan) Reuse(version int) bool {
 	return true
 }
 
+// HasCounts reports whether the plan's problem cuts its buffers so.
+func (p *Plan) HasCounts(dst, src []int) bool {
+	return slices.Equal(p.problem.DstCounts, dst) && slices.Equal(p.problem.SrcCounts, src)
+}
+
 // Release ends one use of the plan.
 func (p *Plan) Release() { p.users-- }
 
@@ -82,6 +87,5 @@ func (p *Plan) solves(q *Problem) bool {
 	if k.Count != q.Count || k.Kind != q.Kind || k.Root != q.Root || k.Alias != q.Alias || k.ElemSize != q.ElemSize || k.Ordered != q.Ordered || k.Strided != q.Strided {
 		return false
 	}
-	return !q.Kind.Varies() || slices.Equal(k.DstCounts, q.DstCounts) && slices.Equal(k.SrcCounts, q.SrcCounts) &&
-		slices.Equal(k.In, q.In) && slices.Equal(k.Out, q.Out) && k.Bridge == q.Bridge
+	return !q.Kind.Varies() || p.HasCounts(q.DstCounts, q.SrcCounts) && slices.Equal(k.In, q.In) && slices.Equal(k.Out, q.Out) && k.Bridge == q.Bridge
 }

@@ -87,7 +87,8 @@ type cut struct {
 // asRow takes n blocks if their datatype is dense and each starts where the one before ends, and
 // reports whether it did.
 func (c *cut) asRow(b *blocks, n int) bool {
-	c.counts, c.total, c.whole = c.counts[:0], 0, layout.Region{}
+	c.counts, c.total = c.counts[:0], 0
+	c.whole = layout.Region{} // alone, or it would be copied from the stack
 	if n == 0 {
 		return true
 	}

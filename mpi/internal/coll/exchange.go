@@ -33,24 +33,24 @@ type side struct {
 }
 
 // nothing is the side that is not significant.
-var nothing = side{blocks: sameBlock(core.RawBuffer{})}
+var nothing = &side{blocks: sameBlock(core.RawBuffer{})}
 
 // take checks both sides of a call.
-func (x *exchange) take(in, out side) {
+func (x *exchange) take(in, out *side) {
 	x.rows = x.in.asRow(in.blocks, in.n) && x.out.asRow(out.blocks, out.n)
 	if !x.rows {
 		x.takeRegions(in, out)
 	}
 }
 
-func (x *exchange) takeRegions(in, out side) {
+func (x *exchange) takeRegions(in, out *side) {
 	x.rows = false
 	x.in.asRegions(in.blocks, in.n, in.peers)
 	x.out.asRegions(out.blocks, out.n, out.peers)
 }
 
 // takeWithOwn is take for a call that copies the block `from` of out to the block `to` of in.
-func (x *exchange) takeWithOwn(in side, to int, out side, from int) {
+func (x *exchange) takeWithOwn(in *side, to int, out *side, from int) {
 	x.take(in, out)
 	if x.rows && x.in.counts[to] == x.out.counts[from] {
 		return
@@ -118,13 +118,25 @@ func alltoallBlocks(name *names, send, recv *blocks, c *core.Comm, form core.For
 		send = recv
 	}
 	x := newExchange()
-	in, out := side{blocks: recv, n: c.Peers}, side{blocks: send, n: c.Peers}
-	var k engine.Collective
+	in, out := &side{blocks: recv, n: c.Peers}, &side{blocks: send, n: c.Peers}
 	if c.Inter() {
 		x.take(in, out)
-		x.across(&k, c.FirstPeer)
 	} else {
 		x.takeWithOwn(in, c.Rank, out, c.Rank)
+	}
+	var key engine.Key
+	if x.rows && form.Blocking() && !c.Inter() { // so it is MPI_Alltoallv
+		key.Kind, key.Type, key.Identity = schedule.Alltoallv, datatype.Bytes, moving(core.Datatypes.Get(send.Type))
+		counts := engine.Counts{Dst: x.in.counts, Src: x.out.counts}
+		if done, err := c.Engine.RepeatCounted(core.Forever, &key, x.in.whole.Memory, x.out.whole.Memory, &counts); done {
+			exchanges.Put(x)
+			return err
+		}
+	}
+	k := engine.Collective{Key: key}
+	if c.Inter() {
+		x.across(&k, c.FirstPeer)
+	} else {
 		call.Alltoallv(&k, c.Place, datatype.Bytes, length(x.in.total), x.in.counts, length(x.out.total), x.out.counts)
 	}
 	k.Signature.Given = send.given()

@@ -21,7 +21,7 @@ func neighborBlocks(name *names, send, recv *blocks, c *core.Comm, form core.For
 		abi.Refuse(abi.ErrTopology, "the communicator has no topology")
 	}
 	x := newExchange()
-	x.take(side{recv, len(n.Sources), n.Sources}, side{send, len(n.Destinations), n.Destinations})
+	x.take(&side{recv, len(n.Sources), n.Sources}, &side{send, len(n.Destinations), n.Destinations})
 	var k engine.Collective
 	n.Alltoallv(&k, datatype.Bytes, length(x.in.total), x.in.counts, length(x.out.total), x.out.counts)
 	k.Signature.Given = send.given()

@@ -67,7 +67,7 @@ func (f flow) uneven(name *names, ownBuffer core.RawBuffer, allBlocks *blocks, r
 		return standBy(name, c, form)
 	}
 	x := newExchange()
-	own, all := side{blocks: sameBlock(ownBuffer), n: 1}, side{blocks: allBlocks, n: c.Peers}
+	own, all := &side{blocks: sameBlock(ownBuffer), n: 1}, &side{blocks: allBlocks, n: c.Peers}
 	allCut, ownCut := orient(f, &x.in, &x.out)
 	shown := allBlocks
 	var k engine.Collective

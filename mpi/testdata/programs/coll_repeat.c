@@ -4,7 +4,7 @@
 #include "check.h"
 
 enum { MOST = 3 * 2 };
-enum { BARRIER, BCAST, GATHER, SCATTER, ALLGATHER, ALLTOALL, REDUCE, ALLREDUCE, SCAN, EXSCAN, REDUCE_SCATTER, KINDS };
+enum { BARRIER, BCAST, GATHER, SCATTER, ALLGATHER, ALLTOALL, REDUCE, ALLREDUCE, SCAN, EXSCAN, REDUCE_SCATTER, ALLTOALLV, KINDS };
 
 static int turn;
 
@@ -12,6 +12,13 @@ static int value(int of, int i) { return 100 * turn + 10 * of + i; }
 
 static int combined(MPI_Op op, int ranks, int i) {
   return op == MPI_MAX ? value(ranks - 1, i) : ranks * (value(0, i) + value(ranks - 1, i)) / 2;
+}
+
+// rotate sends two items to the rank some steps on, and nothing to the others.
+static void rotate(int *src, int *got, int steps) {
+  int out[3] = {0}, in[3] = {0}, zeros[3] = {0};
+  out[(rank + steps) % size] = in[(rank - steps + size) % size] = 2;
+  MPI_Alltoallv(src, out, zeros, MPI_INT, got, in, zeros, MPI_INT, MPI_COMM_WORLD);
 }
 
 static void call(int kind, int n, int root, int in_place, MPI_Op op) {
@@ -33,6 +40,7 @@ static void call(int kind, int n, int root, int in_place, MPI_Op op) {
   case SCATTER: MPI_Scatter(own, n, t, in_place ? MPI_IN_PLACE : got, n, t, root, c); EXPECT(in_place ? 0 : n, value(root, rank * n + i)); break;
   case ALLGATHER: MPI_Allgather(src, n, t, got, n, t, c); EXPECT(n * size, value(i / n, i % n)); break;
   case ALLTOALL: MPI_Alltoall(src, n, t, got, n, t, c); EXPECT(n * size, value(i / n, rank * n + i % n)); break;
+  case ALLTOALLV: rotate(own, got, root); EXPECT(2, value((rank - root + size) % size, i)); break;
   case REDUCE: MPI_Reduce(src, got, n, t, op, root, c); EXPECT(rank == root ? n : 0, combined(op, size, i)); break;
   case ALLREDUCE: MPI_Allreduce(src, got, n, t, op, c); EXPECT(n, combined(op, size, i)); break;
   case SCAN: MPI_Scan(src, got, n, t, op, c); EXPECT(n, combined(op, rank + 1, i)); break;
