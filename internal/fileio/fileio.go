@@ -21,9 +21,11 @@ import (
 const (
 	// longRun is the average length, in bytes, from which runs need no gathering.
 	longRun = 128 << 10
-	// Ranks that share a page cache do better alone if their runs are so long that they share few
-	// cache lines, and the holes that they pass over are at most some times their data.
-	unsharedRun, cheapHoles = 256, 3
+	// Ranks that share a page cache do better alone if the holes that they pass over are at most
+	// some times their data, and the runs of a write are so long that they share few cache lines.
+	cheapHoles, unsharedRun = 3, 256
+	// fewHoles is the bytes that a read copies from that cache in about the time of a gathering's rounds.
+	fewHoles = 128 << 10
 	// stripeBytes is large enough for a file system, and small enough to stay in cache.
 	stripeBytes = 1 << 20
 	// directBytes bounds one system call, and so the time to notice a cancellation.
@@ -103,10 +105,13 @@ func (t *Transfer) gains() bool {
 		return false
 	}
 	average := t.Data.Len / runs
-	if t.File.Method == Map && average >= unsharedRun && holes <= cheapHoles*t.Where.Size() {
-		return false
+	alone := holes <= cheapHoles*t.Where.Size()
+	if t.Write {
+		alone = alone && average >= unsharedRun
+	} else {
+		alone = alone || holes*t.Unit <= fewHoles
 	}
-	return average < longRun
+	return average < longRun && (t.File.Method != Map || !alone)
 }
 
 // stopAtEnd cuts a read before its first byte that the file lacks.
