@@ -9,6 +9,7 @@
 package layout
 
 import (
+	"cmp"
 	"slices"
 	"sync/atomic"
 )
@@ -63,6 +64,8 @@ func Repeat(item *Layout, offset, count, stride int) *Layout {
 		return Run(0, 0)
 	case item.isRun() && (count == 1 || stride == item.run):
 		return Run(offset+item.offset, count*item.run)
+	case item.count > 1 && item.places == nil && stride == item.count*item.stride: // each copy goes on where the last ends
+		return Repeat(cmp.Or(item.item, Run(0, item.run)), offset+item.offset, count*item.count, item.stride)
 	}
 	l := repetition(item, offset, count)
 	span := (count - 1) * stride

@@ -152,3 +152,15 @@ func TestBlock(t *testing.T) {
 		t.Error("whole planes are not one run")
 	}
 }
+
+func TestAFaceWhoseRowsFollowEvenlyIsOneStrip(t *testing.T) {
+	face := Block([]int{3, 4, 5, 6}, []int{1, 0, 0, 2}, []int{2, 4, 5, 1})
+	var strips []Strip
+	face.Strips(0, face.Size(), func(s Strip) bool {
+		strips = append(strips, s)
+		return true
+	})
+	if want := []Strip{{Offset: 122, Length: 1, Count: 40, Stride: 6}}; !slices.Equal(strips, want) {
+		t.Errorf("its strips are %v, want %v", strips, want)
+	}
+}
