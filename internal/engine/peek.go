@@ -39,11 +39,26 @@ func (r *receiver) peek(c *Comm, k match.Envelope, signature uint64) (p *peer, d
 	return p, data, h.Tag
 }
 
+// mayPeek reports whether a receive is valid and names its sender.
+func (c *Comm) mayPeek(t Route) bool {
+	if t.Tag == AnyTag {
+		t.Tag = 0
+	}
+	return c.ordinary(t)
+}
+
+// received ends a blocking receive that has stored a peeked message of n bytes.
+func (r *receiver) received(p *peer, t Route, tag uint32, n int) Status {
+	r.consume(p, n)
+	p.prefetch = false
+	return Status{Source: t.Peer, Tag: int(tag), Count: t.Type.Count(n), Bytes: n}
+}
+
 // peekPosted finishes a communicator's oldest receive if its message is next in its
 // queue, and reports whether it did. A stream of Irecvs is drained this way.
 func (r *receiver) peekPosted(o *op) bool {
 	c, k := o.comm, o.entry.Envelope
-	if c.posted.Next() != &o.entry || k.Source < 0 || o.hasRare || r.links.Unsent() || r.fetcher.pulls.Len()+r.ops.ready.Len() > 0 {
+	if c.posted.Next() != &o.entry || k.Source < 0 || o.hasRare && !o.strided() || r.links.Unsent() || r.fetcher.pulls.Len()+r.ops.ready.Len() > 0 {
 		return false
 	}
 	p := r.peers.byRank[c.members[k.Source]]
@@ -51,11 +66,15 @@ func (r *receiver) peekPosted(o *op) bool {
 		return false
 	}
 	h, data := p.Queue.Peek(p.Rank, r.waiters.Pace.PeekPolls/16)
-	if h == nil || int(h.Len) != len(data) || len(data) > len(o.buf) || !wanted(c, k, o.signature, h).IsEager(h) {
+	if h == nil || int(h.Len) != len(data) || len(data) > o.room() || !wanted(c, k, o.signature, h).IsEager(h) {
 		return false
 	}
 	c.posted.DropNext()
-	place(o.buf, data)
+	if o.strided() {
+		o.region.Unpack(0, data)
+	} else {
+		place(o.buf, data)
+	}
 	o.entry.Tag, o.size, p.prefetch = int(h.Tag), len(data), false
 	r.consume(p, len(data))
 	o.finish(nil)

@@ -99,12 +99,10 @@ func (c *Comm) Recv(ctx context.Context, buf []byte, t Route, alloc func(bytes i
 
 func (c *Comm) recv(ctx context.Context, buf []byte, t Route, alloc func(bytes int) []byte) (Status, error) {
 	e := c.engine
-	if (c.ordinary(t) || t.Tag == AnyTag && c.ordinary(Route{Type: t.Type, Peer: t.Peer})) && alloc == nil {
+	if c.mayPeek(t) && alloc == nil {
 		if p, data, tag := e.receiver.peek(c, t.envelope(), uint64(t.Type)); p != nil && len(data) <= len(buf) {
 			place(buf, data)
-			e.receiver.consume(p, len(data))
-			p.prefetch = false
-			return Status{Source: t.Peer, Tag: int(tag), Count: t.Type.Count(len(data)), Bytes: len(data)}, nil
+			return e.receiver.received(p, t, tag, len(data)), nil
 		}
 	}
 	o, err := c.startRecv(buf, t, alloc)

@@ -105,8 +105,8 @@ func (l *Link) PackLimit() int {
 const (
 	// packBytes is worth a system call, and stays in cache until the transport has taken it.
 	packBytes = 256 << 10
-	// queuePackBytes stays in the first-level cache on its way into a queue.
-	queuePackBytes = 16 << 10
+	// queuePackBytes stays in a near cache on its way into a queue, which takes it in one piece.
+	queuePackBytes = 32 << 10
 )
 
 // SendEagerPacked is SendEager for strided data, which is free again at once.
