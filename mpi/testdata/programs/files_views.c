@@ -128,10 +128,15 @@ static void check_external32(void) {
 }
 
 // A view for reading may have a byte twice.
-static void check_overlap(void) {
+// Ranks read so little alone, unless the way of writing treats the file as a remote one.
+static void check_overlap(const char *way) {
   MPI_File writer = scratch(NULL, NULL), reader;
+  MPI_Info info;
+  MPI_Info_create(&info);
+  MPI_Info_set(info, "romio_ds_write", way);
   MPI_File_write_at_all(writer, 0, "abcdefg", rank == 0 ? 7 : 0, MPI_CHAR, MPI_STATUS_IGNORE);
-  MPI_File_open(MPI_COMM_WORLD, path, MPI_MODE_RDONLY, MPI_INFO_NULL, &reader);
+  MPI_File_open(MPI_COMM_WORLD, path, MPI_MODE_RDONLY, info, &reader);
+  MPI_Info_free(&info);
   MPI_Datatype twice;
   MPI_Status status;
   MPI_Type_indexed(2, (int[]){3, 1}, (int[]){0, 1}, MPI_CHAR, &twice);
@@ -157,8 +162,8 @@ int main(void) {
     MPI_File_set_atomicity(file, 0);
     if (way < 2) round_of(file, way ? 0 : 2, 8000); // more than a stripe
     MPI_File_close(&file);
+    check_overlap(ways[way]);
   }
   check_external32();
-  check_overlap();
   return finish();
 }
