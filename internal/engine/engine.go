@@ -108,7 +108,7 @@ func (e *Engine) connectParts() {
 	e.peers = newPeerTable(cfg, &e.links, &e.background)
 	e.comms = commTable{engine: e, clock: &e.clock, byID: map[uint64]*Comm{}}
 	e.disputes = disputes{clock: &e.clock, background: &e.background}
-	e.fetcher = fetcher{ops: &e.ops, clock: &e.clock, crowded: cfg.Crowded, fastQueues: cfg.FastQueues}
+	e.fetcher = fetcher{ops: &e.ops, clock: &e.clock, heat: heat, crowded: cfg.Crowded, fastQueues: cfg.FastQueues}
 	heat.Patient = cfg.FastQueues && !cfg.Crowded
 	e.sender = sender{ops: &e.ops, clock: &e.clock, stats: stats, heat: heat, strict: cfg.Strict, direct: e.shared.direct}
 	e.receiver = receiver{

@@ -32,6 +32,7 @@ const (
 type fetcher struct {
 	ops        *opTable
 	clock      *wait.Clock
+	heat       *memory.Heat
 	crowded    bool // ranks outnumber cores
 	fastQueues bool
 	pulls      queue.Fifo[frame.OpID]
@@ -198,6 +199,8 @@ func (f *fetcher) copied(c frame.Copied) {
 		o.written = c.Took
 		o.peer.received += int64(c.Bytes)
 		o.balance()
+	} else if o.kind == sendOp && o.lent() {
+		f.heat.NoteRead(o.buf[:c.Bytes])
 	}
 	o.count(c.Bytes)
 }

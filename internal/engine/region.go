@@ -31,8 +31,10 @@ func (o *op) room() int {
 
 // noteRegion counts a use of a region's memory, if it touches about every page of it.
 func noteRegion(heat *memory.Heat, data layout.Region) {
-	if reach := data.Reach(); len(reach)/256 <= data.Len {
+	if reach := data.Reach(); data.Layout == nil {
 		heat.Note(reach)
+	} else if len(reach)/256 <= data.Len {
+		heat.NoteScattered(reach)
 	}
 }
 

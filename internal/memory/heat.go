@@ -7,9 +7,8 @@ const HugeBytes = 2 << 20
 
 const (
 	hotBytes, patientBytes = 3 * HugeBytes, 64 * HugeBytes
-	// A buffer of up to queuedBytes is sent through a queue, and stays in the caches. It would
-	// never repay the move, which can take milliseconds in a virtual machine.
-	queuedBytes = 512 << 10
+	// A smaller buffer always goes through a queue, and stays in the caches.
+	leastBytes = 16 << 10
 	// The Go runtime may split a huge page again when it frees memory.
 	retryBytes = 1 << 30
 )
@@ -19,8 +18,8 @@ const (
 // from, which with small pages takes as long as the copy; and a copy that no cache
 // holds runs a third slower on them. A range with an untouched page is left alone.
 type Heat struct {
-	// Patient says that few uses involve the kernel, so a move takes longer to pay,
-	// and only for a buffer above queuedBytes.
+	// Patient says that a plain copy through a queue is as fast from small pages, and is the usual
+	// way. Only other uses count then, and more of them, since a move can take milliseconds.
 	Patient bool
 	// regions counts the bytes used in each huge page's worth of addresses. Those
 	// that collide here restart each other's count.
@@ -31,18 +30,30 @@ type Heat struct {
 	}
 }
 
-// Note counts one use of a buffer, if it is large.
+// Note counts one use of a buffer.
 func (h *Heat) Note(buf []byte) {
-	if len(buf) > 16<<10 {
-		h.note(uintptr(unsafe.Pointer(&buf[0])), uintptr(len(buf)))
+	if len(buf) > leastBytes && !h.Patient {
+		h.note(buf)
 	}
 }
 
-func (h *Heat) note(at, n uintptr) {
-	if h.Patient && n <= queuedBytes {
-		return
+// NoteRead says that a peer has itself read a buffer that was given to Note.
+func (h *Heat) NoteRead(buf []byte) {
+	if len(buf) > leastBytes && h.Patient {
+		h.note(buf)
 	}
-	for end := at + n; at < end; {
+}
+
+// NoteScattered is Note for a use of a little of each page.
+func (h *Heat) NoteScattered(buf []byte) {
+	if len(buf) > HugeBytes || len(buf) > leastBytes && !h.Patient {
+		h.note(buf)
+	}
+}
+
+func (h *Heat) note(buf []byte) {
+	at := Address(buf)
+	for end := at + uintptr(len(buf)); at < end; {
 		next := min((at/HugeBytes+1)*HugeBytes, end)
 		h.count(at/HugeBytes, int(next-at))
 		at = next

@@ -62,19 +62,20 @@ func TestOnlyWrittenPagesCountAsResident(t *testing.T) {
 	}
 }
 
-func TestPatientHeatMovesOnlyLargeBuffers(t *testing.T) {
+func TestPatientHeatCountsOnlyUsesThatSmallPagesSlow(t *testing.T) {
 	region := untouchedRegion(t)
 	writeEveryPage(region)
-	moves := func(h *Heat, n int) bool {
+	moves := func(use func(*Heat, []byte), n int) bool {
+		h := &Heat{Patient: true}
 		for range 2 * patientBytes / n {
-			h.Note(region[:n])
+			use(h, region[:n])
 		}
 		return h.Huge(region[:n])
 	}
-	if moves(&Heat{Patient: true}, queuedBytes) {
-		t.Error("a buffer that fits a queue was moved")
+	if moves((*Heat).Note, HugeBytes) || moves((*Heat).NoteScattered, HugeBytes/2) {
+		t.Error("a buffer was moved for nothing")
 	}
-	if !moves(&Heat{Patient: true}, 2*queuedBytes) && makeHuge(Address(region)) { // a machine may have no huge pages to give
-		t.Error("a large buffer was not moved")
+	if !moves((*Heat).NoteRead, HugeBytes/2) && makeHuge(Address(region)) { // a machine may have no huge pages to give
+		t.Error("a buffer that peers read was not moved")
 	}
 }
