@@ -36,6 +36,7 @@ var rows = [][]string{
 	{"transport", "device", "partition/kvplan"},
 	{"partition", "nativetrace", "internal/layout", "internal/hostmem", "internal/clib/clibtest", "mpi/internal/table", "mpi/internal/symbolize"},
 	{"internal"},
+	{"internal/slots"},
 }
 
 // confined says who may import the libraries that cost a program something.
