@@ -73,7 +73,7 @@ func TestAMessageChangesToTheQueueWhenItsSenderHasTime(t *testing.T) {
 	}
 }
 
-func TestOnACrowdedHostOnlyAMessageBetweenTwoRanksWaitsForItsSender(t *testing.T) {
+func TestOnACrowdedHostOnlyAPointToPointMessageWaitsForItsSender(t *testing.T) {
 	const n = 1 << 18
 	want := fill(n, func(i int) int64 { return int64(i) })
 	for _, inCollective := range []bool{false, true} {

@@ -59,6 +59,41 @@ func TestAViewThatIsTooShortIsUntouched(t *testing.T) {
 	})
 }
 
+// The message is next in its queue, where a receive looks before it is matched.
+func TestAStridedReceiveOfAMessageThatHasComeIsChecked(t *testing.T) {
+	const room = 3
+	sent := make(chan int, 1)
+	newWorld(t, "shm", 2, nil).Run(func(ctx context.Context, c comm) (err error) {
+		for round := 0; round < 16 && err == nil; round++ {
+			n, blocking := room-1+round%4, round/4%2 == 0
+			if c.Rank() == 0 {
+				err = collective.Send(ctx, c, []int{1, 2, 3, 4, 5}[:n], 1, round)
+				sent <- round
+				err = errors.Join(err, c.Barrier(ctx))
+				continue
+			}
+			got := make([]int, 2*room)
+			view := collective.ViewOf(got, collective.Strided(0, room, 1, 2))
+			var s collective.Status
+			<-sent
+			if blocking {
+				s, err = collective.RecvView(ctx, c, view, 0, collective.AnyTag)
+			} else {
+				s, err = collective.IrecvView(c, view, 0, round).Wait(ctx)
+			}
+			want := make([]int, 2*room)
+			if n > room {
+				err = is(err, collective.ErrTruncated)
+			} else {
+				copy(want, []int{1, 0, 2, 0, 3}[:2*n-1])
+				err = errors.Join(err, same("count and tag", []int{s.Count, s.Tag}, []int{n, round}))
+			}
+			err = errors.Join(err, same("buffer", got, want), c.Barrier(ctx))
+		}
+		return err
+	})
+}
+
 func TestDisplacementsAndEqualBlocks(t *testing.T) {
 	collectivetest.Run(t, 3, func(ctx context.Context, c comm) error {
 		me := c.Rank()

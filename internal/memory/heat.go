@@ -37,7 +37,7 @@ func (h *Heat) Note(buf []byte) {
 	}
 }
 
-// NoteRead says that a peer has itself read a buffer that was given to Note.
+// NoteRead counts a use in which a peer has itself read the buffer. Unless Patient, Note has counted that.
 func (h *Heat) NoteRead(buf []byte) {
 	if len(buf) > leastBytes && h.Patient {
 		h.note(buf)

@@ -105,7 +105,7 @@ func (l *Link) PackLimit() int {
 const (
 	// packBytes is worth a system call, and stays in cache until the transport has taken it.
 	packBytes = 256 << 10
-	// queuePackBytes stays in a near cache on its way into a queue, which takes it in one piece.
+	// queuePackBytes stays in a near cache on its way into a queue.
 	queuePackBytes = 32 << 10
 )
 

@@ -88,7 +88,7 @@ type cut struct {
 // reports whether it did.
 func (c *cut) asRow(b *blocks, n int) bool {
 	c.counts, c.total = c.counts[:0], 0
-	c.whole = layout.Region{} // alone, or it would be copied from the stack
+	c.whole = layout.Region{} // as part of the line above, this would compile to a slow copy
 	if n == 0 {
 		return true
 	}

@@ -56,5 +56,15 @@ int main(void) {
     int kind = (turn / 100 + rand() % 2) % KINDS, n = 1 + rand() % 2, root = rand() % size, in_place = rand() % 2;
     call(kind, n, root, in_place, rand() % 2 ? MPI_SUM : MPI_MAX);
   }
+  // Programs give the room of a block as its count, and a repeated call allows that too.
+  for (turn = 0; turn < 20; turn++) {
+    int own[3], got[MOST], places[] = {0, 1, 2};
+    for (int i = 0; i < 3; i++) own[i] = value(rank, i);
+    int room[] = {2, 2, 2}, starts[3];
+    room[rank] = 1;
+    for (int i = 0, at = 0; i < 3; at += room[i++]) starts[i] = at;
+    MPI_Alltoallv(own, (int[]){1, 1, 1}, places, MPI_INT, got, room, starts, MPI_INT, MPI_COMM_WORLD);
+    for (int i = 0; i < size; i++) CHECK(got[starts[i]] == value(i, rank));
+  }
   MPI_Finalize();
 }

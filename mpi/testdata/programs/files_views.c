@@ -128,7 +128,7 @@ static void check_external32(void) {
 }
 
 // A view for reading may have a byte twice.
-// Ranks read so little alone, unless the way of writing treats the file as a remote one.
+// A small collective read is gathered only if the hint rules out mapping the file.
 static void check_overlap(const char *way) {
   MPI_File writer = scratch(NULL, NULL), reader;
   MPI_Info info;

@@ -97,7 +97,7 @@ func (m *Mailbox) newEnd(peer, from, to int) *end {
 	return e
 }
 
-// pairOf returns that of a new end, which the queue in the other direction may have made.
+// pairOf returns the pair of a new end, which the queue in the other direction may have made.
 func (m *Mailbox) pairOf(e *end) *pair {
 	for _, other := range []*end{m.writers[e.rank], m.reader[e.rank]} {
 		if other != nil && other.pair != nil {

@@ -77,7 +77,7 @@ type cursor struct {
 	seenSlot, seenBytes uint32
 	pair                *pair
 	gapless             int // how many more pieces the writer packs without a gap
-	expectsShort        int // how many more inline pieces the reader takes before it stops that
+	expectsShort        int // for how many more inline pieces the reader expects a short one
 	// The best kind of store differs between the ring and the cells.
 	ringStores, cellStores stores
 }
