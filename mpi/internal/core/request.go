@@ -108,19 +108,27 @@ func (r *Request) Test(poll bool) bool {
 	return r.ended
 }
 
-// BatchSize is the most requests that WaitAll takes.
-const BatchSize = 8
+// BatchSize is the most requests that WaitAll takes. The engine chooses how to store large messages
+// by what one call waits for in all.
+const BatchSize = 64
 
 // WaitAll blocks until those requests that are active have ended. It enters the engine once for all of them.
 func WaitAll(requests []*Request) {
-	var parts [BatchSize]engine.Request
-	var outcomes [BatchSize]engine.Outcome
+	const few = 8 // clearing room for more would slow a short list
+	if len(requests) <= few {
+		waitAll(requests, make([]engine.Request, few), make([]engine.Outcome, few))
+	} else {
+		waitAll(requests, make([]engine.Request, BatchSize), make([]engine.Outcome, BatchSize))
+	}
+}
+
+func waitAll(requests []*Request, parts []engine.Request, outcomes []engine.Outcome) {
 	for i, r := range requests {
 		if r.Active() && !r.ended {
 			parts[i] = r.First
 		}
 	}
-	_ = engine.WaitAll(Forever, parts[:len(requests)], outcomes[:]) // each outcome has its own error
+	_ = engine.WaitAll(Forever, parts[:len(requests)], outcomes) // each outcome has its own error
 	for i, r := range requests {
 		if r.Active() && !r.ended {
 			r.partEnded(outcomes[i].Status, outcomes[i].Err)
