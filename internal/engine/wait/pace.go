@@ -13,7 +13,7 @@ type Pace struct {
 	PeekPolls, PeekYields int
 	// Polls is how many idle polls come before the first look at a clock.
 	Polls int
-	// Hold is how long polling keeps the core, and Spin how long it goes on at all.
+	// Hold is how long polling keeps the core at least, and Spin how long it goes on at all.
 	Hold, Spin time.Duration
 	// Goroutines says that the peers need this process's threads.
 	Goroutines bool

@@ -65,6 +65,7 @@ type Waiters struct {
 	asleep     bool // the poller is, and the links are armed
 	idles      uint
 	contention contention
+	holds      holds
 }
 
 // The poller's naps grow from firstNap, so that a lost ring costs little.
@@ -101,6 +102,7 @@ func (ws *Waiters) Wait(ctx context.Context, w *Waiter, until func() bool) (bega
 	}
 	now = began
 	lastBusy, nap, busy := now, firstNap, false
+	hold := ws.holds.at(now, ws.Pace.Hold)
 	for turn := 1; !w.Done() && ctx.Err() == nil; turn++ {
 		if ws.poller != nil && ws.poller != w {
 			ws.block(ctx, w, nil)
@@ -109,14 +111,18 @@ func (ws *Waiters) Wait(ctx context.Context, w *Waiter, until func() bool) (bega
 			continue
 		}
 		ws.poller = w
-		spin := ws.spinOf(w, now)
-		if idle := now - lastBusy; !busy && idle >= ws.Pace.Hold && idle < spin {
+		spin, idle := ws.spinOf(w, now, hold), now-lastBusy
+		if !busy && idle >= hold && idle < spin {
 			ws.giveWay(w, turn, now)
 		} else if turn%32 == 0 && !ws.Threads.reserved() || ws.Lock.Wanted() {
 			ws.yieldThread()
 		}
 		busy = ws.poll(w)
 		now = ws.Clock.Elapsed()
+		if hold == longHold && (busy && idle > ws.Pace.Hold || !busy && now-lastBusy >= hold) { // a wait has only one
+			hold = ws.Pace.Hold
+			ws.holds.charge(now, max(idle-hold, 0))
+		}
 		if busy {
 			lastBusy, nap = now, firstNap
 		} else if now-lastBusy >= spin && ws.poller == w && !w.Done() {
@@ -131,13 +137,13 @@ func (ws *Waiters) Wait(ctx context.Context, w *Waiter, until func() bool) (bega
 
 // spinOf is how long a waiter may poll in vain before it sleeps. Beside a goroutine or a
 // process that computes, a yield would not return for long.
-func (ws *Waiters) spinOf(w *Waiter, now time.Duration) time.Duration {
+func (ws *Waiters) spinOf(w *Waiter, now, hold time.Duration) time.Duration {
 	switch {
 	case w.Aside && (ws.Threads.contested || ws.Threads.reserved()) && ws.Threads.othersRun():
 		ws.Threads.need(now)
 		return 0
 	case ws.contention.sleeps > 0 && ws.sleeper() == nil:
-		return min(ws.Pace.Hold, ws.Pace.Spin)
+		return min(hold, ws.Pace.Spin)
 	}
 	return ws.Pace.Spin
 }
