@@ -1,9 +1,27 @@
 package wait
 
 import (
+	"context"
 	"testing"
 	"time"
 )
+
+func TestAWaitIsChargedForALongHoldBeforeItEnds(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	s := simulate()
+	s.Pace = Pace{Hold: 16 * time.Microsecond, Spin: time.Hour, Goroutines: true}
+	if hold := s.holds.at(0, s.Pace.Hold); hold != s.Pace.Hold {
+		t.Errorf("a rank that has just started holds its core for %v", hold)
+	}
+	time.Sleep(firstHold)
+	s.Lock.Lock()
+	defer s.Lock.Unlock()
+	s.Wait(ctx, new(Waiter), func() bool { return s.holds.shortUntil > 0 })
+	if ctx.Err() != nil {
+		t.Error("it never was")
+	}
+}
 
 func TestLongHoldsTakeOnlyTheirShareOfTheTime(t *testing.T) {
 	const least = 16 * time.Microsecond

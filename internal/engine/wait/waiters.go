@@ -102,7 +102,7 @@ func (ws *Waiters) Wait(ctx context.Context, w *Waiter, until func() bool) (bega
 	}
 	now = began
 	lastBusy, nap, busy := now, firstNap, false
-	hold := ws.holds.at(now, ws.Pace.Hold)
+	hold, extra := ws.holds.at(now, ws.Pace.Hold), time.Duration(0)
 	for turn := 1; !w.Done() && ctx.Err() == nil; turn++ {
 		if ws.poller != nil && ws.poller != w {
 			ws.block(ctx, w, nil)
@@ -119,9 +119,10 @@ func (ws *Waiters) Wait(ctx context.Context, w *Waiter, until func() bool) (bega
 		}
 		busy = ws.poll(w)
 		now = ws.Clock.Elapsed()
-		if hold == longHold && (busy && idle > ws.Pace.Hold || !busy && now-lastBusy >= hold) { // a wait has only one
+		extra = max(min(idle, spin)-ws.Pace.Hold, 0)                                  // time beyond spin was spent asleep
+		if hold == longHold && (busy && extra > 0 || !busy && now-lastBusy >= hold) { // a wait has only one
 			hold = ws.Pace.Hold
-			ws.holds.charge(now, max(idle-hold, 0))
+			ws.holds.charge(now, extra)
 		}
 		if busy {
 			lastBusy, nap = now, firstNap
@@ -130,6 +131,9 @@ func (ws *Waiters) Wait(ctx context.Context, w *Waiter, until func() bool) (bega
 			nap, now = min(8*nap, longNap), ws.Clock.Elapsed()
 			ws.contention.slept(now)
 		}
+	}
+	if hold == longHold {
+		ws.holds.charge(now, extra)
 	}
 	ws.remove(w)
 	return began, now
