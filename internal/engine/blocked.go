@@ -109,7 +109,9 @@ func (e *Engine) offerHelp(awaited *run) {
 // recycles the call.
 func (e *Engine) block(ctx context.Context, b *blockedCall) bool {
 	b.site.Capture()
+	b.Large = false
 	for _, o := range b.ops {
+		b.Large = b.Large || (o.kind == sendOp || o.kind == recvOp) && o.room() > peekBytes
 		o.waiter, o.waitedAlone = &b.Waiter, len(b.ops) == 1
 	}
 	e.waitListed(ctx, b)

@@ -16,6 +16,8 @@ const (
 	turnCost   = 10 * time.Microsecond
 	imbalance  = 4
 	mostCredit = 4 * time.Millisecond
+	// A turn of a rank that only yields again takes less than idleTurn.
+	idleTurn = 2500 * time.Nanosecond
 	// A slow yield recurs if the rank had been yielding for less than recurrence times as long.
 	recurrence = 4
 	// The sleeps after one grow by a factor, from none up to mostSleeps.
@@ -29,11 +31,14 @@ type contention struct {
 	tried   time.Duration // since when it has been yielding again
 	resumed time.Duration // when this rank last got its core back
 	credit  time.Duration // for which the job's other ranks may yet keep the core
+
+	othersIdle bool // they had nothing to do during the last yield
 }
 
 // yielded counts a yield on a core that some other ranks share.
 func (c *contention) yielded(began, ended time.Duration, others int) {
 	took, ranks := ended-began, time.Duration(others)
+	c.othersIdle = took <= ranks*idleTurn
 	credit := min(c.credit+ranks*(turnCost+imbalance*(began-c.resumed)), ranks*mostCredit)
 	if took >= credit+slowYield {
 		if began-c.tried >= recurrence*took {

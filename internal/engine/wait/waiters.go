@@ -42,6 +42,8 @@ type Waiter struct {
 	Since, Began time.Duration
 	// Aside says that the goroutine is not the one that does the rank's computing.
 	Aside bool
+	// Large says that it waits for a message of several pieces, outside a collective.
+	Large bool
 
 	in    *Waiters
 	index int
@@ -102,7 +104,7 @@ func (ws *Waiters) Wait(ctx context.Context, w *Waiter, until func() bool) (bega
 	}
 	now = began
 	lastBusy, nap, busy := now, firstNap, false
-	hold, extra := ws.holds.at(now, ws.Pace.Hold), time.Duration(0)
+	hold := ws.holds.begin(now, &ws.Pace, w.Large && ws.contention.othersIdle)
 	for turn := 1; !w.Done() && ctx.Err() == nil; turn++ {
 		if ws.poller != nil && ws.poller != w {
 			ws.block(ctx, w, nil)
@@ -111,19 +113,18 @@ func (ws *Waiters) Wait(ctx context.Context, w *Waiter, until func() bool) (bega
 			continue
 		}
 		ws.poller = w
-		spin, idle := ws.spinOf(w, now, hold), now-lastBusy
-		if !busy && idle >= hold && idle < spin {
+		spin, idle := ws.spinOf(w, now, hold.length), now-lastBusy
+		if !busy && idle >= hold.length && idle < spin {
 			ws.giveWay(w, turn, now)
 		} else if turn%32 == 0 && !ws.Threads.reserved() || ws.Lock.Wanted() {
 			ws.yieldThread()
 		}
 		busy = ws.poll(w)
 		now = ws.Clock.Elapsed()
-		extra = max(min(idle, spin)-ws.Pace.Hold, 0)                                  // time beyond spin was spent asleep
-		if hold == longHold && (busy && extra > 0 || !busy && now-lastBusy >= hold) { // a wait has only one
-			hold = ws.Pace.Hold
-			ws.holds.charge(now, extra)
+		if !busy { // or else the poll's time went into work
+			idle = now - lastBusy
 		}
+		hold.polled(now, min(idle, spin), busy) // time beyond spin was spent asleep
 		if busy {
 			lastBusy, nap = now, firstNap
 		} else if now-lastBusy >= spin && ws.poller == w && !w.Done() {
@@ -132,9 +133,7 @@ func (ws *Waiters) Wait(ctx context.Context, w *Waiter, until func() bool) (bega
 			ws.contention.slept(now)
 		}
 	}
-	if hold == longHold {
-		ws.holds.charge(now, extra)
-	}
+	hold.end(now)
 	ws.remove(w)
 	return began, now
 }
