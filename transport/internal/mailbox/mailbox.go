@@ -44,6 +44,7 @@ type end struct {
 	sleeping   *atomic.Uint32 // its door
 	left       int            // bytes of the reader's open frame
 	piece      int            // the size of the open frame's pieces, but for the last
+	seen       int            // the size of the piece that the reader has just looked at
 	failed     bool
 }
 
@@ -247,13 +248,8 @@ func (m *Mailbox) take(r *end, s *slot, sink transport.Sink) {
 	} else {
 		sink.Continue(r.rank, piece)
 	}
-	if n > inlineBytes {
-		r.passBulk(s.place())
-	}
-	r.noteRead(n)
-	if r.free() {
-		m.wake(r)
-	}
+	r.seen = n
+	m.Skip(r.rank)
 }
 
 // Peek implements transport.Queue.
@@ -271,6 +267,7 @@ func (m *Mailbox) Peek(from, polls int) (*transport.Header, []byte) {
 		return nil, nil
 	}
 	h, n := (*transport.Header)(unsafe.Pointer(s)), r.cut(int(s.len))
+	r.seen = n
 	switch {
 	case n <= inlineBytes:
 		return h, s.inline[:n]
@@ -285,11 +282,10 @@ func (m *Mailbox) Peek(from, polls int) (*transport.Header, []byte) {
 // Skip implements transport.Queue.
 func (m *Mailbox) Skip(from int) {
 	r := m.reader[from]
-	s := r.at(r.slot)
-	if s.len > inlineBytes {
-		r.passBulk(s.place())
+	if r.seen > inlineBytes {
+		r.passBulk(r.at(r.slot).place())
 	}
-	r.noteRead(int(s.len))
+	r.noteRead(r.seen)
 	if r.free() {
 		m.wake(r)
 	}

@@ -48,11 +48,11 @@ func (c *cursor) claimAhead(n int) {
 	c.gapless = max(c.gapless-1, 0)
 	if n <= shortBytes {
 		c.pair.unanswered++
-		if c.pair.unanswered < streamPieces {
-			return
-		}
 	}
-	if off, next := c.locate(n); n <= claimBytes && next-c.seenBytes <= uint32(len(c.bulk)) {
+	if n > claimBytes || n <= shortBytes && c.pair.unanswered < streamPieces {
+		return
+	}
+	if off, next := c.locate(n); next-c.seenBytes <= uint32(len(c.bulk)) {
 		memory.Claim(unsafe.Pointer(&c.bulk[off]), n)
 	}
 }
