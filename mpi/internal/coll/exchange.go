@@ -113,32 +113,36 @@ func (b *blocks) given() mismatch.Given {
 }
 
 func alltoallBlocks(name *names, send, recv *blocks, c *core.Comm, form core.Form) error {
-	inPlace := send.InPlace() && !c.Inter()
+	if c.Inter() {
+		return alltoallAcross(name, send, recv, c, form)
+	}
+	inPlace := send.InPlace()
 	if inPlace {
 		send = recv
 	}
 	x := newExchange()
-	in, out := &side{blocks: recv, n: c.Peers}, &side{blocks: send, n: c.Peers}
-	if c.Inter() {
-		x.take(in, out)
-	} else {
-		x.takeWithOwn(in, c.Rank, out, c.Rank)
-	}
-	var key engine.Key
-	if x.rows && form.Blocking() && !c.Inter() { // so it is MPI_Alltoallv
-		key.Kind, key.Type, key.Identity = schedule.Alltoallv, datatype.Bytes, moving(core.Datatypes.Get(send.Type))
+	x.takeWithOwn(&side{blocks: recv, n: c.Peers}, c.Rank, &side{blocks: send, n: c.Peers}, c.Rank)
+	var o operands
+	if x.rows { // so it is MPI_Alltoallv
+		o.dst, o.src = x.in.whole, x.out.whole
 		counts := engine.Counts{Dst: x.in.counts, Src: x.out.counts}
-		if done, err := c.Engine.RepeatCounted(core.Forever, &key, x.in.whole.Memory, x.out.whole.Memory, &counts); done {
+		if done, err := o.repeatCounted(schedule.Alltoallv, 0, moving(core.Datatypes.Get(send.Type)), &counts, c, form); done {
 			exchanges.Put(x)
 			return err
 		}
 	}
-	k := engine.Collective{Key: key}
-	if c.Inter() {
-		x.across(&k, c.FirstPeer)
-	} else {
-		call.Alltoallv(&k, c.Place, datatype.Bytes, length(x.in.total), x.in.counts, length(x.out.total), x.out.counts)
-	}
+	k := engine.Collective{Key: o.key}
+	call.Alltoallv(&k, c.Place, datatype.Bytes, length(x.in.total), x.in.counts, length(x.out.total), x.out.counts)
 	k.Signature.Given = send.given()
 	return x.run(&k, name, inPlace, c, form)
+}
+
+// alltoallAcross is alltoallBlocks on an intercommunicator.
+func alltoallAcross(name *names, send, recv *blocks, c *core.Comm, form core.Form) error {
+	x := newExchange()
+	x.take(&side{blocks: recv, n: c.Peers}, &side{blocks: send, n: c.Peers})
+	var k engine.Collective
+	x.across(&k, c.FirstPeer)
+	k.Signature.Given = send.given()
+	return x.run(&k, name, false, c, form)
 }

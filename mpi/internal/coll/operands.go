@@ -23,11 +23,16 @@ type operands struct {
 // repeat makes a call that the engine has kept, and reports whether it did. The kind, the root, the
 // identity and the lengths of the regions must decide all else about the call.
 func (o *operands) repeat(kind schedule.Kind, root int, identity unsafe.Pointer, c *core.Comm, form core.Form) (done bool, err error) {
+	return o.repeatCounted(kind, root, identity, nil, c, form)
+}
+
+// repeatCounted is repeat for a call that may have counts, which then have to be the same too.
+func (o *operands) repeatCounted(kind schedule.Kind, root int, identity unsafe.Pointer, counts *engine.Counts, c *core.Comm, form core.Form) (done bool, err error) {
 	if !form.Blocking() || c.Inter() || o.dst.Layout != nil || o.src.Layout != nil {
 		return false, nil
 	}
 	o.key.Kind, o.key.Root, o.key.Type, o.key.Identity = kind, root, datatype.Bytes, identity
-	return c.Engine.Repeat(core.Forever, &o.key, o.dst.Memory, o.src.Memory)
+	return c.Engine.RepeatCounted(core.Forever, &o.key, o.dst.Memory, o.src.Memory, counts)
 }
 
 // moving is the identity of a call that only moves items.
