@@ -149,7 +149,7 @@ func (b *Background) CallBegins() {
 
 func (b *Background) endPause() {
 	if b.handovers.pausing != nil {
-		b.handovers.end(b.waiters.Clock.Elapsed())
+		b.handovers.end(b.waiters.Clock.Elapsed)
 	}
 	if !b.polling {
 		return

@@ -17,42 +17,59 @@ const (
 	earningShare = 8
 	// countedCalls is how many calls in a row are points of their own.
 	countedCalls = 128
+	// Timing a pause costs a fifth of a small call. So after briefRun that earned nothing, a point times
+	// only one in timedShare: a prime, so that it does not keep in step with the program's loops.
+	briefRun, timedShare = 32, 7
 )
 
-// handovers has the budgets of the points. Those that collide share one.
+// point is what is known of the pauses at one point.
+type point struct {
+	budget time.Duration
+	brief  uint // how many in a row were too short to earn, or were not timed
+}
+
+// handovers has the points. Those that collide share one.
 type handovers struct {
-	budgets [1024]time.Duration
+	points  [1024]point
 	line    uint64 // that opened the work
 	resumed uint64 // countedCalls if there has been a long pause since, and else zero
 	calls   uint64 // that have ended since either
 
-	pausing *time.Duration // the budget that the present pause pays into, or nil
-	since   time.Duration
+	pausing *point        // of the present pause, or nil
+	since   time.Duration // or zero if that is not timed
 }
 
 func (h *handovers) open(line uint64) { h.line, h.resumed, h.calls = line, 0, 0 }
 
 // begin starts the pause after a call, and pays for a handover if its point can.
-func (h *handovers) begin(now time.Duration) (paid bool) {
+func (h *handovers) begin(now func() time.Duration) (paid bool) {
 	h.calls = min(h.calls+1, countedCalls)
-	h.pausing, h.since = &h.budgets[(h.line+h.resumed+h.calls)%uint64(len(h.budgets))], now
-	if *h.pausing-handoverCost < -mostDebt {
-		return false
+	p := &h.points[(h.line+h.resumed+h.calls)%uint64(len(h.points))]
+	h.pausing, h.since = p, 0
+	paid = p.budget-handoverCost >= -mostDebt
+	if paid {
+		p.budget -= handoverCost
 	}
-	*h.pausing -= handoverCost
-	return true
+	if p.brief++; paid || p.brief <= briefRun || p.brief%timedShare == 0 {
+		h.since = now()
+	}
+	return paid
 }
 
 // end credits the pause that a call has ended. One too short to be worth a handover earns nothing.
-func (h *handovers) end(now time.Duration) {
-	pause := now - h.since
+func (h *handovers) end(now func() time.Duration) {
+	p := h.pausing
+	h.pausing = nil
+	if h.since == 0 {
+		return
+	}
+	pause := now() - h.since
 	if pause > handoverCost {
-		*h.pausing = min(*h.pausing+pause/earningShare, mostSavings)
+		p.budget, p.brief = min(p.budget+pause/earningShare, mostSavings), 0
 	}
 	if pause >= earningShare*handoverCost {
 		h.resumed, h.calls = countedCalls, 0
 	}
-	h.pausing = nil
 }
 
 // Expect says that peers will need this rank, perhaps while it computes, for work that was opened
@@ -79,7 +96,7 @@ func (b *Background) HandOver(due bool) {
 		if due {
 			b.Delegate()
 		}
-	case !b.handovers.begin(ws.Clock.Elapsed()):
+	case !b.handovers.begin(ws.Clock.Elapsed):
 		b.Delegate()
 	default:
 		ws.Threads.need(b.handovers.since)

@@ -53,20 +53,46 @@ func TestOnlyTheCallBeforeTheComputingHandsOver(t *testing.T) {
 	for _, staysOpen := range []bool{false, true} {
 		var h handovers
 		now := time.Second
+		clock := func() time.Duration { return now }
 		for step := range 50 {
 			if !staysOpen {
 				h.open(7)
 			}
 			for call := 1; call <= calls; call++ {
-				if paid := h.begin(now); step > learning && paid != (call == calls) {
+				if paid := h.begin(clock); step > learning && paid != (call == calls) {
 					t.Fatalf("open throughout: %t; step %d, call %d hands over: %t", staysOpen, step, call, paid)
 				}
 				now += time.Microsecond
 				if call == calls {
 					now += 60 * time.Microsecond
 				}
-				h.end(now)
+				h.end(clock)
 			}
+		}
+	}
+}
+
+func TestAPointWithOnlyBriefPausesIsSeldomTimed(t *testing.T) {
+	var h handovers
+	now, readings := time.Second, 0
+	clock := func() time.Duration { readings++; return now }
+	pause := func(length time.Duration) (paid bool) {
+		h.open(7)
+		paid = h.begin(clock)
+		now += length
+		h.end(clock)
+		return paid
+	}
+	const calls = 10_000
+	for range calls {
+		pause(time.Microsecond)
+	}
+	if readings > calls/3 {
+		t.Errorf("%d brief pauses took %d readings of the clock", calls, readings)
+	}
+	for call := range 100 {
+		if !pause(time.Millisecond) && call >= timedShare {
+			t.Fatalf("the program has begun to compute, and call %d does not hand over", call)
 		}
 	}
 }
