@@ -90,6 +90,34 @@ func TestWildcardsAndProbes(t *testing.T) {
 	})
 }
 
+// Each message here is next in its queue, or soon will be, when its receive begins.
+func TestAReceiveFromAnySourceNamesItsSender(t *testing.T) {
+	const ranks, rounds = 3, 300
+	everywhere(t, ranks, func(ctx context.Context, c comm) error {
+		for round := range rounds {
+			from, tag, n := 1+round/2%(ranks-1), round%7, round%5
+			want := collective.Status{Source: from, Tag: tag, Count: n, Bytes: 4 * n}
+			switch c.Rank() {
+			case from:
+				_, err := collective.Recv(ctx, c, []int32{}, 0, 0)
+				if err = errors.Join(err, collective.Send(ctx, c, filled(n, int32(round)), 0, tag)); err != nil {
+					return err
+				}
+			case 0:
+				got := make([]int32, 4)
+				if round%3 == 0 {
+					tag = collective.AnyTag
+				}
+				s, err := collective.Sendrecv(ctx, c, got, collective.AnySource, tag, []int32{}, from, 0)
+				if err = errors.Join(err, same("data", got[:n], filled(n, int32(round)))); err != nil || s != want {
+					return fmt.Errorf("round %d: %+v, %w", round, s, err)
+				}
+			}
+		}
+		return nil
+	})
+}
+
 func TestTheOldestReceiveWins(t *testing.T) {
 	collectivetest.Run(t, 1, func(ctx context.Context, c comm) error {
 		got := make([]int, 4)

@@ -69,6 +69,7 @@ type queues struct {
 	posted     match.Posted[op]
 	unexpected match.Unexpected[messageBody]
 	probes     []*op
+	lastSender int // whose queue a receive from AnySource last looked at
 }
 
 // sequence is a communicator's place in its order of collectives.

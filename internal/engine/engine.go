@@ -42,6 +42,10 @@ type Config struct {
 // Engine is one rank's end of a job. It holds the parts that the package's comment
 // lists, and has no state of its own.
 type Engine struct {
+	// This comes first, so that each of its records of a send fills one cache line. Across two,
+	// they slow a stream of small messages by up to a quarter.
+	unreceived unreceived
+
 	lock       wait.Lock
 	clock      wait.Clock
 	waiters    wait.Waiters
@@ -53,7 +57,6 @@ type Engine struct {
 	comms       commTable
 	ops         opTable
 	disputes    disputes
-	unreceived  unreceived
 	fetcher     fetcher
 	sender      sender
 	receiver    receiver

@@ -25,7 +25,7 @@ func wanted(c *Comm, k match.Envelope, signature uint64, h *transport.Header) fr
 // whole, or a nil peer. The caller may then consume it.
 func (r *receiver) peek(c *Comm, k match.Envelope, signature uint64) (p *peer, data []byte, tag uint32) {
 	p = r.peers.byRank[c.members[k.Source]]
-	if p == nil || p.Queue == nil || r.ops.active > 0 || r.links.Unflushed() || c.unexpected.Len() > 0 && c.unexpected.Find(k) != nil {
+	if p == nil || p.Queue == nil || !r.onlyPeeks() || c.unexpected.Len() > 0 && c.unexpected.Find(k) != nil {
 		return nil, nil, 0
 	}
 	ws := r.waiters
@@ -39,13 +39,54 @@ func (r *receiver) peek(c *Comm, k match.Envelope, signature uint64) (p *peer, d
 	return p, data, h.Tag
 }
 
-// mayPeek reports whether a receive is valid and names its sender.
-func (c *Comm) mayPeek(t Route) bool {
-	if t.Tag == AnyTag {
-		t.Tag = 0
+// peekRecv is peek for a blocking receive with some room. If the route has AnySource and there
+// is a message, it gets the sender.
+func (r *receiver) peekRecv(c *Comm, t *Route, room int) (p *peer, data []byte, tag uint32) {
+	named := *t
+	if t.Peer == AnySource {
+		named.Peer = r.nextSender(c)
 	}
-	return c.ordinary(t)
+	k := named.envelope()
+	if t.Tag == AnyTag {
+		named.Tag = 0
+	}
+	if !c.ordinary(named) {
+		return nil, nil, 0
+	}
+	if p, data, tag = r.peek(c, k, uint64(t.Type)); p == nil || len(data) > room {
+		return nil, nil, 0
+	}
+	t.Peer = named.Peer
+	return p, data, tag
 }
+
+// nextSender waits briefly for a frame from any member of a small communicator whose links are all
+// queues. It returns that member, or else AnySource. The members take turns to be looked at first.
+func (r *receiver) nextSender(c *Comm) int {
+	const mostMembers = 16
+	n := len(c.members)
+	if n > mostMembers || c.unexpected.Len() > 0 || !r.onlyPeeks() {
+		return AnySource
+	}
+	for range max(n, r.waiters.Pace.PeekPolls) {
+		if c.lastSender++; c.lastSender >= n {
+			c.lastSender = 0
+		}
+		switch p := r.peers.byRank[c.members[c.lastSender]]; {
+		case c.lastSender == c.rank && !c.sentToSelf:
+		case p == nil || p.Queue == nil:
+			return AnySource
+		default:
+			if h, _ := p.Queue.Peek(p.Rank, 1); h != nil {
+				return c.lastSender
+			}
+		}
+	}
+	return AnySource
+}
+
+// onlyPeeks reports whether the rank has nothing else to do while it waits.
+func (r *receiver) onlyPeeks() bool { return r.ops.active == 0 && !r.links.Unflushed() }
 
 // received ends a blocking receive that has stored a peeked message of n bytes.
 func (r *receiver) received(p *peer, t Route, tag uint32, n int) Status {
@@ -70,12 +111,8 @@ func (r *receiver) peekPosted(o *op) bool {
 		return false
 	}
 	c.posted.DropNext()
-	if o.strided() {
-		o.region.Unpack(0, data)
-	} else {
-		place(o.buf, data)
-	}
 	o.entry.Tag, o.size, p.prefetch = int(h.Tag), len(data), false
+	o.store(0, data)
 	r.consume(p, len(data))
 	o.finish(nil)
 	return true

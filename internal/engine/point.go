@@ -99,8 +99,8 @@ func (c *Comm) Recv(ctx context.Context, buf []byte, t Route, alloc func(bytes i
 
 func (c *Comm) recv(ctx context.Context, buf []byte, t Route, alloc func(bytes int) []byte) (Status, error) {
 	e := c.engine
-	if c.mayPeek(t) && alloc == nil {
-		if p, data, tag := e.receiver.peek(c, t.envelope(), uint64(t.Type)); p != nil && len(data) <= len(buf) {
+	if alloc == nil {
+		if p, data, tag := e.receiver.peekRecv(c, &t, len(buf)); p != nil {
 			place(buf, data)
 			return e.receiver.received(p, t, tag, len(data)), nil
 		}

@@ -163,6 +163,12 @@ func (o *op) adapt(sent datatype.Type) error {
 
 // absorb gives a receive the bytes of its message from an offset on.
 func (o *op) absorb(at int, piece []byte) {
+	o.store(at, piece)
+	o.peer.received += int64(len(piece))
+	o.count(len(piece))
+}
+
+func (o *op) store(at int, piece []byte) {
 	switch {
 	case o.operand != nil:
 		o.reducePiece(at, piece)
@@ -171,8 +177,6 @@ func (o *op) absorb(at int, piece []byte) {
 	default:
 		placePart(o.buf[at:], piece, o.amid())
 	}
-	o.peer.received += int64(len(piece))
-	o.count(len(piece))
 }
 
 // amid is how much the call that waits for a receive writes in all. That of many receives

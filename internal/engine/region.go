@@ -92,8 +92,8 @@ func (c *Comm) RecvRegion(ctx context.Context, dst layout.Region, t Route) (Stat
 
 func (c *Comm) recvRegion(ctx context.Context, dst layout.Region, t Route) (Status, error) {
 	e := c.engine
-	if c.mayPeek(t) && dst.Len <= peekBytes {
-		if p, data, tag := e.receiver.peek(c, t.envelope(), uint64(t.Type)); p != nil && len(data) <= dst.Len {
+	if dst.Len <= peekBytes {
+		if p, data, tag := e.receiver.peekRecv(c, &t, dst.Len); p != nil {
 			dst.Unpack(0, data)
 			noteRegion(e.receiver.heat, dst)
 			return e.receiver.received(p, t, tag, len(data)), nil
