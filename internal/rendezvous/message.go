@@ -11,7 +11,7 @@ import (
 // Protocol numbers everything that two rankwire processes say to each other.
 // The sealing of fragments, hello.Protocol and message.Refusal never change, so
 // that any two versions can tell each other that they differ.
-const Protocol = 3
+const Protocol = 4
 
 // A message sets one of its parts. A request has a number, which its answer repeats.
 type message struct {

@@ -24,15 +24,19 @@ type segment struct {
 	geometry mailbox.Geometry
 	ranks    int
 	door     int // bytes; the loan words take two lines more
-	head     int
+	ring     int // where that starts in a queue
 	queues   int // where they start
 }
+
+// skew puts rings and cells in the middle of a 4 KiB page. Large buffers begin at or just after the start
+// of one, and a copy is slower if its two addresses end in nearly the same 12 bits.
+const skew = 2 << 10
 
 func pages(bytes int) int { return (bytes + os.Getpagesize() - 1) &^ (os.Getpagesize() - 1) }
 
 func mapSegment(file *os.File, ranks int) (*segment, error) {
 	s := &segment{file: file, geometry: mailbox.GeometryFor(ranks), ranks: ranks, door: mailbox.DoorBytes(ranks)}
-	s.head = pages(s.geometry.HeadBytes())
+	s.ring = (s.geometry.HeadBytes()+skew+2*skew-1)/(2*skew)*(2*skew) - skew
 	s.queues = pages(s.frontAt(ranks))
 	err := reserve(file, 0, s.queues)
 	if err == nil {
@@ -44,7 +48,7 @@ func mapSegment(file *os.File, ranks int) (*segment, error) {
 func (s *segment) frontAt(rank int) int { return rank * 2 * (s.door + mailbox.Line) }
 
 func (s *segment) queueAt(from, to int) int {
-	return s.queues + (to*s.ranks+from)*(s.head+pages(int(s.geometry.Bulk)+s.geometry.CellBytes()))
+	return s.queues + (to*s.ranks+from)*pages(s.ring+int(s.geometry.Bulk)+s.geometry.CellBytes())
 }
 
 func (s *segment) Door(rank int) []byte { return s.memory[s.frontAt(rank):][:s.door] }
@@ -60,11 +64,11 @@ func (s *segment) Head(from, to int) ([]byte, error) {
 }
 
 func (s *segment) Bulk(from, to int) ([]byte, error) {
-	return s.backed(s.queueAt(from, to)+s.head, int(s.geometry.Bulk))
+	return s.backed(s.queueAt(from, to)+s.ring, int(s.geometry.Bulk))
 }
 
 func (s *segment) Cells(from, to int) ([]byte, error) {
-	return s.backed(s.queueAt(from, to)+s.head+int(s.geometry.Bulk), s.geometry.CellBytes())
+	return s.backed(s.queueAt(from, to)+s.ring+int(s.geometry.Bulk), s.geometry.CellBytes())
 }
 
 func (s *segment) backed(at, n int) ([]byte, error) {

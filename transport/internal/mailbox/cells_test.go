@@ -99,6 +99,40 @@ func TestAnAnswerIsWrittenWhereTheMessageWasRead(t *testing.T) {
 	}
 }
 
+func TestThePiecesOfAFrameLieInARow(t *testing.T) {
+	a, b, _ := newLink(GeometryFor(2))
+	for _, n := range []int{200_000, 40_000, 300_000, 64 << 10} {
+		for _, turn := range [][2]*side{{a, b}, {b, a}} {
+			from, to := turn[0], turn[1]
+			to.landed = nil
+			from.send(make([]byte, n))
+			to.drain()
+			piece := from.box.writers[from.peer].cut(n)
+			for i, at := range to.landed {
+				if at != to.landed[0]+uintptr(i*piece) || len(to.landed) < 2 {
+					t.Fatalf("pieces of %d bytes of %d lie at %v", piece, n, to.landed)
+				}
+			}
+		}
+	}
+}
+
+func TestASmallLastPieceLeavesNoRowOpen(t *testing.T) {
+	g := GeometryFor(64)
+	for _, n := range []int{2*claimBytes + 1, 3*g.pieceBytes() - 1, 126*g.pieceBytes() + 1, 127*g.pieceBytes() + 1} {
+		a, b, _ := newLink(g)
+		a.send(make([]byte, n))
+		for b.drain(); len(a.rest) > 0; b.drain() {
+			b.send(make([]byte, g.pieceBytes())) // this returns cells
+			a.drain()
+			a.send(nil)
+		}
+		if c := a.box.writers[1].pair.cells; c.at != c.end || len(b.got) != n {
+			t.Errorf("%d bytes: %d arrived, and %d of a row are unfilled", n, len(b.got), c.end-c.at)
+		}
+	}
+}
+
 func TestCellsAreNeitherLostNorOverwritten(t *testing.T) {
 	source := make([]byte, 1<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(source)
@@ -138,12 +172,14 @@ func TestCellsAreNeitherLostNorOverwritten(t *testing.T) {
 		if !bytes.Equal(a.got, b.sent) || !bytes.Equal(b.got, a.sent) {
 			t.Errorf("among %d ranks: what arrived is not what was sent", ranks)
 		}
-		want := 2 * g.CellBytes() / g.pieceBytes()
+		want := span(0, halfCells)
 		if g.pieceBytes() <= claimBytes {
 			want = 0
 		}
-		if held := len(a.box.writers[1].pair.cells.held) + len(b.box.writers[0].pair.cells.held); held != want {
-			t.Errorf("among %d ranks: %d cells are left of %d", ranks, held, want)
+		for half := range 2 {
+			if x, y := a.box.writers[1].pair.cells.held[half], b.box.writers[0].pair.cells.held[half]; x|y != want || x&y != 0 {
+				t.Errorf("among %d ranks: the two hold %#x and %#x of half %d", ranks, x, y, half)
+			}
 		}
 	}
 }

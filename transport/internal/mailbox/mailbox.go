@@ -140,11 +140,11 @@ func (m *Mailbox) prepare(w *end, n int) (ok bool) {
 
 // mapPiece gets the memory that holds a reader's piece.
 func (m *Mailbox) mapPiece(r *end, at *place) (ok bool) {
-	if !at.inCell() {
+	if !at.inCells {
 		return m.openBulk(r, r.peer, m.me)
 	}
 	var err error
-	r.pair.cells.halves[at.cell.half], err = m.space.Cells(r.peer, m.me)
+	r.pair.cells.halves[at.half], err = m.space.Cells(r.peer, m.me)
 	return m.check(r, err)
 }
 
@@ -182,7 +182,7 @@ func (m *Mailbox) Begin(to int, h *transport.Header, payload []byte) (n int, ok 
 		return len(payload), true
 	}
 	n = w.cut(len(payload))
-	if !w.put(h, payload[:n]) {
+	if !w.put(h, payload[:n], len(payload)) {
 		return 0, false
 	}
 	m.wake(w)
@@ -198,7 +198,7 @@ func (m *Mailbox) Continue(to int, rest []byte) (n int) {
 	w := m.writers[to]
 	for n < len(rest) {
 		piece := rest[n:min(len(rest), n+w.piece)]
-		if !w.put(nil, piece) {
+		if !w.put(nil, piece, len(rest)-n) {
 			break
 		}
 		n += len(piece)

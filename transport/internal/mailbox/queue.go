@@ -17,7 +17,7 @@ const (
 )
 
 // slot is one cache line: a header, the stamp that publishes it, and a small
-// piece. Larger pieces lie in the queue's bulk ring or in a cell, so that no payload
+// piece. Larger pieces lie in the queue's bulk ring or in cells, so that no payload
 // can ever be taken for a stamp. It starts like a transport.Header.
 type slot struct {
 	context, check uint64
@@ -28,14 +28,15 @@ type slot struct {
 
 // place is what the slot of a larger piece has instead of inline bytes.
 type place struct {
-	cell      cell   // none if it lies in the ring
-	sample    bool   // its reader is to time it
-	off, next uint32 // where it starts in the ring, and the position after it
+	off     uint32  // where it starts, in the ring or in a half of the cells
+	next    uint32  // the position after it in the ring
+	passed  cellSet // the cells that its reader keeps
+	half    uint8
+	inCells bool
+	sample  bool // its reader is to time it
 }
 
 func (s *slot) place() *place { return (*place)(unsafe.Pointer(&s.inline[0])) }
-
-func (p *place) inCell() bool { return p.cell != cell{} }
 
 // Geometry is the size of a queue. Both figures are powers of two.
 type Geometry struct{ Slots, Bulk uint32 }
@@ -62,7 +63,7 @@ func (g Geometry) CellBytes() int { return int(g.Bulk) }
 // Each cut costs about a round trip between their cores.
 const wholeBytes, maxPiece = 32 << 10, 64 << 10
 
-// pieceBytes is the size of the largest piece, and of a cell.
+// pieceBytes is the size of the largest piece.
 func (g Geometry) pieceBytes() int { return min(int(g.Bulk)/4, maxPiece) }
 
 // cursor is one end of a single-producer, single-consumer queue.
@@ -111,8 +112,7 @@ func newCursor(g Geometry, head []byte, p *pair) cursor {
 
 func (c *cursor) at(n uint32) *slot { return &c.slots[n&uint32(len(c.slots)-1)] }
 
-// cut returns the size of the pieces of a frame of n bytes. They are as equal as can be, so that
-// any cell that has brought one is wholly in the cache for any piece of a like answer.
+// cut returns the size of the pieces of a frame of n bytes. They are as equal as can be.
 func (c *cursor) cut(n int) int {
 	if n <= min(wholeBytes, c.limit) {
 		return n
@@ -141,12 +141,12 @@ func (c *cursor) room(next uint32) bool {
 	return c.slot-c.seenSlot < uint32(len(c.slots)) && next-c.seenBytes <= uint32(len(c.bulk))
 }
 
-// put writes one piece, with the header if it is a frame's first.
-func (c *cursor) put(h *transport.Header, piece []byte) bool {
+// put writes one piece, with the header if it is a frame's first. Left is how much the frame has, from that piece on.
+func (c *cursor) put(h *transport.Header, piece []byte, left int) bool {
 	s := c.at(c.slot)
 	off, next := uint32(0), c.bytes
-	inCell := len(piece) > claimBytes && len(c.pair.cells.held) > 0
-	inRing := len(piece) > inlineBytes && !inCell
+	inCells := len(piece) > claimBytes && c.room(next) && c.pair.cells.hasRow(len(piece), left)
+	inRing := len(piece) > inlineBytes && !inCells
 	if inRing {
 		off, next = c.locate(len(piece))
 	}
@@ -155,9 +155,10 @@ func (c *cursor) put(h *transport.Header, piece []byte) bool {
 		return false
 	}
 	switch {
-	case inCell:
-		taken := c.pair.cells.take()
-		*s.place() = place{cell: taken, sample: c.cellStores.copy(c.pair.cells.bytes(taken), piece)}
+	case inCells:
+		at := c.pair.cells.take(len(piece))
+		at.sample = c.cellStores.copy(c.pair.cells.bytes(&at), piece)
+		*s.place() = at
 	case len(piece) > claimBytes:
 		*s.place() = place{sample: c.ringStores.copy(c.bulk[off:], piece), off: off, next: next}
 	case len(piece) > inlineBytes:
@@ -190,8 +191,8 @@ func (c *cursor) put(h *transport.Header, piece []byte) bool {
 
 // mapped reports whether the reader has the memory that holds a piece.
 func (c *cursor) mapped(at *place) bool {
-	if at.inCell() {
-		return c.pair.cells.halves[at.cell.half] != nil
+	if at.inCells {
+		return c.pair.cells.halves[at.half] != nil
 	}
 	return c.bulk != nil
 }
@@ -199,8 +200,8 @@ func (c *cursor) mapped(at *place) bool {
 // bulkPiece returns the reader's piece of n bytes, which are more than its slot holds.
 func (c *cursor) bulkPiece(at *place, n int) (piece []byte) {
 	trial := &c.ringStores
-	if at.inCell() {
-		piece, trial = c.pair.cells.bytes(at.cell)[:n], &c.cellStores
+	if at.inCells {
+		piece, trial = c.pair.cells.bytes(at)[:n], &c.cellStores
 	} else {
 		piece = c.bulk[at.off:][:n]
 	}
@@ -213,8 +214,8 @@ func (c *cursor) bulkPiece(at *place, n int) (piece []byte) {
 
 // passBulk ends the reader's use of those bytes.
 func (c *cursor) passBulk(at *place) {
-	if at.inCell() {
-		c.pair.cells.keep(at.cell)
+	if at.inCells {
+		c.pair.cells.keep(at)
 	} else {
 		c.bytes = at.next
 	}

@@ -17,7 +17,7 @@ func TestAQueueWrapsItsCounters(t *testing.T) {
 			var sent [][]byte
 			for {
 				piece := bytes.Repeat([]byte{byte(round + len(sent))}, random.IntN(largest+1))
-				if !w.put(nil, piece) {
+				if !w.put(nil, piece, len(piece)) {
 					break
 				}
 				sent = append(sent, piece)
@@ -55,7 +55,7 @@ func TestAQueueThatWasFullLeavesNoGapsForAWhile(t *testing.T) {
 	// burst returns how many pieces the queue took, and how much of the ring.
 	burst := func(most int) (pieces, bytes int) {
 		before := w.bytes
-		for pieces < most && w.put(nil, piece) {
+		for pieces < most && w.put(nil, piece, len(piece)) {
 			pieces++
 		}
 		for range pieces {

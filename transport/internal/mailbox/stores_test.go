@@ -42,7 +42,7 @@ func TestBothEndsTimeEachSampleOnce(t *testing.T) {
 		timed := 0
 		for i := range laps * sampleBytes / w.limit {
 			want := bytes.Repeat([]byte{byte(i)}, w.limit)
-			if !w.put(nil, want) {
+			if !w.put(nil, want, len(want)) {
 				t.Fatal("an empty queue has no room")
 			}
 			s, before := r.at(r.slot), fetched.Load()
