@@ -39,7 +39,7 @@ func (b *holds) begin(now time.Duration, pace *Pace, large bool) hold {
 	h := hold{length: pace.Hold, least: pace.Hold, budget: b}
 	switch {
 	case now < max(b.leastUntil, firstHold):
-	case pace.Hold > 0:
+	case pace.Hold > 0 && pace.Spin >= 2*longHold: // or no time would be left for yields
 		h.length = longHold
 	case large && pace.PeekYields > 0:
 		h.length = pieceHold

@@ -43,12 +43,16 @@ func playHolds(pace Pace, large bool, pause time.Duration) (part float64, short 
 }
 
 func TestLongHoldsTakeOnlyTheirShareOfTheTime(t *testing.T) {
-	pace := Pace{Hold: 16 * time.Microsecond}
+	pace := Pace{Hold: 16 * time.Microsecond, Spin: 2 * time.Millisecond}
 	if part, _ := playHolds(pace, false, time.Microsecond); part < 0.2 || part > 0.26 {
 		t.Errorf("waits that follow each other spend %.2f of the time in long holds", part)
 	}
 	if _, short := playHolds(pace, false, time.Millisecond); short > 0 {
 		t.Errorf("%d rare waits had a short hold", short)
+	}
+	pace.Spin = longHold
+	if part, _ := playHolds(pace, false, time.Millisecond); part > 0 {
+		t.Error("a long hold takes all the time that a transport has for polling")
 	}
 }
 
