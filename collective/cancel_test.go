@@ -341,7 +341,7 @@ func TestQueuedFramesDoNotOutliveTheirBuffer(t *testing.T) {
 			door.gate(cfg)
 		}
 	})
-	const messages, size = 50, 16 << 10 // ten more than the ring and the cells take
+	const messages, size = 74, 16 << 10 // ten more than the ring and the cells take
 	scribbled := make(chan struct{})
 	w.Run(patiently(func(ctx context.Context, c comm) error {
 		bufs := fill(messages, func(int) []byte { return filled(size, byte(1-c.Rank())) })

@@ -72,7 +72,7 @@ func (s *segment) Cells(from, to int) ([]byte, error) {
 }
 
 func (s *segment) backed(at, n int) ([]byte, error) {
-	return s.memory[at:][:n], reserve(s.file, at, n)
+	return s.memory[at:][:n:n], reserve(s.file, at, n)
 }
 
 func (s *segment) close() error { return errors.Join(unix.Munmap(s.memory), s.file.Close()) }

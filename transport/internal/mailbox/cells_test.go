@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"math/rand/v2"
+	"sync"
 	"testing"
 
 	"github.com/rankwire/rankwire/internal/memory"
@@ -129,6 +130,63 @@ func TestASmallLastPieceLeavesNoRowOpen(t *testing.T) {
 		}
 		if c := a.box.writers[1].pair.cells; c.at != c.end || len(b.got) != n {
 			t.Errorf("%d bytes: %d arrived, and %d of a row are unfilled", n, len(b.got), c.end-c.at)
+		}
+	}
+}
+
+// The reader frees slots while the writer tries again and again in the middle of a row.
+func TestARowEndsWithItsFrameWhenTheSlotsRunOut(t *testing.T) {
+	g, frame := GeometryFor(2), make([]byte, 200_000)
+	for range 100 {
+		a, b, _ := newLink(g)
+		for range g.Slots - 1 {
+			a.send(frame[:8])
+		}
+		a.send(frame)
+		var reader sync.WaitGroup
+		reader.Go(b.drain)
+		for len(a.rest) > 0 {
+			a.send(nil)
+		}
+		reader.Wait()
+		if c := a.box.writers[1].pair.cells; c.at != c.end {
+			t.Fatalf("the frame has ended, and %d bytes of its row are unfilled", c.end-c.at)
+		}
+	}
+}
+
+func TestARefusedFrameTakesNoCells(t *testing.T) {
+	g := GeometryFor(2)
+	a, _, _ := newLink(g)
+	for range g.Slots {
+		a.send(make([]byte, 8))
+	}
+	a.send(make([]byte, 100_000))
+	if c := a.box.writers[1].pair.cells; len(a.rest) > 0 || c.held[c.own] != span(0, halfCells) {
+		t.Errorf("the writer holds %#x, and has %d bytes to send", c.held[c.own], len(a.rest))
+	}
+}
+
+func TestTheChoiceOfARow(t *testing.T) {
+	const cell = 16 << 10
+	for name, test := range map[string]struct {
+		held              [2]cellSet
+		lastRead          uint8
+		pieces            int // of two cells each
+		half, first, size int
+	}{
+		"the lowest that fits":    {[2]cellSet{span(0, 3) | span(5, 20), 0}, 0, 2, 0, 5, 4},
+		"the half read last":      {[2]cellSet{span(0, 32), span(8, 12)}, 1, 2, 1, 8, 4},
+		"whole in the other half": {[2]cellSet{span(4, 32), span(0, 3)}, 1, 2, 0, 4, 4},
+		"for fewer pieces":        {[2]cellSet{span(1, 6), 0}, 0, 8, 0, 1, 4},
+		"none":                    {[2]cellSet{0x55555555, span(31, 32)}, 0, 8, 0, 0, 0},
+	} {
+		c := cells{size: cell}
+		c.keep(&place{half: 1 - test.lastRead, passed: test.held[1-test.lastRead]})
+		c.keep(&place{half: test.lastRead, passed: test.held[test.lastRead]})
+		found := c.hasRow(2*cell, test.pieces*2*cell)
+		if found != (test.size > 0) || int(c.half) != test.half || c.at != test.first*cell || c.end-c.at != test.size*cell {
+			t.Errorf("%s: found %t, cells %d to %d of half %d", name, found, c.at/cell, c.end/cell, c.half)
 		}
 	}
 }

@@ -145,7 +145,11 @@ func (c *cursor) room(next uint32) bool {
 func (c *cursor) put(h *transport.Header, piece []byte, left int) bool {
 	s := c.at(c.slot)
 	off, next := uint32(0), c.bytes
-	inCells := len(piece) > claimBytes && c.room(next) && c.pair.cells.hasRow(len(piece), left)
+	if len(piece) > claimBytes && !c.room(next) { // a row is taken only with a slot, and never passed over
+		c.foundFull()
+		return false
+	}
+	inCells := len(piece) > claimBytes && c.pair.cells.hasRow(len(piece), left)
 	inRing := len(piece) > inlineBytes && !inCells
 	if inRing {
 		off, next = c.locate(len(piece))
