@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/rankwire/rankwire/collective"
 	"github.com/rankwire/rankwire/collective/collectivetest"
 	"github.com/rankwire/rankwire/internal/endpoint"
+	"github.com/rankwire/rankwire/transport"
 )
 
 func pattern(n, seed int) []byte {
@@ -115,6 +117,50 @@ func TestAReceiveFromAnySourceNamesItsSender(t *testing.T) {
 			}
 		}
 		return nil
+	})
+}
+
+// peekable is a gated link whose frames can be peeked at even while it is shut.
+type peekable struct {
+	*gated
+	transport.Queue
+}
+
+func TestAReceiveFromAnySourcePassesNobodyOver(t *testing.T) {
+	const each = 10
+	var door gated
+	var sent sync.WaitGroup
+	sent.Add(2)
+	shut := make(chan struct{})
+	newWorld(t, "inproc", 3, func(cfg *endpoint.Config) {
+		if cfg.Rank == 0 {
+			queue := cfg.Routes[1].(transport.Queue)
+			door.gate(cfg)
+			cfg.Routes[1], cfg.Routes[2] = peekable{&door, queue}, peekable{&door, queue}
+		}
+	}).Run(func(ctx context.Context, c comm) (err error) {
+		if c.Rank() > 0 {
+			err = collective.Send(ctx, c, []int{-1}, 0, 0)
+			<-shut
+			for i := range each {
+				err = errors.Join(err, collective.Send(ctx, c, []int{i}, 0, 0))
+			}
+			sent.Done()
+			return errors.Join(err, drop(collective.Recv(ctx, c, []int{}, 0, 0)))
+		}
+		err = errors.Join(drop(c.Probe(ctx, 1, 0)), drop(c.Probe(ctx, 2, 0)))
+		door.shut.Store(true)
+		close(shut)
+		sent.Wait()
+		var order []int
+		for range 2 * (each + 1) {
+			got := []int{0}
+			err = errors.Join(err, drop(collective.Recv(ctx, c, got, collective.AnySource, 0)))
+			order = append(order, got[0])
+		}
+		door.shut.Store(false)
+		want := fill(len(order), func(i int) int { return i/2 - 1 })
+		return errors.Join(err, same("order", order, want), collective.Send(ctx, c, []int{}, 1, 0), collective.Send(ctx, c, []int{}, 2, 0))
 	})
 }
 

@@ -39,8 +39,8 @@ func (r *receiver) peek(c *Comm, k match.Envelope, signature uint64) (p *peer, d
 	return p, data, h.Tag
 }
 
-// peekRecv is peek for a blocking receive with some room. If the route has AnySource and there
-// is a message, it gets the sender.
+// peekRecv is peek for a blocking receive, and returns only a message that fits in room bytes. It then
+// sets t.Peer, which may have been AnySource, to the sender.
 func (r *receiver) peekRecv(c *Comm, t *Route, room int) (p *peer, data []byte, tag uint32) {
 	named := *t
 	if t.Peer == AnySource {

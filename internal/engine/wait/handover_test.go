@@ -79,6 +79,9 @@ func TestAPointWithOnlyBriefPausesIsSeldomTimed(t *testing.T) {
 	pause := func(length time.Duration) (paid bool) {
 		h.open(7)
 		paid = h.begin(clock)
+		if paid && h.since != now {
+			t.Fatal("a handover does not know its time")
+		}
 		now += length
 		h.end(clock)
 		return paid
@@ -94,5 +97,12 @@ func TestAPointWithOnlyBriefPausesIsSeldomTimed(t *testing.T) {
 		if !pause(time.Millisecond) && call >= timedShare {
 			t.Fatalf("the program has begun to compute, and call %d does not hand over", call)
 		}
+	}
+	readings = 0
+	for range briefRun {
+		pause(time.Microsecond)
+	}
+	if readings != 2*briefRun {
+		t.Errorf("after a long pause, %d brief ones took %d readings", briefRun, readings)
 	}
 }

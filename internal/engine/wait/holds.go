@@ -27,8 +27,17 @@ const (
 // holds is a rank's budget for holds beyond the least.
 type holds struct{ leastUntil time.Duration }
 
+type holdKind uint8
+
+const (
+	leastKind holdKind = iota
+	longKind
+	pieceKind
+)
+
 // hold is that of one wait.
 type hold struct {
+	kind          holdKind
 	length, least time.Duration
 	extra         time.Duration // by which the present hold has outlasted the least
 	budget        *holds
@@ -40,9 +49,9 @@ func (b *holds) begin(now time.Duration, pace *Pace, large bool) hold {
 	switch {
 	case now < max(b.leastUntil, firstHold):
 	case pace.Hold > 0 && pace.Spin >= 2*longHold: // or no time would be left for yields
-		h.length = longHold
+		h.kind, h.length = longKind, longHold
 	case large && pace.PeekYields > 0:
-		h.length = pieceHold
+		h.kind, h.length = pieceKind, pieceHold
 	}
 	return h
 }
@@ -54,7 +63,7 @@ func (b *holds) charge(now, cost time.Duration) {
 // polled follows a poll that ended now, after the wait had polled in vain for some time.
 func (h *hold) polled(now, idle time.Duration, busy bool) {
 	h.extra = min(max(idle-h.least, 0), h.length)
-	if h.length == longHold && busy && h.extra > 0 || !busy && idle >= h.length {
+	if h.kind == longKind && busy && h.extra > 0 || !busy && idle >= h.length {
 		h.end(now)
 	}
 }
@@ -62,10 +71,10 @@ func (h *hold) polled(now, idle time.Duration, busy bool) {
 // end charges for the present hold, after which the wait has only the least.
 func (h *hold) end(now time.Duration) {
 	switch {
-	case h.length == longHold:
+	case h.kind == longKind:
 		h.budget.charge(now, longShare*h.extra)
-	case h.length == pieceHold && h.extra == pieceHold:
+	case h.kind == pieceKind && h.extra == pieceHold:
 		h.budget.charge(now, pieceShare*h.extra)
 	}
-	h.length = h.least
+	h.kind, h.length = leastKind, h.least
 }

@@ -79,3 +79,25 @@ func TestACrowdedRankHoldsOnlyBetweenThePiecesOfAMessage(t *testing.T) {
 		t.Error("those holds were charged")
 	}
 }
+
+func TestACrowdedRankHoldsOnlyACoreThatOthersDoNotNeed(t *testing.T) {
+	const others = 3
+	for yield, want := range map[time.Duration]time.Duration{others * time.Microsecond: pieceHold, 50 * time.Microsecond: 0} {
+		ws := Waiters{Pace: Pace{PeekYields: 32}}
+		ws.contention.yielded(time.Second, time.Second+yield, others)
+		if got := ws.holdOf(&Waiter{Large: true}, 2*time.Second).length; got != want {
+			t.Errorf("after a yield of %v it holds for %v", yield, got)
+		}
+	}
+}
+
+func TestAWaitHasOneLongHold(t *testing.T) {
+	pace := Pace{Hold: 16 * time.Microsecond, Spin: 2 * time.Millisecond}
+	h := new(holds).begin(firstHold, &pace, false)
+	if h.polled(firstHold, pace.Hold/2, true); h.length != longHold {
+		t.Error("progress within the least hold uses up the long one")
+	}
+	if h.polled(firstHold, 2*pace.Hold, true); h.length != pace.Hold {
+		t.Errorf("after a long hold that brought progress, the next lasts %v", h.length)
+	}
+}

@@ -42,7 +42,7 @@ type Waiter struct {
 	Since, Began time.Duration
 	// Aside says that the goroutine is not the one that does the rank's computing.
 	Aside bool
-	// Large says that it waits for a message of several pieces, outside a collective.
+	// Large says that it waits for a send or a receive whose buffer would take several pieces.
 	Large bool
 
 	in    *Waiters
@@ -104,7 +104,7 @@ func (ws *Waiters) Wait(ctx context.Context, w *Waiter, until func() bool) (bega
 	}
 	now = began
 	lastBusy, nap, busy := now, firstNap, false
-	hold := ws.holds.begin(now, &ws.Pace, w.Large && ws.contention.othersIdle)
+	hold := ws.holdOf(w, now)
 	for turn := 1; !w.Done() && ctx.Err() == nil; turn++ {
 		if ws.poller != nil && ws.poller != w {
 			ws.block(ctx, w, nil)
@@ -136,6 +136,10 @@ func (ws *Waiters) Wait(ctx context.Context, w *Waiter, until func() bool) (bega
 	hold.end(now)
 	ws.remove(w)
 	return began, now
+}
+
+func (ws *Waiters) holdOf(w *Waiter, now time.Duration) hold {
+	return ws.holds.begin(now, &ws.Pace, w.Large && ws.contention.othersIdle)
 }
 
 // spinOf is how long a waiter may poll in vain before it sleeps. Beside a goroutine or a
