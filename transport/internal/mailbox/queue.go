@@ -144,38 +144,24 @@ func (c *cursor) room(next uint32) bool {
 // put writes one piece, with the header if it is a frame's first. Left is how much the frame has, from that piece on.
 func (c *cursor) put(h *transport.Header, piece []byte, left int) bool {
 	s := c.at(c.slot)
-	off, next := uint32(0), c.bytes
-	if len(piece) > claimBytes && !c.room(next) { // a row is taken only with a slot, and never passed over
+	if !c.room(c.bytes) {
 		c.foundFull()
 		return false
 	}
-	inCells := len(piece) > claimBytes && c.pair.cells.hasRow(len(piece), left)
-	inRing := len(piece) > inlineBytes && !inCells
-	if inRing {
-		off, next = c.locate(len(piece))
-	}
-	if !c.room(next) {
-		c.foundFull()
-		return false
-	}
+	next := c.bytes
 	switch {
-	case inCells:
-		at := c.pair.cells.take(len(piece))
-		at.sample = c.cellStores.copy(c.pair.cells.bytes(&at), piece)
-		*s.place() = at
-	case len(piece) > claimBytes:
-		*s.place() = place{sample: c.ringStores.copy(c.bulk[off:], piece), off: off, next: next}
-	case len(piece) > inlineBytes:
-		if len(piece) <= shortBytes { // all at once, or the reader would take some lines back first
-			memory.Claim(unsafe.Pointer(&c.bulk[off]), len(piece))
-			memory.Claim(unsafe.Pointer(s), slotBytes)
-		}
-		memory.Copy(c.bulk[off:], piece)
-		*s.place() = place{off: off, next: next}
 	case len(piece) == 8:
 		*(*[8]byte)(s.inline[:]) = [8]byte(piece)
-	case len(piece) > 0:
+	case len(piece) == 0:
+	case len(piece) <= inlineBytes:
 		copy(s.inline[:], piece)
+	case len(piece) > claimBytes && c.pair.cells.hasRow(len(piece), left):
+		c.fillCells(s, piece)
+	default:
+		if next = c.fillRing(s, piece); next == c.bytes {
+			c.foundFull()
+			return false
+		}
 	}
 	if h != nil {
 		s.context, s.check, s.tag, s.len, s.kind = h.Context, h.Check, h.Tag, h.Len, h.Kind
@@ -186,11 +172,36 @@ func (c *cursor) put(h *transport.Header, piece []byte, left int) bool {
 	// The reader holds the lines of the last lap. Taking them back now spares
 	// the next pieces that wait.
 	memory.Claim(unsafe.Pointer(c.at(c.slot+8)), slotBytes)
-	if inRing {
+	if next != c.bytes {
 		c.bytes = next
 		c.claimAhead(len(piece))
 	}
 	return true
+}
+
+// fillCells copies the piece of a slot into the writer's row.
+func (c *cursor) fillCells(s *slot, piece []byte) {
+	at := c.pair.cells.take(len(piece))
+	at.sample = c.cellStores.copy(c.pair.cells.bytes(&at), piece)
+	*s.place() = at
+}
+
+// fillRing copies the piece of a slot into the ring, if that has room. It returns the position after what it has written.
+func (c *cursor) fillRing(s *slot, piece []byte) uint32 {
+	off, next := c.locate(len(piece))
+	switch {
+	case !c.room(next):
+		return c.bytes
+	case len(piece) > claimBytes:
+		*s.place() = place{sample: c.ringStores.copy(c.bulk[off:], piece), off: off, next: next}
+		return next
+	case len(piece) <= shortBytes: // all at once, or the reader would take some lines back first
+		memory.Claim(unsafe.Pointer(&c.bulk[off]), len(piece))
+		memory.Claim(unsafe.Pointer(s), slotBytes)
+	}
+	memory.Copy(c.bulk[off:], piece)
+	*s.place() = place{off: off, next: next}
+	return next
 }
 
 // mapped reports whether the reader has the memory that holds a piece.
