@@ -88,6 +88,12 @@ func (r *Rank) openFar(ctx context.Context, roster *rendezvous.Roster, near *shm
 	if limit := jobenv.Policy(options).HeartbeatTimeout; limit > 0 {
 		patience = max(2*limit, 2*time.Minute)
 	}
+	if near != nil && firstStray(roster.Hosts, near.Nodes()) >= 0 {
+		// A rank's memory cannot be opened once it has died. This round fails with that cause.
+		if _, err := r.member.Allgather(ctx, "shm-strays", nil); err != nil {
+			return nil, err
+		}
+	}
 	switch options.Transport {
 	case "nats":
 		return nats.Open(ctx, r.member, nats.Config{Conn: r.conn, Prefix: job.Prefix(), Secret: job.Key("data"), Timeout: patience, Extend: r.member.Delayed})
